@@ -1,0 +1,9 @@
+load("//bazel:prefix.bzl", "prefix")
+
+# The installed tree. ci/install copies it, and ./fauxband and the end-to-end tests run it.
+prefix(
+    name = "prefix",
+    parts = [
+    ],
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,32 @@
+workspace(name = "fauxband")
+
+load("//bazel:system_libraries.bzl", "system_libraries")
+
+system_libraries()
+
+# Bazel itself asks for these five and would download them. The project needs next to nothing
+# from them, so each is a few lines here.
+local_repository(
+    name = "bazel_skylib",
+    path = "bazel/stubs/bazel_skylib",
+)
+
+local_repository(
+    name = "remote_coverage_tools",
+    path = "bazel/stubs/remote_coverage_tools",
+)
+
+local_repository(
+    name = "rules_cc",
+    path = "bazel/stubs/rules_cc",
+)
+
+local_repository(
+    name = "rules_java",
+    path = "bazel/stubs/rules_java",
+)
+
+local_repository(
+    name = "rules_python",
+    path = "bazel/stubs/rules_python",
+)

@@ -1,0 +1,73 @@
+load("//bazel:cc.bzl", "faux_library", "faux_test")
+
+package(default_visibility = ["//:__subpackages__"])
+
+faux_library(
+    name = "status",
+    srcs = ["status.cc"],
+    hdrs = ["status.h"],
+    deps = [
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:cord",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+faux_library(
+    name = "os",
+    srcs = ["os.cc"],
+    hdrs = [
+        "os.h",
+        "unique_fd.h",
+    ],
+    linkopts = ["-pthread"],
+    deps = [
+        ":status",
+        ":time",
+    ],
+)
+
+faux_library(
+    name = "socket_address",
+    srcs = ["socket_address.cc"],
+    hdrs = ["socket_address.h"],
+    deps = [":status"],
+)
+
+faux_library(
+    name = "ring",
+    hdrs = ["ring.h"],
+)
+
+faux_library(
+    name = "time",
+    hdrs = ["time.h"],
+)
+
+faux_library(
+    name = "use",
+    hdrs = ["use.h"],
+)
+
+faux_library(
+    name = "status_matchers",
+    testonly = True,
+    hdrs = ["status_matchers.h"],
+    deps = [
+        ":status",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
+faux_test(
+    name = "base_test",
+    deps = [
+        ":os",
+        ":ring",
+        ":socket_address",
+        ":status_matchers",
+        ":use",
+    ],
+)

@@ -1,0 +1,66 @@
+#include <arpa/inet.h>
+
+#include <memory>
+
+#include "base/os.h"
+#include "base/ring.h"
+#include "base/socket_address.h"
+#include "base/status_matchers.h"
+#include "base/use.h"
+
+namespace fauxband {
+namespace {
+
+TEST(StatusTest, KeepsErrnosThatShareAStatusCode) {
+  EXPECT_EQ(ErrnoOf(ErrnoError(EFAULT, "a")), EFAULT);
+  EXPECT_EQ(ErrnoOf(ErrnoError(EINVAL, "b")), EINVAL);
+  EXPECT_EQ(ErrnoOf(absl::OkStatus()), 0);
+  EXPECT_FALSE(ErrnoError(0, "no errno was set").ok());
+}
+
+TEST(RingTest, KeepsOrderAcrossWrapResizeAndErase) {
+  Ring<std::unique_ptr<int>> ring(3);
+  for (int value : {1, 2, 3}) ring.Push(std::make_unique<int>(value));
+  EXPECT_EQ(*ring.Pop(), 1);
+  ring.Push(std::make_unique<int>(4));
+  EXPECT_TRUE(ring.full());
+
+  ring.Resize(4);
+  ring.Push(std::make_unique<int>(5));
+  ring.EraseIf([](const auto& value) { return *value == 3; });
+
+  for (int value : {2, 4, 5}) EXPECT_EQ(*ring.Pop(), value);
+  EXPECT_TRUE(ring.empty());
+}
+
+TEST(UseTest, CountsCopiesButNotMoves) {
+  Usable target;
+  {
+    Use<Usable> first(&target);
+    const Use<Usable> second = first;
+    const Use<Usable> third = std::move(first);
+    EXPECT_EQ(second.get(), third.get());
+    EXPECT_EQ(target.users(), 2);
+  }
+  EXPECT_FALSE(target.in_use());
+}
+
+TEST(SocketAddressTest, MappedAndPlainIpv4AreOneHost) {
+  sockaddr_in6 raw = {.sin6_family = AF_INET6, .sin6_port = htons(80)};
+  ASSERT_EQ(inet_pton(AF_INET6, "::ffff:127.0.0.2", &raw.sin6_addr), 1);
+  const SocketAddress mapped =
+      SocketAddress::From(reinterpret_cast<sockaddr*>(&raw)).value_or(SocketAddress());
+  const SocketAddress plain = SocketAddress::Ipv4(0x7f000002, 81);
+
+  EXPECT_TRUE(mapped.SameHost(plain));
+  EXPECT_EQ(mapped.ToString(), "[::ffff:127.0.0.2]:80");
+  EXPECT_EQ(plain.ToString(), "127.0.0.2:81");
+  EXPECT_FALSE(SocketAddress::From(nullptr).has_value());
+}
+
+TEST(ReadSmallFileTest, RefusesAnEndlessFile) {
+  EXPECT_THAT(ReadSmallFile("/dev/zero", 1000), FailsSaying("limit of 1000 bytes"));
+}
+
+}  // namespace
+}  // namespace fauxband

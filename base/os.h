@@ -1,0 +1,46 @@
+// What a library that is a guest in someone else's process needs from the system.
+
+#pragma once
+
+#include <poll.h>
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <thread>
+
+#include "base/status.h"
+#include "base/time.h"
+#include "base/unique_fd.h"
+
+namespace fauxband {
+
+// Writes "fauxband: `message`" as one line on stderr. Leaves errno alone.
+void Report(absl::string_view message);
+
+// Starts a thread that takes none of the program's signals. `name` has at most 15 characters.
+absl::StatusOr<std::thread> StartQuietThread(const char* name, std::function<void()> body);
+
+// Reads a whole file, and refuses one that is longer than `max_size` without reading it all.
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path, size_t max_size);
+
+// poll(2) with a deadline on the real clock.
+int PollUntil(std::span<pollfd> descriptors, Time deadline);
+
+// A descriptor that polls readable from Raise() until Clear(). Thread-safe.
+class EventFlag {
+ public:
+  static absl::StatusOr<EventFlag> Create();
+
+  int fd() const { return fd_.get(); }
+  void Raise() const;
+  void Clear() const;
+
+ private:
+  explicit EventFlag(UniqueFd fd) : fd_(std::move(fd)) {}
+
+  UniqueFd fd_;
+};
+
+}  // namespace fauxband

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <chrono>
+
+namespace fauxband {
+
+// A reading of a monotonic clock, real or virtual, or the span between two readings.
+using Time = std::chrono::nanoseconds;
+
+inline constexpr Time kNever = Time::max();
+
+// The real clock, CLOCK_MONOTONIC.
+inline Time MonotonicNow() { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+}  // namespace fauxband

@@ -1,0 +1,36 @@
+"""A repository whose targets are libraries installed on the system."""
+
+_TARGET = """
+cc_library(
+    name = "{name}",
+    defines = {defines},
+    linkopts = {linkopts},
+    visibility = ["//visibility:public"],
+)
+"""
+
+def _flags(ctx, option, modules):
+    result = ctx.execute(["pkg-config", option] + modules)
+    if result.return_code != 0:
+        fail("pkg-config cannot find {}; ci/test installs it.\n{}".format(modules, result.stderr))
+    return [flag for flag in result.stdout.strip().split(" ") if flag]
+
+def _pkg_config_repository(ctx):
+    packages = {"": ""}
+    for label, modules in ctx.attr.targets.items():
+        package, name = label.split(":")
+        cflags = _flags(ctx, "--cflags", modules)
+        packages[package] = packages.get(package, "") + _TARGET.format(
+            name = name,
+            defines = [flag[2:] for flag in cflags if flag.startswith("-D")],
+            linkopts = _flags(ctx, "--libs", modules),
+        )
+    for package, content in packages.items():
+        ctx.file(package + "/BUILD" if package else "BUILD", content)
+
+pkg_config_repository = repository_rule(
+    implementation = _pkg_config_repository,
+    attrs = {"targets": attr.string_list_dict(doc = "PACKAGE:NAME to its pkg-config modules.")},
+    environ = ["PKG_CONFIG_PATH"],
+    local = True,
+)
