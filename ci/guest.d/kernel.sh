@@ -1,0 +1,97 @@
+# shellcheck shell=bash
+# Sourced by ci/guest: unpacks a Debian kernel, which is never installed, and picks its modules.
+
+# Older kernels' rxe does not send the last-WQE event.
+readonly KERNEL_SERIES=6.12
+
+# The packages named like $2 that the package $1 depends on.
+dependencies_of() {
+  apt-cache depends "$1" 2>/dev/null | sed -n "s/^ *Depends: \($2.*\)/\1/p"
+}
+
+kernel_release() {
+  dependencies_of "linux-image-$KERNEL_SERIES-amd64" linux-image- | sed 's/^linux-image-//'
+}
+
+refresh_package_lists() {
+  local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
+}
+
+# Unpacks the named packages into ./root.
+unpack_packages() {
+  local archive
+  say "downloading with apt, not installing: $*"
+  apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$@" >&2 || return
+  for archive in ./*.deb; do
+    dpkg-deb -x "$archive" root && rm "$archive" || return
+  done
+}
+
+unpack_kernel() {
+  local release
+  release=$(kernel_release)
+  [[ -n $release ]] && unpack_packages "linux-image-$release"
+}
+
+# Debian does not ship siw.ko, so it is built from the kernel's source. $1 is the release.
+build_siw() {
+  local headers=$PWD/root/usr/src/linux-headers-$1 packages
+  local source=linux-source-$KERNEL_SERIES/drivers/infiniband/sw/siw
+  mapfile -t packages < <(dependencies_of "linux-headers-$1" 'linux-\(headers\|kbuild\)-')
+  unpack_packages "linux-source-$KERNEL_SERIES" "linux-headers-$1" "${packages[@]}" ||
+    die "apt could not download the source and headers of Linux $1"
+  say "building siw.ko"
+  tar -xf "root/usr/src/linux-source-$KERNEL_SERIES.tar.xz" "$source"
+  sed -i "s|/usr/src/|$PWD/root/usr/src/|g" "$headers/Makefile"
+  make -s -j "$(nproc)" -C "$headers" M="$PWD/$source" CONFIG_RDMA_SIW=m \
+    CONFIG_DEBUG_INFO_BTF_MODULES= modules >&2
+  cp "$source/siw.ko" "root/lib/modules/$1/kernel/"
+}
+
+# Makes ./kernel/vmlinuz, and ./kernel/modules with names that sort in the order of loading.
+prepare_kernel() {
+  local driver=$1 release module count=100
+  local wanted=(virtio_pci virtio_console 9pnet_virtio 9p overlay dummy rdma_ucm)
+  unpack_kernel || { refresh_package_lists && unpack_kernel; } ||
+    die "apt could not download linux-image-$KERNEL_SERIES-amd64, which is in Debian 12's" \
+      "security archive"
+  release=$(kernel_release)
+  [[ -d root/lib/modules ]] || ln -s ../usr/lib/modules root/lib/modules
+  # Each driver asks for its checksum by name at run time, so modprobe does not know of it.
+  if [[ $driver == siw ]]; then
+    build_siw "$release"
+    wanted+=(crc32c_generic siw)
+  else
+    wanted+=(crc32_generic rdma_rxe)
+  fi
+  mkdir -p kernel/modules
+  cp "root/boot/vmlinuz-$release" kernel/vmlinuz
+  /sbin/depmod -b root "$release"
+  /sbin/modprobe -C /dev/null -d root -S "$release" --show-depends -a "${wanted[@]}" >order
+  while read -r module; do
+    count=$((count + 1))
+    xz -dcf "$module" >"kernel/modules/$count-$(basename "$module" .xz)"
+  done < <(awk '$1 == "insmod" && !seen[$2]++ { print $2 }' order)
+}
+
+# need_kernel DRIVER FOLDER: fills FOLDER, unless an earlier run has.
+need_kernel() {
+  [[ ! -d $2 ]] || return 0
+  need_packages kmod xz-utils
+  [[ $1 != siw ]] || need_packages make gcc-12 libelf1
+  mkdir -p "$(dirname "$2")"
+  (
+    flock 9
+    [[ ! -d $2 ]] || exit 0
+    target=$(realpath "$2")
+    # Not in the cache, whose path may have characters that the kernel's makefiles cannot take.
+    unpacked=$(mktemp -d /tmp/fauxband-kernel.XXXXXX)
+    trap 'rm -rf "$unpacked" "$target.new"' EXIT
+    cd "$unpacked" || exit
+    prepare_kernel "$1"
+    mv -T kernel "$target.new"
+    mv -T "$target.new" "$target"
+  ) 9>"$2.lock"
+}
