@@ -4,6 +4,7 @@ load("//bazel:prefix.bzl", "prefix")
 prefix(
     name = "prefix",
     parts = [
+        "//registry:install",
     ],
     visibility = ["//visibility:public"],
 )

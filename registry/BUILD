@@ -1,0 +1,71 @@
+load("//bazel:cc.bzl", "faux_library", "faux_shared_library")
+load("//bazel:prefix.bzl", "installed_files")
+
+package(default_visibility = ["//registry:__subpackages__"])
+
+# Depend on this to call DAT 2.0. The headers are the system's.
+cc_library(
+    name = "libdat2",
+    srcs = [":libdat2.so.2"],
+    visibility = ["//visibility:public"],
+)
+
+installed_files(
+    name = "install",
+    files = {":libdat2.so.2": "lib/fauxband/"},
+    visibility = ["//:__subpackages__"],
+)
+
+faux_shared_library(
+    name = "libdat2.so.2",
+    srcs = [
+        "adapters.cc",
+        "adapters.h",
+        "dispatch.h",
+        "handles.cc",
+        "handles.h",
+        "provider_calls.cc",
+        "provider_library.cc",
+        "provider_library.h",
+        "providers.cc",
+        "providers.h",
+        "registry_calls.cc",
+        "strerror.cc",
+    ],
+    linkopts = [
+        "-ldl",
+        # Providers hold pointers into the registry.
+        "-Wl,-z,nodelete",
+        # So that dat.conf may name our providers without a folder.
+        "-Wl,--enable-new-dtags,-rpath,$$ORIGIN",
+        # libdat.so.1 has other functions of the same names.
+        "-Wl,-Bsymbolic-functions",
+    ],
+    version_script = "libdat2.lds",
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":dat_api",
+        ":dat_conf",
+        "//base:os",
+    ],
+)
+
+faux_library(
+    name = "dat_api",
+    hdrs = ["dat_api.h"],
+)
+
+faux_library(
+    name = "dat_conf",
+    srcs = ["dat_conf.cc"],
+    hdrs = ["dat_conf.h"],
+    visibility = [
+        "//cli:__subpackages__",
+        "//registry:__subpackages__",
+    ],
+    deps = [
+        "//base:os",
+        "//base:status",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,54 @@
+#include "registry/provider_library.h"
+
+#include <dlfcn.h>
+
+namespace fauxband::registry {
+namespace {
+
+// The reference providers import the registry's calls without naming libdat2 as a dependency. They
+// would not find them in a program that loaded us privately, as interpreters and plug-ins do.
+void MakeRegistryGlobal() {
+  Dl_info self;
+  if (dladdr(reinterpret_cast<void*>(&MakeRegistryGlobal), &self) == 0) return;
+  if (void* library = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL))
+    dlclose(library);
+}
+
+}  // namespace
+
+DAT_PROVIDER_INFO InfoOf(const ProviderKey& key) {
+  DAT_PROVIDER_INFO info = {.dapl_version_major = key.major_version,
+                            .dapl_version_minor = key.minor_version,
+                            .is_thread_safe = key.thread_safe ? DAT_TRUE : DAT_FALSE};
+  key.ia_name.copy(info.ia_name, sizeof(info.ia_name) - 1);
+  return info;
+}
+
+absl::StatusOr<std::unique_ptr<ProviderLibrary>> ProviderLibrary::Load(const ConfEntry& entry) {
+  if (entry.key.major_version != DAT_VERSION_MAJOR) {
+    return ErrnoError(ENOTSUP, "%s is a DAT %d provider; only DAT 2 providers can be loaded",
+                      entry.library, entry.key.major_version);
+  }
+  MakeRegistryGlobal();
+  void* library = dlopen(entry.library.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  if (library == nullptr) return ErrnoError(ENOENT, "%s", dlerror());
+  const auto init =
+      reinterpret_cast<DAT_PROVIDER_INIT_FUNC>(dlsym(library, DAT_PROVIDER_INIT_FUNC_STR));
+  if (init == nullptr) {
+    dlclose(library);
+    return ErrnoError(ENOEXEC, "%s is not a DAT provider: it has no %s", entry.library,
+                      DAT_PROVIDER_INIT_FUNC_STR);
+  }
+  std::unique_ptr<ProviderLibrary> loaded(new ProviderLibrary(library, entry));
+  init(&loaded->info_, loaded->instance_data_.c_str());
+  return loaded;
+}
+
+ProviderLibrary::~ProviderLibrary() {
+  const auto fini =
+      reinterpret_cast<DAT_PROVIDER_FINI_FUNC>(dlsym(library_, DAT_PROVIDER_FINI_FUNC_STR));
+  if (fini != nullptr) fini(&info_);
+  if (unload_) dlclose(library_);
+}
+
+}  // namespace fauxband::registry
