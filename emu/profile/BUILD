@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library")
+load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 package(default_visibility = [
     "//cli:__subpackages__",
@@ -8,4 +8,93 @@ package(default_visibility = [
 faux_library(
     name = "profile",
     hdrs = ["profile.h"],
+)
+
+genrule(
+    name = "builtin_profiles",
+    srcs = glob(["builtin/*.toml"]),
+    outs = ["builtin_profiles.inc"],
+    cmd = """for file in $(SRCS); do
+        printf '{"%s", R"toml(%s\\n)toml"},\\n' "$$(basename "$$file" .toml)" "$$(cat "$$file")"
+    done > $@""",
+)
+
+faux_library(
+    name = "keys",
+    srcs = ["keys.cc"],
+    hdrs = ["keys.h"],
+    visibility = ["//visibility:private"],
+    deps = [":profile"],
+)
+
+faux_library(
+    name = "load",
+    srcs = [
+        "builtin_profiles.inc",
+        "load.cc",
+    ],
+    hdrs = ["load.h"],
+    deps = [
+        ":keys",
+        ":profile",
+        "//base:os",
+        "//base:status",
+        "@com_google_absl//absl/strings",
+        "@tomlplusplus",
+    ],
+)
+
+faux_library(
+    name = "settings",
+    srcs = ["settings.cc"],
+    hdrs = ["settings.h"],
+    deps = [
+        ":load",
+        ":profile",
+        "//base:status",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+faux_library(
+    name = "format",
+    srcs = ["format.cc"],
+    hdrs = ["format.h"],
+    deps = [
+        ":keys",
+        ":profile",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+faux_library(
+    name = "import",
+    srcs = [
+        "devinfo.cc",
+        "devinfo.h",
+        "import.cc",
+    ],
+    hdrs = ["import.h"],
+    deps = [
+        ":format",
+        ":keys",
+        "//base:status",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+faux_test(
+    name = "profile_test",
+    srcs = [
+        "import_test.cc",
+        "load_test.cc",
+    ],
+    deps = [
+        ":format",
+        ":import",
+        ":load",
+        ":settings",
+        "//base:status_matchers",
+    ],
 )

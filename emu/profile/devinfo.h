@@ -1,0 +1,32 @@
+// Reads what `ibv_devinfo -v` prints.
+
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+
+namespace fauxband::emu {
+
+struct DevinfoValue {
+  std::string text;
+  int line = 0;
+};
+
+// The "name: value" lines of a device or a port.
+using DevinfoFields = std::map<std::string, DevinfoValue>;
+
+struct DevinfoDevice {
+  std::string name;
+  int line = 0;
+  DevinfoFields fields;
+  std::map<int, DevinfoFields> ports;
+};
+
+// At least one device. Indentation means nothing, since pasting often changes it.
+absl::StatusOr<std::vector<DevinfoDevice>> ParseDevinfo(absl::string_view text,
+                                                        const std::string& path);
+
+}  // namespace fauxband::emu

@@ -1,0 +1,194 @@
+#include "emu/profile/load.h"
+
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <numeric>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/os.h"
+#include "emu/profile/keys.h"
+
+namespace fauxband::emu {
+namespace {
+
+constexpr BuiltinProfile kBuiltins[] = {
+#include "emu/profile/builtin_profiles.inc"
+};
+
+size_t EditDistance(const std::string& from, const std::string& to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+bool IsTable(const std::string& path) {
+  return path == "limits" || path == "features" || path == "quirks";
+}
+
+// Compares the part after the dot, so that it also finds a key that is in the wrong table.
+std::string NearestKey(const std::string& path) {
+  std::vector<std::string> paths = {"format", "name", "link_layer", "limits", "features", "quirks"};
+  for (const Key& key : Keys()) paths.emplace_back(key.path);
+  const auto name = [](const std::string& whole) { return whole.substr(whole.find('.') + 1, 64); };
+  return std::ranges::min(paths, {}, [&](const std::string& valid) {
+    return std::pair(EditDistance(name(path), name(valid)), valid[0] != path[0]);
+  });
+}
+
+class Parser {
+ public:
+  explicit Parser(const std::string& file) : file_(file) {
+    profile_.name = std::filesystem::path(file).stem();
+  }
+
+  absl::StatusOr<Profile> Parse(const toml::table& root) {
+    FAUX_RETURN_IF_ERROR(CheckFormat(root));
+    FAUX_RETURN_IF_ERROR(ReadTable(root, ""));
+    FAUX_RETURN_IF_ERROR(SettleDependencies());
+    return profile_;
+  }
+
+ private:
+  // Comes first, since the keys of a later format would otherwise look like mistakes.
+  absl::Status CheckFormat(const toml::table& root) {
+    const toml::node* format = root.get("format");
+    lines_["format"] = format != nullptr ? format->source().begin.line : 1;
+    if (format == nullptr) {
+      return Fail("format", absl::StrCat("missing; begin the file with format = ", kProfileFormat));
+    }
+    if (format->value_exact<int64_t>() != kProfileFormat) {
+      return Fail("format", absl::StrCat("this version reads only format = ", kProfileFormat));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadTable(const toml::table& table, const std::string& prefix) {
+    for (const auto& [name, node] : table) {
+      const std::string path = prefix + std::string(name.str());
+      lines_[path] = name.source().begin.line;
+      FAUX_RETURN_IF_ERROR(ReadValue(path, node));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadValue(const std::string& path, const toml::node& node) {
+    if (path == "format") return absl::OkStatus();
+    if (path == "name") return ReadName(node);
+    if (path == "link_layer") return ReadLinkLayer(node);
+    if (IsTable(path)) {
+      if (!node.is_table()) return Fail(path, absl::StrCat("expected a table, [", path, "]"));
+      return ReadTable(*node.as_table(), path + ".");
+    }
+    const Key* key = FindKey(path);
+    if (key == nullptr) return Fail(path, "unknown key; the nearest is " + NearestKey(path));
+    return key->is_switch ? ReadSwitch(*key, node) : ReadNumber(*key, node);
+  }
+
+  absl::Status ReadName(const toml::node& node) {
+    profile_.name = node.value_exact<std::string>().value_or("");
+    return profile_.name.empty() ? Fail("name", "expected some text in quotes") : absl::OkStatus();
+  }
+
+  absl::Status ReadLinkLayer(const toml::node& node) {
+    for (const LinkLayer link_layer : {LinkLayer::kInfiniBand, LinkLayer::kEthernet}) {
+      if (node.value_exact<std::string>() != LinkLayerName(link_layer)) continue;
+      profile_.link_layer = link_layer;
+      return absl::OkStatus();
+    }
+    return Fail("link_layer", R"(expected "infiniband" or "ethernet")");
+  }
+
+  absl::Status ReadSwitch(const Key& key, const toml::node& node) {
+    if (!node.is_boolean()) return Fail(key.path, "expected true or false, without quotes");
+    key.set(profile_, node.as_boolean()->get() ? 1 : 0);
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadNumber(const Key& key, const toml::node& node) {
+    if (!node.is_integer()) return Fail(key.path, "expected a whole number, without quotes");
+    const int64_t value = node.as_integer()->get();
+    if (&key == FindKey("mtu") && !IsMtu(value)) {
+      return Fail(key.path, absl::StrCat("expected 256, 512, 1024, 2048 or 4096, not ", value));
+    }
+    if (std::cmp_less(value, key.least) || std::cmp_greater(value, key.most)) {
+      return Fail(key.path,
+                  absl::StrCat("expected ", key.least, " to ", key.most, ", not ", value));
+    }
+    key.set(profile_, value);
+    return absl::OkStatus();
+  }
+
+  // What the file leaves out gives way to what it says. What it says must agree.
+  absl::Status SettleDependencies() {
+    for (const auto& [feature, needs] : Dependencies()) {
+      const Key& need = *FindKey(needs);
+      if (FindKey(feature)->get(profile_) == 0 || need.get(profile_) != 0) continue;
+      if (lines_.contains(feature)) {
+        return Fail(feature, absl::StrCat("cannot be true while ", needs, " is ",
+                                          need.is_switch ? "false" : "0"));
+      }
+      FindKey(feature)->set(profile_, 0);
+    }
+    if (!lines_.contains("limits.max_sge_rd")) {
+      profile_.limits.max_sge_rd = std::min(profile_.limits.max_sge_rd, profile_.limits.max_sge);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Fail(const std::string& path, const std::string& cause) const {
+    return ErrnoError(EINVAL, "%s:%d: %s: %s", file_, lines_.at(path),
+                      absl::Utf8SafeCHexEscape(path), cause);
+  }
+
+  std::string file_;
+  Profile profile_;
+  // Where each key that the file sets is.
+  std::map<std::string, uint32_t> lines_;
+};
+
+}  // namespace
+
+std::span<const BuiltinProfile> BuiltinProfiles() { return kBuiltins; }
+
+const BuiltinProfile* FindBuiltinProfile(const std::string& name) {
+  const auto* builtin = std::ranges::find(kBuiltins, name, &BuiltinProfile::name);
+  return builtin == std::end(kBuiltins) ? nullptr : builtin;
+}
+
+absl::StatusOr<Profile> LoadProfile(const std::string& name_or_path) {
+  if (const BuiltinProfile* builtin = FindBuiltinProfile(name_or_path)) {
+    return ParseProfile(builtin->text, name_or_path);
+  }
+  const absl::StatusOr<std::string> text = ReadSmallFile(name_or_path, kMaxProfileSize);
+  if (ErrnoOf(text.status()) == ENOENT) {
+    const auto append = [](std::string* out, const BuiltinProfile& one) { *out += one.name; };
+    return ErrnoError(ENOENT, "%s: no such file, nor a built-in profile (%s)", name_or_path,
+                      absl::StrJoin(kBuiltins, ", ", append));
+  }
+  FAUX_RETURN_IF_ERROR(text.status());
+  return ParseProfile(*text, name_or_path);
+}
+
+absl::StatusOr<Profile> ParseProfile(const std::string& text, const std::string& path) {
+  try {
+    return Parser(path).Parse(toml::parse(text));
+  } catch (const toml::parse_error& error) {
+    return ErrnoError(EINVAL, "%s:%d: not valid TOML: %s", path, error.source().begin.line,
+                      error.what());
+  }
+}
+
+}  // namespace fauxband::emu

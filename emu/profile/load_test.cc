@@ -1,0 +1,146 @@
+#include "emu/profile/load.h"
+
+#include <cstdlib>
+#include <fstream>
+
+#include "base/status_matchers.h"
+#include "emu/profile/format.h"
+#include "emu/profile/settings.h"
+
+namespace fauxband::emu {
+namespace {
+
+absl::StatusOr<Profile> Parse(const std::string& keys) {
+  return ParseProfile("format = 1\n" + keys, "dir/card.toml");
+}
+
+TEST(BuiltinProfileTest, EachLoadsUnderItsNameAndSurvivesBeingWritten) {
+  ASSERT_EQ(BuiltinProfiles().size(), 4);
+  for (const BuiltinProfile& builtin : BuiltinProfiles()) {
+    const Profile profile = Must(LoadProfile(builtin.name));
+    EXPECT_EQ(profile.name, builtin.name);
+    const std::string text = FormatProfile(profile);
+    EXPECT_EQ(FormatProfile(Must(ParseProfile(text, "copy"))), text);
+  }
+}
+
+TEST(BuiltinProfileTest, DefaultFileAgreesWithTheStructsDefaults) {
+  EXPECT_EQ(FormatProfile(Must(LoadProfile("default"))), FormatProfile(Profile()));
+}
+
+TEST(BuiltinProfileTest, OthersDifferAsTheirNamesSay) {
+  EXPECT_EQ(Must(LoadProfile("roce")).link_layer, LinkLayer::kEthernet);
+  EXPECT_EQ(Must(LoadProfile("tiny")).limits.locked_memory, 1 << 20);
+  EXPECT_FALSE(Must(LoadProfile("minimal")).features.atomics);
+  EXPECT_TRUE(Must(LoadProfile("minimal")).features.srq);
+}
+
+TEST(ProfileTest, KeysLeftOutKeepTheirDefaults) {
+  const Profile profile = Must(Parse("limits.max_qp = 7\n[quirks]\nequal_keys = true"));
+  EXPECT_EQ(profile.name, "card");
+  EXPECT_EQ(profile.limits.max_qp, 7);
+  EXPECT_EQ(profile.limits.max_cq, Limits().max_cq);
+  EXPECT_TRUE(profile.quirks.equal_keys);
+}
+
+TEST(ProfileTest, KeysLeftOutGiveWayToThoseThatAreSet) {
+  const Profile profile = Must(Parse("[limits]\nmax_ah = 0\nmax_sge = 3"));
+  EXPECT_FALSE(profile.features.ud);
+  EXPECT_FALSE(profile.features.multicast);
+  EXPECT_EQ(profile.limits.max_sge_rd, 3);
+}
+
+TEST(ProfileTest, ReadsAFileSavedOnWindows) {
+  EXPECT_EQ(Must(ParseProfile("\xef\xbb\xbf"
+                              "format = 1\r\nmtu = 512",
+                              "p"))
+                .mtu,
+            512);
+}
+
+TEST(ProfileTest, AnyNameSurvivesBeingWritten) {
+  const Profile profile = {.name = "a\"b\\c\nmtu = 1 é"};
+  EXPECT_EQ(Must(ParseProfile(FormatProfile(profile), "p")).name, profile.name);
+}
+
+TEST(ProfileTest, ErrorsNameFileLineAndKey) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"[limits]\nmax_qps = 1",
+       "dir/card.toml:3: limits.max_qps: unknown key; the nearest is limits.max_qp"},
+      {"max_cqe = 1", ":2: max_cqe: unknown key; the nearest is limits.max_cqe"},
+      {"[feature]", ":2: feature: unknown key; the nearest is features"},
+      {"\"\" = 1", ":2: : unknown key"},
+      {"limits = 3", ":2: limits: expected a table"},
+      {"[limits]\n\nmax_qp = 0", ":4: limits.max_qp: expected 1 to 30000, not 0"},
+      {"limits.max_sge = 65", ":2: limits.max_sge: expected 1 to 64, not 65"},
+      {"limits.locked_memory = -1", ":2: limits.locked_memory: expected 0 to"},
+      {"limits.max_qp = '4'", ":2: limits.max_qp: expected a whole number"},
+      {"limits.max_qp = 4.5", ":2: limits.max_qp: expected a whole number"},
+      {"features.ud = 1", ":2: features.ud: expected true or false"},
+      {"mtu = 1500", ":2: mtu: expected 256, 512, 1024, 2048 or 4096, not 1500"},
+      {"link_layer = 'atm'", ":2: link_layer: expected \"infiniband\" or \"ethernet\""},
+      {"name = 3", ":2: name: expected some text"},
+      {"[features]\nsrq = false\nsrq_resize = true",
+       ":4: features.srq_resize: cannot be true while features.srq is false"},
+      {"mtu = 512\nmtu = 512", ":3: not valid TOML"},
+  };
+  for (const auto& [keys, message] : cases) EXPECT_THAT(Parse(keys), FailsSaying(message));
+}
+
+TEST(ProfileTest, FormatIsCheckedBeforeAnyOtherKey) {
+  EXPECT_THAT(ParseProfile("", "p"), FailsSaying("p:1: format: missing"));
+  EXPECT_THAT(ParseProfile("colour = 1\nformat = 2", "p"), FailsSaying("p:2: format: this"));
+}
+
+TEST(ProfileTest, UnknownNameListsTheBuiltins) {
+  EXPECT_THAT(LoadProfile("tinny"), FailsSaying("(default, minimal, roce, tiny)"));
+}
+
+TEST(ProfileTest, EndlessFileIsRefused) { EXPECT_THAT(LoadProfile("/dev/zero"), FailsWith(EFBIG)); }
+
+class SettingsTest : public testing::Test {
+ protected:
+  SettingsTest() {
+    for (const char* variable :
+         {kProfileVariable, kDevicesVariable, kDeviceNameVariable, kFabricVariable}) {
+      unsetenv(variable);
+    }
+  }
+};
+
+TEST_F(SettingsTest, EmptyVariablesCountAsUnset) {
+  setenv(kDevicesVariable, "", 1);
+  const Settings settings = Must(SettingsFromEnvironment());
+  EXPECT_EQ(settings.profile.name, "default");
+  EXPECT_EQ(settings.devices, 2);
+  EXPECT_EQ(settings.device_name, "faux");
+  EXPECT_EQ(settings.fabric, "");
+}
+
+TEST_F(SettingsTest, ReadsEachVariable) {
+  const std::string path = testing::TempDir() + "/my card.toml";
+  std::ofstream(path) << "format = 1\nmtu = 2048\n";
+  setenv(kProfileVariable, path.c_str(), 1);
+  setenv(kDevicesVariable, "16", 1);
+  setenv(kDeviceNameVariable, "mlx5_", 1);
+  setenv(kFabricVariable, "/some/where", 1);
+  const Settings settings = Must(SettingsFromEnvironment());
+  EXPECT_EQ(settings.profile.mtu, 2048);
+  EXPECT_EQ(settings.devices, 16);
+  EXPECT_EQ(settings.device_name, "mlx5_");
+  EXPECT_EQ(settings.fabric, "/some/where");
+}
+
+TEST_F(SettingsTest, ErrorNamesTheVariable) {
+  const std::pair<const char*, const char*> cases[] = {
+      {kDevicesVariable, "0"},      {kDevicesVariable, "17"},    {kDevicesVariable, "2x"},
+      {kDeviceNameVariable, "a b"}, {kDeviceNameVariable, "-a"}, {kProfileVariable, "none"}};
+  for (const auto& [variable, value] : cases) {
+    setenv(variable, value, 1);
+    EXPECT_THAT(SettingsFromEnvironment(), FailsSaying(variable));
+    unsetenv(variable);
+  }
+}
+
+}  // namespace
+}  // namespace fauxband::emu
