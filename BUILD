@@ -4,6 +4,7 @@ load("//bazel:prefix.bzl", "prefix")
 prefix(
     name = "prefix",
     parts = [
+        "//cli:install",
         "//registry:install",
     ],
     visibility = ["//visibility:public"],

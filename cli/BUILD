@@ -1,0 +1,61 @@
+load("//bazel:cc.bzl", "faux_binary", "faux_library")
+load("//bazel:prefix.bzl", "installed_files")
+
+package(default_visibility = ["//cli:__subpackages__"])
+
+installed_files(
+    name = "install",
+    files = {":fauxband": "bin/"},
+    visibility = ["//:__subpackages__"],
+)
+
+faux_binary(
+    name = "fauxband",
+    srcs = [
+        "commands.h",
+        "conform.cc",
+        "emulator_options.cc",
+        "emulator_options.h",
+        "main.cc",
+        "profile.cc",
+        "run.cc",
+        "run_folder.cc",
+        "run_folder.h",
+        "supervisor.cc",
+        "supervisor.h",
+    ],
+    deps = [
+        ":arguments",
+        ":installation",
+        "//base:os",
+        "//base:status",
+        "//emu/profile:format",
+        "//emu/profile:import",
+        "//emu/profile:load",
+        "//emu/profile:settings",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+faux_library(
+    name = "arguments",
+    srcs = ["arguments.cc"],
+    hdrs = ["arguments.h"],
+    deps = [
+        "//base:os",
+        "//base:status",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+faux_library(
+    name = "installation",
+    srcs = ["installation.cc"],
+    hdrs = ["installation.h"],
+    deps = [
+        "//base:status",
+        "//emu/profile:settings",
+        "//registry:dat_conf",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,48 @@
+// A subcommand's options: parsing them, and describing them for --help.
+
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+
+namespace fauxband::cli {
+
+// The exit status when a command could not do its job, usage errors included.
+inline constexpr int kExitTrouble = 2;
+
+// An option that takes a value: --NAME VALUE or --NAME=VALUE.
+struct Option {
+  const char* name;
+  const char* value_name;
+  const char* help;
+  // The environment variable that means the same, if there is one.
+  const char* variable = nullptr;
+};
+
+struct Arguments {
+  bool help = false;
+  // By name. The last one given counts.
+  std::map<std::string, std::string> options;
+  std::vector<std::string> operands;
+};
+
+enum class OptionsEnd : bool { kAtDoubleDash, kAtFirstOperand };
+
+absl::StatusOr<Arguments> ParseArguments(std::vector<std::string> args,
+                                         std::span<const Option> options,
+                                         OptionsEnd end = OptionsEnd::kAtDoubleDash);
+
+std::string DescribeOptions(std::span<const Option> options);
+
+// Pointers into `args`, and a null one, as exec takes them.
+std::vector<char*> ArgumentVector(std::vector<std::string>& args);
+
+// These two return the exit status.
+int Fail(const absl::Status& status);
+int Print(const std::string& text);
+
+}  // namespace fauxband::cli

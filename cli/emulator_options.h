@@ -1,0 +1,26 @@
+// The options that configure the emulator. It learns of them through the environment.
+
+#pragma once
+
+#include <array>
+
+#include "cli/arguments.h"
+#include "emu/profile/settings.h"
+
+namespace fauxband::cli {
+
+inline constexpr auto kEmulatorOptions = std::to_array<Option>({
+    {"profile", "NAME|FILE", "The device profile: default, roce, tiny, minimal or a file",
+     emu::kProfileVariable},
+    {"devices", "N", "How many devices, 1 to 16 (default 2)", emu::kDevicesVariable},
+    {"device-name", "PREFIX", "Name them PREFIX0, PREFIX1, ... (default faux)",
+     emu::kDeviceNameVariable},
+    {"fabric", "FOLDER", "Share a fabric with other runs that name this folder",
+     emu::kFabricVariable},
+});
+
+// Checks the options and the variables that they do not replace, and leaves the outcome in the
+// environment. Paths become absolute there, since the program may change its folder.
+absl::StatusOr<emu::Settings> ExportEmulatorOptions(const Arguments& arguments);
+
+}  // namespace fauxband::cli

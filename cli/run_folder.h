@@ -1,0 +1,34 @@
+// The private temporary folder of one `fauxband run`.
+
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/status.h"
+#include "base/unique_fd.h"
+
+namespace fauxband::cli {
+
+class RunFolder {
+ public:
+  // Makes one in $TMPDIR, and removes those that killed runs of this user left there.
+  static absl::StatusOr<std::unique_ptr<RunFolder>> Create(const std::string& dat_conf);
+
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  // Removes the folder and all that it holds.
+  ~RunFolder();
+
+  std::string dat_conf() const { return path_ + "/dat.conf"; }
+  std::string fabric() const { return path_ + "/fabric"; }
+
+ private:
+  explicit RunFolder(std::string path) : path_(std::move(path)) {}
+
+  std::string path_;
+  // A lock on the folder, which the kernel releases however this process ends.
+  UniqueFd lock_;
+};
+
+}  // namespace fauxband::cli
