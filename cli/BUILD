@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_binary", "faux_library")
+load("//bazel:cc.bzl", "faux_binary", "faux_library", "faux_test")
 load("//bazel:prefix.bzl", "installed_files")
 
 package(default_visibility = ["//cli:__subpackages__"])
@@ -58,4 +58,10 @@ faux_library(
         "//registry:dat_conf",
         "@com_google_absl//absl/strings",
     ],
+)
+
+faux_test(
+    name = "command_test",
+    data = ["//cli/testing:prefix"],
+    deps = ["//cli/testing:installed_test"],
 )

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library", "faux_shared_library")
+load("//bazel:cc.bzl", "faux_library", "faux_shared_library", "faux_test")
 load("//bazel:prefix.bzl", "installed_files")
 
 package(default_visibility = ["//registry:__subpackages__"])
@@ -67,5 +67,32 @@ faux_library(
         "//base:os",
         "//base:status",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+faux_test(
+    name = "dat_conf_test",
+    deps = [
+        ":dat_conf",
+        "//base:status_matchers",
+    ],
+)
+
+faux_test(
+    name = "dispatch_test",
+    tags = ["threaded"],
+    deps = [
+        ":libdat2",
+        "//registry/testing:fake_provider",
+    ],
+)
+
+faux_test(
+    name = "loading_test",
+    data = ["//registry/testing:libfake.so"],
+    tags = ["threaded"],
+    deps = [
+        ":dat_api",
+        ":libdat2",
     ],
 )

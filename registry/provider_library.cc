@@ -47,7 +47,7 @@ absl::StatusOr<std::unique_ptr<ProviderLibrary>> ProviderLibrary::Load(const Con
 ProviderLibrary::~ProviderLibrary() {
   const auto fini =
       reinterpret_cast<DAT_PROVIDER_FINI_FUNC>(dlsym(library_, DAT_PROVIDER_FINI_FUNC_STR));
-  if (fini != nullptr) fini(&info_);
+  if (run_fini_ && fini != nullptr) fini(&info_);
   if (unload_) dlclose(library_);
 }
 

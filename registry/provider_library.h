@@ -25,6 +25,8 @@ class ProviderLibrary {
 
   // Leaves the code in memory, for a library that registered more than it was asked to.
   void NeverUnload() { unload_ = false; }
+  // For a library whose init failed. The reference providers crash in a fini that follows that.
+  void SkipFini() { run_fini_ = false; }
 
  private:
   ProviderLibrary(void* library, const ConfEntry& entry)
@@ -34,6 +36,7 @@ class ProviderLibrary {
   // The provider may keep pointers to these two.
   DAT_PROVIDER_INFO info_;
   std::string instance_data_;
+  bool run_fini_ = true;
   bool unload_ = true;
 };
 

@@ -157,6 +157,7 @@ absl::StatusOr<Providers::Registration*> Providers::Load(const ConfEntry& entry)
   Registration* registration = Find(entry.key);
   if (registrations_.size() > before + (registration != nullptr ? 1 : 0)) library->NeverUnload();
   if (registration == nullptr) {
+    library->SkipFini();
     return ErrnoError(ENODEV, "%s was loaded but did not register the name (instance data %s)",
                       entry.library, Quoted(entry.instance_data));
   }

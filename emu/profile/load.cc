@@ -69,6 +69,7 @@ class Parser {
     if (format == nullptr) {
       return Fail("format", absl::StrCat("missing; begin the file with format = ", kProfileFormat));
     }
+    if (!format->is_integer()) return Fail("format", "expected a whole number, without quotes");
     if (format->value_exact<int64_t>() != kProfileFormat) {
       return Fail("format", absl::StrCat("this version reads only format = ", kProfileFormat));
     }
