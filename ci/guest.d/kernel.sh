@@ -53,7 +53,8 @@ build_siw() {
 # Makes ./kernel/vmlinuz, and ./kernel/modules with names that sort in the order of loading.
 prepare_kernel() {
   local driver=$1 release module count=100
-  local wanted=(virtio_pci virtio_console 9pnet_virtio 9p overlay dummy rdma_ucm)
+  # With ib_uverbs before rdma_ucm, as hardware drivers load it, programs hear of a device's removal.
+  local wanted=(virtio_pci virtio_console 9pnet_virtio 9p overlay dummy ib_uverbs rdma_ucm)
   unpack_kernel || { refresh_package_lists && unpack_kernel; } ||
     die "apt could not download linux-image-$KERNEL_SERIES-amd64, which is in Debian 12's" \
       "security archive"

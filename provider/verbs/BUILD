@@ -1,0 +1,73 @@
+load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary", "faux_library", "faux_test")
+
+faux_library(
+    name = "verbs",
+    srcs = [
+        "adapter.cc",
+        "adapter.h",
+        "async_events.cc",
+        "async_events.h",
+        "capabilities.cc",
+        "capabilities.h",
+        "cm_channel.cc",
+        "cm_channel.h",
+        "completion_queue.cc",
+        "completion_queue.h",
+        "connection.cc",
+        "connection.h",
+        "device.cc",
+        "errors.cc",
+        "event_queue.cc",
+        "event_queue.h",
+        "handles.h",
+        "instance_data.cc",
+        "listener.cc",
+        "listener.h",
+        "memory.h",
+        "protection_domain.cc",
+        "protection_domain.h",
+        "queue_pair.cc",
+        "queue_pair.h",
+        "shared_receive_queue.cc",
+        "shared_receive_queue.h",
+        "wire.cc",
+    ],
+    hdrs = [
+        "device.h",
+        "errors.h",
+        "instance_data.h",
+        "wire.h",
+    ],
+    deps = [
+        "//base:os",
+        "//base:socket_address",
+        "//base:status",
+        "//provider/transport",
+        "//provider/transport:real_time",
+        "@com_google_absl//absl/strings",
+        "@rdma_core//:ibverbs",
+        "@rdma_core//:rdmacm",
+    ],
+)
+
+# What needs no device.
+faux_test(
+    name = "verbs_test",
+    deps = [
+        ":verbs",
+        "//base:status_matchers",
+    ],
+)
+
+# What needs one. ci/test-guest runs it.
+faux_binary(
+    name = "guest_test",
+    testonly = True,
+    srcs = ["guest_test.cc"],
+    copts = UNOPTIMISED,
+    deps = [
+        ":verbs",
+        "//base:status_matchers",
+        "@com_google_googletest//:gtest_main",
+    ],
+)

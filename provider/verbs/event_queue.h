@@ -1,0 +1,44 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "base/os.h"
+#include "base/status.h"
+#include "base/unique_fd.h"
+#include "provider/transport/connection.h"
+
+namespace fauxband::verbs {
+
+// The events that a device holds for the core, and one descriptor that is readable while it holds
+// any or the kernel has more.
+class EventQueue {
+ public:
+  static absl::StatusOr<EventQueue> Create();
+
+  int fd() const { return epoll_.get(); }
+
+  // Makes the kernel's `source` non-blocking, and part of fd().
+  absl::Status Watch(int source) const;
+  // To be told that a read of `source` failed with `error`. Once a device is removed its
+  // descriptors are readable for ever; this drops such a one and returns true. Thread-safe.
+  bool DropIfDead(int source, int error) const;
+
+  bool empty() const { return events_.empty(); }
+  void Push(transport::Event event);
+  std::optional<transport::Event> Pop();
+
+  // Reports the first such failure, in words and as an event. One cause often shows in many ways.
+  void FailDevice(absl::string_view device, absl::string_view reason);
+
+ private:
+  EventQueue(UniqueFd epoll, EventFlag not_empty)
+      : epoll_(std::move(epoll)), not_empty_(std::move(not_empty)) {}
+
+  UniqueFd epoll_;
+  EventFlag not_empty_;
+  std::deque<transport::Event> events_;
+  bool device_failed_ = false;
+};
+
+}  // namespace fauxband::verbs
