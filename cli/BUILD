@@ -14,6 +14,9 @@ faux_binary(
     srcs = [
         "commands.h",
         "conform.cc",
+        "doctor.cc",
+        "doctor_open.cc",
+        "doctor_open.h",
         "emulator_options.cc",
         "emulator_options.h",
         "main.cc",
@@ -28,11 +31,13 @@ faux_binary(
         ":arguments",
         ":installation",
         "//base:os",
+        "//base:socket_address",
         "//base:status",
         "//emu/profile:format",
         "//emu/profile:import",
         "//emu/profile:load",
         "//emu/profile:settings",
+        "//registry:dat_conf",
         "@com_google_absl//absl/strings",
     ],
 )

@@ -9,6 +9,7 @@ namespace fauxband::cli {
 
 int RunCommand(const std::vector<std::string>& args);
 int ConformCommand(const std::vector<std::string>& args);
+int DoctorCommand(const std::vector<std::string>& args);
 int ProfileCommand(const std::vector<std::string>& args);
 
 }  // namespace fauxband::cli

@@ -20,6 +20,7 @@ struct Command {
 constexpr auto kCommands = std::to_array<Command>({
     {"run", "Run a program on emulated RDMA adapters", RunCommand},
     {"conform", "Run the DAT conformance suite", ConformCommand},
+    {"doctor", "Check this machine's devices and dat.conf", DoctorCommand},
     {"profile", "List, show and import device profiles", ProfileCommand},
 });
 
