@@ -5,7 +5,9 @@ prefix(
     name = "prefix",
     parts = [
         "//cli:install",
+        "//include/dat:install",
         "//registry:install",
+        "//registry/dat1:install",
     ],
     visibility = ["//visibility:public"],
 )

@@ -4,7 +4,7 @@ load("//bazel:prefix.bzl", "installed_files")
 package(default_visibility = ["//registry:__subpackages__"])
 
 # Depend on this to call DAT 2.0. The headers are the system's.
-cc_library(
+faux_library(
     name = "libdat2",
     srcs = [":libdat2.so.2"],
     visibility = ["//visibility:public"],
@@ -22,8 +22,6 @@ faux_shared_library(
         "adapters.cc",
         "adapters.h",
         "dispatch.h",
-        "handles.cc",
-        "handles.h",
         "provider_calls.cc",
         "provider_library.cc",
         "provider_library.h",
@@ -46,6 +44,7 @@ faux_shared_library(
     deps = [
         ":dat_api",
         ":dat_conf",
+        ":handles",
         "//base:os",
     ],
 )
@@ -53,6 +52,13 @@ faux_shared_library(
 faux_library(
     name = "dat_api",
     hdrs = ["dat_api.h"],
+)
+
+faux_library(
+    name = "handles",
+    srcs = ["handles.cc"],
+    hdrs = ["handles.h"],
+    deps = [":dat_api"],
 )
 
 faux_library(
