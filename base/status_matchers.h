@@ -38,7 +38,7 @@ MATCHER_P(FailsWith, error, "") {
 MATCHER_P(FailsSaying, text, "") {
   const absl::Status status = StatusOf(arg);
   *result_listener << status;
-  return !status.ok() && std::string(status.message()).find(text) != std::string::npos;
+  return !status.ok() && status.message().find(text) != absl::string_view::npos;
 }
 
 }  // namespace fauxband

@@ -100,8 +100,8 @@ absl::StatusOr<std::string> TryToOpen(const registry::ConfEntry& entry,
     dup2(output.get(), STDERR_FILENO);
     setenv("DAT_OVERRIDE", path.c_str(), 1);
     const absl::StatusOr<std::string> address = Open(entry.key, library_folder);
-    dprintf(answer.get(), "%s",
-            (address.ok() ? *address : std::string(address.status().message())).c_str());
+    const absl::string_view text = address.ok() ? *address : address.status().message();
+    dprintf(answer.get(), "%.*s", static_cast<int>(text.size()), text.data());
     (void)std::fflush(stdout);
     _exit(address.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
   }
