@@ -19,6 +19,12 @@ absl::StatusOr<std::string> ParseDeviceName(const std::string& prefix) {
   return prefix;
 }
 
+absl::StatusOr<bool> ParseSwitch(const std::string& text) {
+  bool on = false;
+  if (absl::SimpleAtob(text, &on)) return on;
+  return ErrnoError(EINVAL, "expected 0 or 1, not \"%s\"", absl::CHexEscape(text));
+}
+
 template <typename T, typename Parse>
 absl::Status ReadVariable(const char* variable, Parse parse, T& setting) {
   const char* text = std::getenv(variable);
@@ -38,6 +44,7 @@ absl::StatusOr<Settings> SettingsFromEnvironment() {
   FAUX_RETURN_IF_ERROR(ReadVariable(kProfileVariable, LoadProfile, settings.profile));
   FAUX_RETURN_IF_ERROR(ReadVariable(kDevicesVariable, ParseDeviceCount, settings.devices));
   FAUX_RETURN_IF_ERROR(ReadVariable(kDeviceNameVariable, ParseDeviceName, settings.device_name));
+  FAUX_RETURN_IF_ERROR(ReadVariable(kMemoryGuardVariable, ParseSwitch, settings.memory_guard));
   if (const char* fabric = std::getenv(kFabricVariable)) settings.fabric = fabric;
   return settings;
 }

@@ -16,6 +16,7 @@ inline constexpr const char* kProfileVariable = "FAUXBAND_PROFILE";
 inline constexpr const char* kDevicesVariable = "FAUXBAND_DEVICES";
 inline constexpr const char* kDeviceNameVariable = "FAUXBAND_DEVICE_NAME";
 inline constexpr const char* kFabricVariable = "FAUXBAND_FABRIC";
+inline constexpr const char* kMemoryGuardVariable = "FAUXBAND_MEMORY_GUARD";
 
 struct Settings {
   Profile profile;
@@ -24,6 +25,8 @@ struct Settings {
   std::string device_name = "faux";
   // The folder of a shared fabric. Empty for the in-process one.
   std::string fabric;
+  // Whether to handle SIGSEGV and SIGBUS in the adapter's own copies.
+  bool memory_guard = true;
 };
 
 // Reads the variables above; one that is empty counts as unset. An error names the variable.

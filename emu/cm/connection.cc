@@ -1,0 +1,380 @@
+#include "emu/cm/connection.h"
+
+#include <algorithm>
+
+#include "emu/cm/manager.h"
+#include "emu/hca/node.h"
+#include "emu/hca/queue_pair.h"
+
+namespace fauxband::emu {
+namespace {
+
+using Kind = Message::Kind;
+
+// CM-1
+constexpr Time kResponseTimeout = AckTimeout(20);
+constexpr int kMaxRetries = 15;
+
+constexpr Time kListenerPollInterval = std::chrono::milliseconds(2);
+
+// Scattered over the whole range, as real ones are, yet the same in every replay.
+uint32_t FirstPsn(Member member, uint32_t id) { return ((id + (member << 20)) * 0x9e3779b1U) >> 8; }
+
+uint8_t AtMost(uint8_t value, uint32_t limit) { return std::min<uint32_t>(value, limit); }
+
+}  // namespace
+
+std::vector<std::byte> PrivateDataOf(const Message& message) {
+  return {message.private_data.begin(), message.private_data.begin() + message.private_data_size};
+}
+
+absl::Status CheckTerms(const Adapter& adapter, const Terms& terms) {
+  const Limits& limits = adapter.limits();
+  FAUX_RETURN_IF_ERROR(
+      CheckAtMost("responder_resources", terms.reads_in, "max_qp_rd_atom", limits.max_qp_rd_atom));
+  return CheckAtMost("initiator_depth", terms.reads_out, "max_qp_init_rd_atom",
+                     limits.max_qp_init_rd_atom);
+}
+
+absl::Status CheckPrivateData(std::span<const std::byte> private_data, size_t field_size) {
+  if (private_data.size() <= field_size) return absl::OkStatus();
+  return ErrnoError(EINVAL, "%d bytes of private data are more than the %d that fit",
+                    private_data.size(), field_size);
+}
+
+void ReleaseConnection::operator()(Connection* connection) const { connection->Release(); }
+
+Connection::Connection(ConnectionManager& manager, uint32_t id, const Route& route)
+    : Timer(manager.node().timers()),
+      manager_(manager),
+      id_(id),
+      route_(route),
+      psn_(FirstPsn(manager.host().member(), id)),
+      mtu_(adapter().port().mtu()) {}
+
+Adapter& Connection::adapter() const { return manager_.node().adapters()[route_.local_device]; }
+
+absl::StatusOr<QpChange> Connection::AttributesFor(ibv_qp_state state) const {
+  if (state == IBV_QPS_INIT) return ReliableInit(kAllRemoteAccess);
+  if (state != IBV_QPS_RTR && state != IBV_QPS_RTS) {
+    return ErrnoError(EINVAL, "a connection has attributes only for INIT, RTR and RTS");
+  }
+  if (state_ == State::kRequesting || state_ == State::kAwaitingListener) {
+    return ErrnoError(EINVAL, "the peer has not replied yet");
+  }
+  if (state == IBV_QPS_RTR) {
+    return QpChange{{.qp_state = state,
+                     .path_mtu = mtu_,
+                     .rq_psn = peer_psn_,
+                     .dest_qp_num = peer_terms_.qp_number,
+                     .ah_attr = adapter().port().PathTo(route_.remote_device),
+                     .max_dest_rd_atomic = terms_.reads_in},
+                    IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                        IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER};
+  }
+  const Terms& requester = is_requester_ ? terms_ : peer_terms_;
+  return QpChange{{.qp_state = state,
+                   .sq_psn = psn_,
+                   .max_rd_atomic = terms_.reads_out,
+                   .timeout = AtMost(requester.ack_timeout, 31),
+                   .retry_cnt = AtMost(requester.retry_count, 7),
+                   .rnr_retry = AtMost(peer_terms_.rnr_retry_count, 7)},
+                  IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+                      IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC};
+}
+
+absl::Status Connection::Activate(QueuePair& qp, std::optional<uint8_t> rnr_retry) const {
+  for (const ibv_qp_state state : {IBV_QPS_RTR, IBV_QPS_RTS}) {
+    FAUX_ASSIGN_OR_RETURN(QpChange change, AttributesFor(state));
+    change.attributes.rnr_retry = rnr_retry.value_or(change.attributes.rnr_retry);
+    FAUX_RETURN_IF_ERROR(qp.Modify(change.attributes, change.mask));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Connection::SetTerms(const Terms& terms) {
+  if (is_requester_ || (state_ != State::kUndecided && state_ != State::kClosed)) {
+    return ErrnoError(EINVAL, "there is no request to answer");
+  }
+  FAUX_RETURN_IF_ERROR(CheckTerms(adapter(), terms));
+  terms_ = terms;
+  return absl::OkStatus();
+}
+
+absl::Status Connection::Accept(std::span<const std::byte> private_data) {
+  const size_t field_size = is_look_up() ? kLookUpReplyData : kReplyData;
+  FAUX_RETURN_IF_ERROR(CheckPrivateData(private_data, field_size));
+  if (state_ == State::kClosed && last_sent_.kind == Kind::kReceipt) {
+    return ErrnoError(ECONNRESET, "the request has been withdrawn");
+  }
+  if (state_ != State::kUndecided) return ErrnoError(EINVAL, "there is no request to accept");
+  const Message reply = Compose(Kind::kReply, private_data, field_size);
+  if (is_look_up()) {
+    Send(reply);
+    Enter(State::kClosed);
+  } else {
+    SendUntilAnswered(reply, State::kAccepting);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Connection::Reject(std::span<const std::byte> private_data) {
+  const size_t field_size = is_look_up() ? kLookUpReplyData : kRejectData;
+  FAUX_RETURN_IF_ERROR(CheckPrivateData(private_data, field_size));
+  if (state_ != State::kUndecided && state_ != State::kReplied) {
+    return ErrnoError(EINVAL, "there is no request or reply to reject");
+  }
+  Message reject = Compose(Kind::kReject, private_data, field_size);
+  reject.reason = RejectReason::kConsumer;
+  Send(reject);
+  Enter(State::kClosed);
+  return absl::OkStatus();
+}
+
+absl::Status Connection::Establish() {
+  if (state_ != State::kReplied) return ErrnoError(EINVAL, "there is no reply to confirm");
+  Send(Compose(Kind::kReadyToUse));
+  Enter(State::kConnected);
+  return absl::OkStatus();
+}
+
+absl::Status Connection::Disconnect() {
+  if (state_ == State::kDisconnecting || state_ == State::kDisconnected) return absl::OkStatus();
+  if (state_ != State::kConnected && state_ != State::kAccepting) {
+    return ErrnoError(EINVAL, "there is no connection to end");
+  }
+  Message request = Compose(Kind::kDisconnectRequest);
+  request.abnormal = broken_ ? 1 : 0;
+  SendUntilAnswered(request, State::kDisconnecting);
+  return absl::OkStatus();
+}
+
+void Connection::StartAsRequester(const Terms& terms, std::span<const std::byte> private_data,
+                                  size_t field_size) {
+  is_requester_ = true;
+  terms_ = terms;
+  if (manager_.host().is_shared()) {
+    grace_end_ = manager_.host().Now() +
+                 std::chrono::milliseconds(adapter().profile().quirks.listen_grace_ms);
+  }
+  last_sent_ = Compose(Kind::kRequest, private_data, field_size);
+  SendRequest();
+}
+
+// A port that nobody holds is refused by our own manager, so that faults reach that exchange too.
+void Connection::SendRequest() {
+  Host& host = manager_.host();
+  peer_ = host.member();
+  if (route_.remote_device != kNoDevice) {
+    peer_ = host.FindPortOwner({route_.space, route_.remote_device, route_.remote.port()})
+                .value_or(peer_);
+  }
+  SendUntilAnswered(last_sent_, State::kRequesting);
+}
+
+void Connection::StartAsResponder(Member requester, const Message& request) {
+  peer_ = requester;
+  LearnPeer(request);
+  Send(Compose(Kind::kReceipt));
+  Enter(State::kUndecided);
+}
+
+void Connection::LearnPeer(const Message& message) {
+  peer_id_ = message.source_id;
+  peer_terms_ = message.terms;
+  peer_psn_ = message.psn;
+  mtu_ = std::min(mtu_, static_cast<ibv_mtu>(message.mtu));
+  terms_.reads_in = AtMost(peer_terms_.reads_out, adapter().limits().max_qp_rd_atom);
+  terms_.reads_out = AtMost(peer_terms_.reads_in, adapter().limits().max_qp_init_rd_atom);
+}
+
+void Connection::Receive(const Message& message) {
+  switch (message.kind) {
+    case Kind::kRequest:
+      if (state_ == State::kUndecided || state_ == State::kAccepting || state_ == State::kClosed) {
+        manager_.Send(peer_, route_, last_sent_);
+      }
+      return;
+    case Kind::kReceipt:
+      if (state_ == State::kRequesting) peer_id_ = message.source_id;
+      if (state_ == State::kRequesting || state_ == State::kAccepting) retries_ = 0;
+      return;
+    case Kind::kReply:
+      return OnReply(message);
+    case Kind::kReadyToUse:
+      if (state_ != State::kAccepting) return;
+      Enter(State::kConnected);
+      return Notify({.kind = CmEvent::Kind::kEstablished});
+    case Kind::kReject:
+      return OnReject(message);
+    case Kind::kDisconnectRequest:
+      return OnDisconnectRequest(message);
+    case Kind::kDisconnectReply:
+      if (state_ != State::kDisconnecting) return;
+      Enter(State::kDisconnected);
+      return Notify({.kind = CmEvent::Kind::kDisconnected});
+  }
+}
+
+void Connection::OnReply(const Message& reply) {
+  switch (state_) {
+    case State::kRequesting:
+    case State::kAwaitingListener:
+      LearnPeer(reply);
+      Enter(is_look_up() ? State::kClosed : State::kReplied);
+      return Notify({.kind = is_look_up() ? CmEvent::Kind::kEstablished : CmEvent::Kind::kReply,
+                     .private_data = PrivateDataOf(reply)});
+    case State::kReplied:
+      return Send(Compose(Kind::kReceipt));
+    case State::kConnected:
+      return Send(Compose(Kind::kReadyToUse));
+    case State::kClosed:
+      if (!is_look_up()) Refuse(RejectReason::kStale);
+      return;
+    default:
+      return;
+  }
+}
+
+void Connection::OnReject(const Message& reject) {
+  switch (state_) {
+    case State::kConnected:
+    case State::kDisconnecting:
+      // The peer gave up before our confirmation reached it.
+      if (reject.reason == RejectReason::kNoListener) return;
+      Enter(State::kDisconnected);
+      return Notify({.kind = CmEvent::Kind::kDisconnected});
+    case State::kAwaitingListener:
+    case State::kDisconnected:
+    case State::kClosed:
+      return;
+    default:
+      break;
+  }
+  if (reject.reason == RejectReason::kNoListener) {
+    // It answers an earlier copy of a request that has since found its listener.
+    if (peer_has_answered()) return;
+    if (const Time now = manager_.host().Now(); now < grace_end_) {
+      Enter(State::kAwaitingListener);
+      return StartTimer(now + kListenerPollInterval);
+    }
+  }
+  Enter(State::kClosed);
+  Notify({.kind = CmEvent::Kind::kRejected,
+          .reason = reject.reason,
+          .abnormal = reject.abnormal != 0,
+          .private_data = PrivateDataOf(reject)});
+}
+
+void Connection::OnDisconnectRequest(const Message& request) {
+  // Our reply may be lost or late. Then the peer asks again.
+  if (state_ == State::kRequesting) return;
+  manager_.Send(peer_, route_, Compose(Kind::kDisconnectReply));
+  if (state_ == State::kDisconnected || state_ == State::kClosed) return;
+  if (state_ == State::kReplied) {
+    return OnReject({.reason = RejectReason::kWithdrawn, .abnormal = 1});
+  }
+  // Only a peer that was connected disconnects, so its confirmation was lost.
+  if (state_ == State::kAccepting) Notify({.kind = CmEvent::Kind::kEstablished});
+  Enter(State::kDisconnected);
+  Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = request.abnormal != 0});
+}
+
+// CM-5. The peer's kernel would speak for it.
+void Connection::OnPeerLost() {
+  if (state_ == State::kConnected || state_ == State::kDisconnecting) {
+    const bool abnormal = state_ == State::kConnected;
+    Enter(State::kDisconnected);
+    return Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = abnormal});
+  }
+  OnReject({.reason = peer_has_answered() ? RejectReason::kConsumer : RejectReason::kNoListener,
+            .abnormal = 1});
+}
+
+void Connection::OnTimer() {
+  if (state_ == State::kAwaitingListener) return SendRequest();
+  if (state_ == State::kDisconnected || state_ == State::kClosed) return manager_.Forget(*this);
+  if (retries_++ < kMaxRetries) return Resend();
+  if (state_ == State::kDisconnecting) {
+    Enter(State::kDisconnected);
+    return Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = true});
+  }
+  Refuse(RejectReason::kWithdrawn);
+  Notify({.kind = CmEvent::Kind::kUnreachable});
+}
+
+void Connection::Release() {
+  handler_ = nullptr;
+  released_ = true;
+  switch (state_) {
+    case State::kRequesting:
+    case State::kAwaitingListener:
+      return Refuse(RejectReason::kWithdrawn);
+    case State::kReplied:
+    case State::kUndecided:
+    case State::kAccepting:
+      return Refuse(RejectReason::kConsumer);
+    case State::kConnected:
+      return Disconnect().IgnoreError();
+    case State::kDisconnecting:
+      return;
+    default:
+      return Enter(state_);
+  }
+}
+
+Message Connection::Compose(Kind kind, std::span<const std::byte> private_data,
+                            size_t field_size) const {
+  Message message = {.kind = kind,
+                     .space = route_.space,
+                     .mtu = static_cast<uint8_t>(mtu_),
+                     .private_data_size = static_cast<uint8_t>(field_size),
+                     .source_id = id_,
+                     .destination_id = peer_id_,
+                     .psn = psn_,
+                     .terms = terms_,
+                     .source = route_.local,
+                     .destination = route_.remote};
+  std::ranges::copy(private_data, message.private_data.begin());
+  return message;
+}
+
+void Connection::Refuse(RejectReason reason) {
+  Message reject = Compose(Kind::kReject, {}, is_look_up() ? kLookUpReplyData : kRejectData);
+  reject.reason = reason;
+  reject.abnormal = 1;
+  Send(reject);
+  Enter(State::kClosed);
+}
+
+void Connection::Send(const Message& message) {
+  last_sent_ = message;
+  manager_.Send(peer_, route_, message);
+}
+
+void Connection::SendUntilAnswered(const Message& message, State state) {
+  last_sent_ = message;
+  retries_ = 0;
+  Enter(state);
+  Resend();
+}
+
+void Connection::Resend() {
+  StartTimer(manager_.host().Now() + kResponseTimeout);
+  if (!manager_.Send(peer_, route_, last_sent_)) OnPeerLost();
+}
+
+void Connection::Enter(State state) {
+  state_ = state;
+  StopTimer();
+  if (!released_ || (state != State::kClosed && state != State::kDisconnected)) return;
+  // While copies of the request may still arrive, they must not look like a new one.
+  const Time linger = is_requester_ ? Time() : (kMaxRetries + 1) * kResponseTimeout;
+  StartTimer(manager_.host().Now() + linger);
+}
+
+void Connection::Notify(CmEvent event) {
+  if (handler_) handler_(std::move(event));
+}
+
+}  // namespace fauxband::emu

@@ -1,0 +1,170 @@
+// One side of one connection, or of one datagram look-up.
+//
+// A connection never changes a QP of its own accord. Its owner calls Activate, or applies
+// AttributesFor itself, and moves the QP to ERR when it disconnects.
+
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/socket_address.h"
+#include "base/status.h"
+#include "emu/cm/message.h"
+#include "emu/hca/qp_states.h"
+#include "emu/wire/timer.h"
+
+namespace fauxband::emu {
+
+class Adapter;
+class Connection;
+class ConnectionManager;
+class QueuePair;
+
+// Withdraws, refuses or disconnects, as the state requires. The manager keeps the connection for
+// as long as the peer may still need an answer.
+struct ReleaseConnection {
+  void operator()(Connection* connection) const;
+};
+using ConnectionPtr = std::unique_ptr<Connection, ReleaseConnection>;
+
+struct CmEvent {
+  enum class Kind : uint8_t {
+    kRequest,  // To a listener.
+    kReply,    // The requester must now activate its QP and call Establish.
+    kEstablished,
+    kRejected,
+    kUnreachable,
+    kDisconnected,
+  };
+
+  Kind kind;
+  RejectReason reason = RejectReason::kNone;
+  // kRejected: no consumer called Reject. kDisconnected: the peer failed, or its process ended.
+  bool abnormal = false;
+  std::vector<std::byte> private_data;
+  // For kRequest. Dropping it refuses the request, and is safe within the handler.
+  ConnectionPtr request;
+};
+
+// Runs in the middle of the emulator's work, so it must only take note.
+using CmHandler = std::function<void(CmEvent)>;
+
+struct Route {
+  PortSpace space;
+  SocketAddress local;
+  SocketAddress remote;
+  DeviceIndex local_device;
+  // kNoDevice makes the peer silent.
+  DeviceIndex remote_device;
+};
+
+class Connection : private Timer {
+ public:
+  ~Connection() override = default;
+
+  const Route& route() const { return route_; }
+  Adapter& adapter() const;
+  // Known from kRequest or kReply on; for a look-up, from kRequest or kEstablished on.
+  const Terms& peer_terms() const { return peer_terms_; }
+  bool peer_has_answered() const { return peer_id_ != 0; }
+  // A request's events are lost until this is called.
+  void set_handler(CmHandler handler) { handler_ = std::move(handler); }
+
+  // What takes the QP to INIT, RTR or RTS.
+  absl::StatusOr<QpChange> AttributesFor(ibv_qp_state state) const;
+  // Takes `qp` from INIT to RTS. `rnr_retry` overrides what the peer asked for.
+  absl::Status Activate(QueuePair& qp, std::optional<uint8_t> rnr_retry = std::nullopt) const;
+
+  // For a request. Until SetTerms is called, the terms mirror the requester's. Once the request
+  // has been withdrawn, Accept is ECONNRESET.
+  absl::Status SetTerms(const Terms& terms);
+  absl::Status Accept(std::span<const std::byte> private_data);
+  // Also for a reply.
+  absl::Status Reject(std::span<const std::byte> private_data);
+
+  absl::Status Establish();
+
+  // kDisconnected follows, unless it has been delivered already.
+  absl::Status Disconnect();
+  // Makes the coming disconnect abnormal.
+  void MarkBroken() { broken_ = true; }
+
+ private:
+  friend class ConnectionManager;
+  friend struct ReleaseConnection;
+
+  enum class State : uint8_t {
+    kRequesting,
+    kAwaitingListener,  // CM-6
+    kReplied,
+    kUndecided,
+    kAccepting,
+    kConnected,
+    kDisconnecting,
+    kDisconnected,
+    kClosed,  // Without ever having been connected.
+  };
+
+  Connection(ConnectionManager& manager, uint32_t id, const Route& route);
+
+  void StartAsRequester(const Terms& terms, std::span<const std::byte> private_data,
+                        size_t field_size);
+  void StartAsResponder(Member requester, const Message& request);
+  void SendRequest();
+
+  void Receive(const Message& message);
+  void OnReply(const Message& reply);
+  void OnReject(const Message& reject);
+  void OnDisconnectRequest(const Message& request);
+  void OnPeerLost();
+  void OnTimer() override;
+  void Release();
+
+  bool is_look_up() const { return route_.space == PortSpace::kDatagram; }
+  Message Compose(Message::Kind kind, std::span<const std::byte> private_data = {},
+                  size_t field_size = 0) const;
+  void Refuse(RejectReason reason);
+  void Send(const Message& message);
+  void SendUntilAnswered(const Message& message, State state);
+  void Resend();
+  void LearnPeer(const Message& message);
+  void Enter(State state);
+  void Notify(CmEvent event);
+
+  ConnectionManager& manager_;
+  const uint32_t id_;
+  const Route route_;
+  CmHandler handler_;
+  State state_ = State::kClosed;
+  bool is_requester_ = false;
+  bool released_ = false;
+  bool broken_ = false;
+
+  Terms terms_;
+  uint32_t psn_;
+  ibv_mtu mtu_;
+
+  Member peer_ = 0;
+  uint32_t peer_id_ = 0;
+  Terms peer_terms_;
+  uint32_t peer_psn_ = 0;
+
+  // What a timeout, or the peer's repeat of its own last message, sends again.
+  Message last_sent_ = {};
+  int retries_ = 0;
+  Time grace_end_ = {};
+};
+
+std::vector<std::byte> PrivateDataOf(const Message& message);
+absl::Status CheckTerms(const Adapter& adapter, const Terms& terms);
+absl::Status CheckPrivateData(std::span<const std::byte> private_data, size_t field_size);
+
+}  // namespace fauxband::emu

@@ -1,0 +1,90 @@
+// The way into the emulator.
+//
+// Threads: one lock guards all of an emulator. Hold a Call around every use of its adapters, its
+// connection manager and the objects made from them, their destruction included.
+
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "base/status.h"
+#include "base/time.h"
+#include "emu/cm/manager.h"
+#include "emu/faults/packet_filter.h"
+#include "emu/hca/adapter.h"
+#include "emu/hca/completion_queue.h"
+#include "emu/profile/settings.h"
+
+namespace fauxband::emu {
+
+class Driver;
+class Fabric;
+class Simulator;
+
+class Emulator {
+ public:
+  // Holds the lock. When it ends, the work that it caused gets under way. Calls do not nest.
+  class Call {
+   public:
+    explicit Call(Emulator& emulator) : emulator_(emulator), lock_(emulator.mutex_) {}
+    ~Call();
+
+   private:
+    Emulator& emulator_;
+    std::lock_guard<std::mutex> lock_;
+  };
+
+  // The one that the DAT provider and the drop-in libraries use: that of the Simulation if there
+  // is one, or else the process's own, which the first call starts from the FAUXBAND_* variables
+  // and which is never destroyed. A forked child starts a new one; the objects that it inherited
+  // can be destroyed, but do no more work.
+  static absl::StatusOr<Emulator*> Current();
+
+  // One apart from the process's own. On a shared fabric it is a member of its own.
+  static absl::StatusOr<std::unique_ptr<Emulator>> Start(const Settings& settings);
+
+  Emulator(const Emulator&) = delete;
+  Emulator& operator=(const Emulator&) = delete;
+  // All objects made from it must be gone.
+  ~Emulator();
+
+  // These take no lock. An adapter's name, profile and attributes never change.
+  std::deque<Adapter>& adapters();
+  absl::StatusOr<Adapter*> FindAdapter(absl::string_view name);
+  ConnectionManager& connections();
+  Time Now() const;
+  // Null on the real clock.
+  Simulator* simulator() const { return simulator_; }
+
+  // These make their own Call.
+  absl::StatusOr<int> Poll(CompletionQueue& cq, std::span<ibv_wc> completions);
+  void Arm(CompletionQueue& cq, bool solicited_only);
+  // Judges every packet that arrives at this process from now on. Null ends that.
+  void SetPacketJudge(PacketJudge judge);
+
+  // Call this with no lock held when polling has found nothing. It lets another process run, or
+  // virtual time pass.
+  void Idle();
+
+ private:
+  friend class Simulation;
+  friend class ProcessEmulator;
+
+  Emulator() = default;
+
+  std::mutex mutex_;
+  Time virtual_clock_ = {};
+  std::unique_ptr<Fabric> fabric_;
+  // Null in a forked child.
+  std::unique_ptr<Driver> driver_;
+  Simulator* simulator_ = nullptr;
+  std::atomic<unsigned> idle_streak_ = 0;
+};
+
+}  // namespace fauxband::emu

@@ -1,0 +1,148 @@
+#include "emu/fabric/fabric.h"
+
+#include <algorithm>
+
+#include "emu/fabric/machine.h"
+
+namespace fauxband::emu {
+namespace {
+
+uint32_t DeviceBits(const Port& port) { return port.device == kNoDevice ? ~0U : 1U << port.device; }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Fabric>> Fabric::Create(const Settings& settings,
+                                                       const Time* virtual_clock) {
+  FAUX_ASSIGN_OR_RETURN(QueueMapping loopback, MapPrivateQueue());
+  std::unique_ptr<Peers> peers;
+  if (!settings.fabric.empty()) {
+    FAUX_ASSIGN_OR_RETURN(peers, Peers::Join(settings.fabric));
+  }
+  return std::unique_ptr<Fabric>(
+      new Fabric(settings, virtual_clock, std::move(loopback), std::move(peers)));
+}
+
+Fabric::Fabric(const Settings& settings, const Time* virtual_clock, QueueMapping loopback,
+               std::unique_ptr<Peers> peers)
+    : virtual_clock_(virtual_clock),
+      peers_(std::move(peers)),
+      member_(peers_ != nullptr ? peers_->folder().member() : kFirstMember),
+      loopback_(std::move(loopback)),
+      loopback_writer_(*loopback_),
+      loopback_reader_(*loopback_),
+      node_(*this, timers_, settings.profile, settings.devices, settings.device_name),
+      connections_(node_),
+      filter_(*this, timers_, [this](const Frame& packet) { Dispatch(packet); }) {
+  multicast_members_.reserve(kLastMember);
+}
+
+void Fabric::Transmit() {
+  // First, because a backlog holds the QPs up.
+  loopback_writer_.SendBacklog();
+  if (peers_ != nullptr) peers_->SendBacklogs();
+  node_.Transmit();
+  if (peers_ != nullptr) peers_->Flush();
+}
+
+bool Fabric::DeliverLocal() {
+  return loopback_reader_.Drain([this](const Frame& frame) { Receive(frame); }) ==
+         FrameReader::Outcome::kDrained;
+}
+
+void Fabric::ExpireTimers() {
+  if (next_deadline() != kNever) timers_.Expire(Now());
+}
+
+bool Fabric::Pump() {
+  bool arrived = DeliverLocal();
+  if (peers_ != nullptr) arrived |= peers_->Drain(*this);
+  ExpireTimers();
+  Transmit();
+  return arrived;
+}
+
+void Fabric::Receive(const Frame& frame) {
+  if (filter_.has_judge()) return filter_.Pass(frame);
+  Dispatch(frame);
+}
+
+void Fabric::Dispatch(const Frame& frame) {
+  if (frame.header.opcode == Opcode::kManagement) return connections_.Receive(frame);
+  node_.Receive(frame);
+}
+
+void Fabric::OnMemberLost(Member member) {
+  node_.OnMemberLost(member);
+  connections_.OnMemberLost(member);
+}
+
+FrameWriter* Fabric::WriterTo(Member member) {
+  if (member == member_) return &loopback_writer_;
+  return peers_ != nullptr ? peers_->WriterTo(member) : nullptr;
+}
+
+std::byte* Fabric::Reserve(const Header& header) {
+  reserved_ = WriterTo(MemberOf(header.destination_qp));
+  return reserved_ != nullptr ? reserved_->Reserve(header) : nowhere_.data();
+}
+
+void Fabric::Commit(const Header& header) {
+  if (reserved_ != nullptr) reserved_->Commit(header);
+}
+
+bool Fabric::SendNow(Header header, std::span<const std::byte> payload) {
+  FrameWriter* writer = WriterTo(MemberOf(header.destination_qp));
+  if (writer == nullptr) return false;
+  header.payload_size = payload.size();
+  writer->SendNow(header, payload);
+  return true;
+}
+
+bool Fabric::Multicast(const Frame& frame) {
+  multicast_members_.clear();
+  if (peers_ != nullptr) peers_->folder().ListMulticastMembers(multicast_members_);
+  multicast_members_.push_back(member_);
+  for (const Member member : multicast_members_) {
+    FrameWriter* writer = WriterTo(member);
+    if (writer != nullptr && writer->Reserve(frame.header) == nullptr) return false;
+  }
+  for (const Member member : multicast_members_) {
+    if (FrameWriter* writer = WriterTo(member)) writer->SendNow(frame.header, frame.payload);
+  }
+  return true;
+}
+
+void Fabric::SetMulticastInterest(bool interested) {
+  if (peers_ != nullptr) peers_->folder().SetMulticastInterest(interested);
+}
+
+bool Fabric::ClaimPort(const Port& port) {
+  const auto held = ports_.find({port.space, port.number});
+  if (held != ports_.end() && (held->second & DeviceBits(port)) != 0) return false;
+  if (peers_ != nullptr && !peers_->folder().ClaimPort(port)) return false;
+  ports_[{port.space, port.number}] |= DeviceBits(port);
+  return true;
+}
+
+void Fabric::ReleasePort(const Port& port) {
+  if ((ports_[{port.space, port.number}] &= ~DeviceBits(port)) == 0) {
+    ports_.erase({port.space, port.number});
+  }
+  if (peers_ != nullptr) peers_->folder().ReleasePort(port);
+}
+
+std::optional<Member> Fabric::FindPortOwner(const Port& port) {
+  const auto held = ports_.find({port.space, port.number});
+  if (held != ports_.end() && (held->second & DeviceBits(port)) != 0) return member_;
+  return peers_ != nullptr ? peers_->folder().FindPortOwner(port) : std::nullopt;
+}
+
+bool Fabric::IsAddressOfThisMachine(const SocketAddress& address) {
+  return IsLocalAddress(address);
+}
+
+absl::Status Fabric::CheckMapped(const void* address, uint64_t length, bool writable) {
+  return CheckMapping(address, length, writable);
+}
+
+}  // namespace fauxband::emu

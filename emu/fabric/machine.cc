@@ -1,0 +1,81 @@
+#include "emu/fabric/machine.h"
+
+#include <ifaddrs.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+
+namespace fauxband::emu {
+namespace {
+
+// Up to here, faulting the pages in is cheaper than reading the list of mappings.
+constexpr uint64_t kSmallRange = 64 * 1024;
+
+struct CloseFile {
+  void operator()(FILE* file) const { std::fclose(file); }
+};
+
+absl::Status NotMapped(uintptr_t address) {
+  return ErrnoError(EFAULT, "the memory at %#x is not mapped", address);
+}
+
+absl::Status CheckAgainstList(FILE* maps, uintptr_t next, uintptr_t end, bool writable) {
+  uintptr_t from = 0;
+  uintptr_t to = 0;
+  char may_read = 0;
+  char may_write = 0;
+  while (next < end &&
+         std::fscanf(maps, "%lx-%lx %c%c%*[^\n]", &from, &to, &may_read, &may_write) == 4) {
+    if (to <= next) continue;
+    if (from > next) break;
+    if (may_read != 'r' && may_write != 'w') {
+      return ErrnoError(EFAULT, "the memory at %#x is mapped with no access", next);
+    }
+    if (writable && may_write != 'w') {
+      return ErrnoError(EFAULT, "the memory at %#x is read-only, but write rights were asked for",
+                        next);
+    }
+    next = to;
+  }
+  return next < end ? NotMapped(next) : absl::OkStatus();
+}
+
+}  // namespace
+
+bool IsLocalAddress(const SocketAddress& address) {
+  const in6_addr host = address.host();
+  if (IN6_IS_ADDR_LOOPBACK(&host) ||
+      address.ipv4().value_or(0) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET) {
+    return true;
+  }
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) return false;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    const std::optional<SocketAddress> own = SocketAddress::From(entry->ifa_addr);
+    if (own.has_value() && own->SameHost(address)) return true;
+  }
+  return false;
+}
+
+absl::Status CheckMapping(const void* address, uint64_t length, bool writable) {
+  if (length == 0) return absl::OkStatus();
+  const auto start = reinterpret_cast<uintptr_t>(address);
+  if (start + length < start) return NotMapped(start);
+  const uintptr_t lead = start % getpagesize();
+  void* const page = reinterpret_cast<void*>(start - lead);
+  if (length <= kSmallRange &&
+      madvise(page, lead + length, writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0) {
+    return absl::OkStatus();
+  }
+  if (const std::unique_ptr<FILE, CloseFile> maps(std::fopen("/proc/self/maps", "re")); maps) {
+    return CheckAgainstList(maps.get(), start, start + length, writable);
+  }
+  // This cannot see the rights. A violation then shows when the memory is used.
+  return msync(page, lead + length, MS_ASYNC) == 0 ? absl::OkStatus() : NotMapped(start);
+}
+
+}  // namespace fauxband::emu

@@ -1,0 +1,78 @@
+// The other processes of a shared fabric. Links are made when first needed. Not thread-safe.
+
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "base/unique_fd.h"
+#include "emu/fabric/folder.h"
+#include "emu/fabric/link.h"
+
+namespace fauxband::emu {
+
+class Peers {
+ public:
+  class Receiver {
+   public:
+    virtual ~Receiver() = default;
+    virtual void Receive(const Frame& frame) = 0;
+    // Comes after every frame that the member sent.
+    virtual void OnMemberLost(Member member) = 0;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Peers>> Join(const std::string& path);
+
+  FabricFolder& folder() { return *folder_; }
+
+  // Null if there is no such member. Call Flush after writing.
+  FrameWriter* WriterTo(Member member);
+  void SendBacklogs();
+  // Wakes the members that have to be woken for what was written.
+  void Flush();
+
+  // Passes on the frames that have arrived, with no system call unless a sender was held up.
+  // False if there were none.
+  bool Drain(Receiver& receiver);
+  void set_attention(Attention attention);
+
+  // Polls readable when there is something for Serve: a doorbell, a new link or a death.
+  int fd() const { return epoll_.get(); }
+  void Serve(Receiver& receiver);
+  // A link could not be taken for lack of descriptors, so Serve must be tried again later.
+  bool is_starved() const { return starved_; }
+
+ private:
+  struct Outbox {
+    std::unique_ptr<OutboundLink> link;
+    bool needs_flush = false;
+    bool failure_reported = false;
+  };
+
+  Peers(std::unique_ptr<FabricFolder> folder, UniqueFd listener, UniqueFd epoll);
+
+  void Connect(Member member);
+  void AcceptLinks(Receiver& receiver);
+  void Adopt(std::unique_ptr<InboundLink> link, Receiver& receiver);
+  void NoteStarvation();
+  void Lose(Member member, Receiver& receiver);
+  const Link* FindLink(int socket) const;
+  bool Watch(int socket, uint32_t events) const;
+  void Unwatch(int socket) const;
+
+  std::unique_ptr<FabricFolder> folder_;
+  UniqueFd listener_;
+  UniqueFd epoll_;
+  std::array<Outbox, kLastMember + 1> outboxes_;
+  std::vector<Member> unflushed_;
+  std::vector<std::unique_ptr<InboundLink>> inbound_;
+  // Accepted, with their hello still to be read.
+  std::vector<UniqueFd> strangers_;
+  bool starved_ = false;
+  bool starvation_reported_ = false;
+};
+
+}  // namespace fauxband::emu

@@ -1,0 +1,60 @@
+// Where faults act on packets: between the fabric and the adapters that receive them.
+
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "base/time.h"
+#include "emu/wire/frame.h"
+#include "emu/wire/host.h"
+#include "emu/wire/timer.h"
+
+namespace fauxband::emu {
+
+// What becomes of one packet. A delay lets later packets overtake it.
+struct Fate {
+  int copies = 1;
+  Time delay = {};
+};
+
+inline constexpr Fate kDeliver = {};
+inline constexpr Fate kDrop = {.copies = 0};
+inline constexpr Fate kDuplicate = {.copies = 2};
+
+// Sees each packet on its own, connection messages included. It must call nothing of the
+// emulator's.
+using PacketJudge = std::function<Fate(const Frame& packet)>;
+
+class PacketFilter : private Timer {
+ public:
+  using Receiver = std::function<void(const Frame&)>;
+
+  PacketFilter(Host& host, TimerQueue& timers, Receiver receiver)
+      : Timer(timers), host_(host), receiver_(std::move(receiver)) {}
+
+  // Null lets everything through. Packets that are already delayed stay so.
+  void set_judge(PacketJudge judge) { judge_ = std::move(judge); }
+  bool has_judge() const { return judge_ != nullptr; }
+
+  // There must be a judge.
+  void Pass(const Frame& frame);
+
+ private:
+  struct HeldPacket {
+    Header header;
+    std::vector<std::byte> payload;
+  };
+
+  void OnTimer() override;
+
+  Host& host_;
+  Receiver receiver_;
+  PacketJudge judge_;
+  // By when they are due, and then in the order in which they came.
+  std::multimap<Time, HeldPacket> held_;
+};
+
+}  // namespace fauxband::emu

@@ -1,0 +1,91 @@
+#include "emu/hca/completion_queue.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "emu/hca/adapter.h"
+
+namespace fauxband::emu {
+namespace {
+
+absl::Status CheckCapacity(const Adapter& adapter, int capacity) {
+  if (capacity < 1) return ErrnoError(EINVAL, "a CQ needs at least one entry, not %d", capacity);
+  return CheckAtMost("the CQ's size", capacity, "max_cqe", adapter.limits().max_cqe);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<CompletionQueue>> CompletionQueue::Create(Adapter& adapter,
+                                                                         Spec spec) {
+  FAUX_RETURN_IF_ERROR(CheckCapacity(adapter, spec.capacity));
+  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().cq.Take());
+  return std::unique_ptr<CompletionQueue>(
+      new CompletionQueue(adapter, std::move(spec), std::move(quota)));
+}
+
+CompletionQueue::CompletionQueue(Adapter& adapter, Spec spec, Use<Quota> quota)
+    : adapter_(adapter),
+      quota_(std::move(quota)),
+      on_completion_(std::move(spec.on_completion)),
+      on_event_(std::move(spec.on_event)),
+      entries_(spec.capacity) {}
+
+absl::StatusOr<int> CompletionQueue::Poll(std::span<ibv_wc> completions) {
+  if (overrun_) return ErrnoError(EOVERFLOW, "the CQ overran its %d entries", capacity());
+  const size_t count = std::min(completions.size(), entries_.size());
+  for (ibv_wc& wc : completions.first(count)) {
+    const Completion entry = entries_.Pop();
+    if (entry.held_slots != nullptr) *entry.held_slots -= entry.slots;
+    wc = entry.wc;
+  }
+  return static_cast<int>(count);
+}
+
+void CompletionQueue::Arm(bool solicited_only) {
+  armed_ = std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny);
+}
+
+absl::Status CompletionQueue::Resize(int capacity) {
+  FAUX_RETURN_IF_ERROR(adapter_.Require(&Features::cq_resize, "CQ resizing"));
+  FAUX_RETURN_IF_ERROR(CheckCapacity(adapter_, capacity));
+  if (overrun_) return ErrnoError(EINVAL, "the CQ has overrun");
+  if (capacity < size()) {
+    return ErrnoError(EINVAL, "the CQ holds %d completions, more than %d", size(), capacity);
+  }
+  entries_.Resize(capacity);
+  return absl::OkStatus();
+}
+
+bool CompletionQueue::Add(const Completion& completion, bool solicited) {
+  if (overrun_) return false;
+  if (entries_.full()) {
+    overrun_ = true;
+    if (on_event_) on_event_(IBV_EVENT_CQ_ERR);
+    return false;
+  }
+  entries_.Push(completion);
+  const bool urgent = solicited || completion.wc.status != IBV_WC_SUCCESS;
+  if (armed_ == Armed::kForAny || (armed_ == Armed::kForSolicited && urgent)) {
+    armed_ = Armed::kNo;
+    if (on_completion_) on_completion_();
+  }
+  return true;
+}
+
+void CompletionQueue::Purge(uint32_t qp_number) {
+  entries_.EraseIf([qp_number](const Completion& entry) { return entry.wc.qp_num == qp_number; });
+}
+
+ibv_wc FailedCompletion(uint64_t wr_id, ibv_wc_status status, uint32_t qp_number) {
+  ibv_wc wc;
+  std::memset(&wc, 0x5a, sizeof wc);
+  // No opcode, yet within the range of the type, so that reading it is not undefined in C++.
+  wc.opcode = static_cast<ibv_wc_opcode>(0x5a);
+  wc.wr_id = wr_id;
+  wc.status = status;
+  wc.qp_num = qp_number;
+  wc.vendor_err = 0;
+  return wc;
+}
+
+}  // namespace fauxband::emu

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "base/ring.h"
+#include "base/status.h"
+#include "base/use.h"
+#include "emu/hca/quota.h"
+
+namespace fauxband::emu {
+
+class Adapter;
+
+// Receives an object's asynchronous events. Like every callback of the adapter it runs in the
+// middle of the adapter's work, so it must only take note, and call nothing of the adapter's.
+using EventHandler = std::function<void(ibv_event_type)>;
+
+struct Completion {
+  ibv_wc wc;
+  // QP-6: polling this completion takes `slots` off the send queue's count of held slots.
+  uint32_t* held_slots = nullptr;
+  uint32_t slots = 0;
+};
+
+// In use while a QP completes into it.
+class CompletionQueue : public Usable {
+ public:
+  struct Spec {
+    int capacity;
+    // Called when the CQ is armed and a completion arrives.
+    std::function<void()> on_completion;
+    EventHandler on_event;
+  };
+
+  static absl::StatusOr<std::unique_ptr<CompletionQueue>> Create(Adapter& adapter, Spec spec);
+
+  Adapter& adapter() const { return adapter_; }
+  int capacity() const { return static_cast<int>(entries_.capacity()); }
+  int size() const { return static_cast<int>(entries_.size()); }
+
+  // Fills a front part of `completions` and returns its size. EOVERFLOW after an overrun.
+  absl::StatusOr<int> Poll(std::span<ibv_wc> completions);
+  void Arm(bool solicited_only);
+  absl::Status Resize(int capacity);
+
+  // For QPs. Add returns false if the CQ is, or now becomes, overrun.
+  [[nodiscard]] bool Add(const Completion& completion, bool solicited);
+  void Purge(uint32_t qp_number);
+
+ private:
+  enum class Armed : uint8_t { kNo, kForSolicited, kForAny };
+
+  CompletionQueue(Adapter& adapter, Spec spec, Use<Quota> quota);
+
+  Adapter& adapter_;
+  Use<Quota> quota_;
+  std::function<void()> on_completion_;
+  EventHandler on_event_;
+  Ring<Completion> entries_;
+  Armed armed_ = Armed::kNo;
+  bool overrun_ = false;
+};
+
+// CQ-3: a failed completion, with every field that hardware leaves undefined poisoned.
+ibv_wc FailedCompletion(uint64_t wr_id, ibv_wc_status status, uint32_t qp_number);
+
+}  // namespace fauxband::emu

@@ -1,0 +1,158 @@
+#include "emu/hca/inbound.h"
+
+#include "emu/hca/adapter.h"
+#include "emu/hca/guarded_memory.h"
+
+namespace fauxband::emu {
+namespace {
+
+std::optional<Refusal> AsRefusal(Refusal::Kind kind, const absl::Status& error) {
+  if (error.ok()) return std::nullopt;
+  return Refusal{kind, std::string(error.message())};
+}
+
+const char* OperationName(ibv_access_flags right) {
+  if (right == IBV_ACCESS_REMOTE_READ) return "reads";
+  return right == IBV_ACCESS_REMOTE_WRITE ? "writes" : "atomics";
+}
+
+}  // namespace
+
+Opcode NakFor(Refusal::Kind kind) {
+  switch (kind) {
+    case Refusal::kNoReceive:
+      return Opcode::kRnrNak;
+    case Refusal::kNoAccess:
+      return Opcode::kAccessNak;
+    case Refusal::kBadReceive:
+      return Opcode::kOperationNak;
+    default:
+      return Opcode::kInvalidRequestNak;
+  }
+}
+
+void FailQp(QueuePair& qp, const Refusal& refusal) {
+  switch (refusal.kind) {
+    case Refusal::kReceiveTooSmall:
+      return qp.FailReceive(IBV_WC_LOC_LEN_ERR, refusal.reason);
+    case Refusal::kBadReceive:
+      return qp.FailReceive(IBV_WC_LOC_PROT_ERR, refusal.reason);
+    default:
+      return qp.Fail(
+          refusal.kind == Refusal::kNoAccess ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR,
+          "refused a request of its peer: " + refusal.reason);
+  }
+}
+
+std::optional<Refusal> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, uint64_t address,
+                                         uint64_t length, ibv_access_flags right,
+                                         std::byte*& memory) {
+  if ((qp.attributes().qp_access_flags & right) == 0) {
+    return Refusal{Refusal::kInvalidRequest,
+                   absl::StrFormat("the qp_access_flags of qp %#08x do not allow remote %s",
+                                   qp.number(), OperationName(right))};
+  }
+  if (length == 0) return std::nullopt;
+  const auto resolved =
+      qp.adapter().keys().ResolveRemote(qp.accessor(), rkey, address, length, right);
+  if (!resolved.ok()) {
+    return Refusal{Refusal::kNoAccess,
+                   absl::StrFormat("on %s, %s", qp.adapter().name(), resolved.status().message())};
+  }
+  memory = *resolved;
+  return std::nullopt;
+}
+
+std::optional<Refusal> PlaceInReceive(QueuePair& qp, uint64_t offset,
+                                      std::span<const std::byte> payload) {
+  const TakenReceive* receive = qp.TakeReceive();
+  if (receive == nullptr) return Refusal{Refusal::kNoReceive};
+  if (const uint64_t room = TotalLength(receive->list); offset + payload.size() > room) {
+    return Refusal{
+        Refusal::kReceiveTooSmall,
+        absl::StrFormat("the receive has room for %d bytes; the message needs %d or more", room,
+                        offset + payload.size())};
+  }
+  return AsRefusal(
+      Refusal::kBadReceive,
+      qp.adapter().keys().Scatter(qp.receive_accessor(), receive->list, offset, payload));
+}
+
+void CompleteReceive(QueuePair& qp, const Header& last, uint32_t length) {
+  ibv_wc wc = {.opcode = last.opcode == Opcode::kWrite ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV,
+               .byte_len = length,
+               .src_qp = last.source_qp,
+               .pkey_index = qp.attributes().pkey_index,
+               .slid = qp.adapter().port().is_ethernet() ? uint16_t{0} : LidOf(last.source_device),
+               .sl = static_cast<uint8_t>(last.service_level)};
+  if (last.has(Header::kImmediate | Header::kInvalidate)) wc.imm_data = last.value;
+  if (last.has(Header::kImmediate)) wc.wc_flags |= IBV_WC_WITH_IMM;
+  if (last.has(Header::kInvalidate)) wc.wc_flags |= IBV_WC_WITH_INV;
+  if (last.has(Header::kGlobalRoute)) wc.wc_flags |= IBV_WC_GRH;
+  qp.CompleteReceive(wc, last.has(Header::kSolicited));
+}
+
+std::optional<Refusal> InboundMessage::Place(const Frame& frame) {
+  if (auto refusal = CheckShape(frame)) return refusal;
+  if (!in_progress_) {
+    first_ = frame.header;
+    placed_ = 0;
+  }
+  if (auto refusal = first_.opcode == Opcode::kSend ? PlaceSend(frame) : PlaceWrite(frame)) {
+    return refusal;
+  }
+  placed_ += frame.payload.size();
+  in_progress_ = !frame.header.has(Header::kLast);
+  return std::nullopt;
+}
+
+void InboundMessage::CompleteIfLast(const Header& header) {
+  if (in_progress_) return;
+  if (header.opcode == Opcode::kSend || header.has(Header::kImmediate)) {
+    CompleteReceive(qp_, header, placed_);
+  }
+}
+
+std::optional<Refusal> InboundMessage::CheckShape(const Frame& frame) const {
+  const Header& header = frame.header;
+  if (header.has(Header::kFirst) == in_progress_ ||
+      (in_progress_ && header.opcode != first_.opcode)) {
+    return Refusal{Refusal::kInvalidRequest, "the packet does not continue the current message"};
+  }
+  const uint32_t mtu = 128U << qp_.attributes().path_mtu;
+  const bool is_one_short_packet =
+      header.has(Header::kLast) && frame.packets() == 1 && header.payload_size <= mtu;
+  if (header.mtu_bytes() != mtu && !is_one_short_packet) {
+    return Refusal{Refusal::kInvalidRequest,
+                   absl::StrFormat("the sender's path MTU is %d and the receiver's is %d",
+                                   header.mtu_bytes(), mtu)};
+  }
+  return std::nullopt;
+}
+
+std::optional<Refusal> InboundMessage::PlaceSend(const Frame& frame) {
+  if (auto refusal = PlaceInReceive(qp_, placed_, frame.payload)) return refusal;
+  if (!frame.header.has(Header::kInvalidate)) return std::nullopt;
+  return AsRefusal(Refusal::kInvalidRequest,
+                   MemoryWindow::Invalidate(qp_.accessor(), frame.header.value));
+}
+
+std::optional<Refusal> InboundMessage::PlaceWrite(const Frame& frame) {
+  const uint64_t end = placed_ + frame.payload.size();
+  if (frame.header.has(Header::kLast) ? end != first_.length : end >= first_.length) {
+    return Refusal{Refusal::kInvalidRequest, "the write's packets do not add up to its length"};
+  }
+  // The whole range each time, so that a write which does not fit changes no byte.
+  std::byte* memory = nullptr;
+  if (auto refusal = CheckRemoteAccess(qp_, first_.key, first_.address, first_.length,
+                                       IBV_ACCESS_REMOTE_WRITE, memory)) {
+    return refusal;
+  }
+  if (frame.header.has(Header::kImmediate) && qp_.TakeReceive() == nullptr) {
+    return Refusal{Refusal::kNoReceive};
+  }
+  if (WriteMemory(frame.payload, memory + placed_)) return std::nullopt;
+  return AsRefusal(Refusal::kNoAccess, UnmappedError(first_.key));
+}
+
+}  // namespace fauxband::emu

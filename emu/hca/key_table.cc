@@ -1,0 +1,134 @@
+#include "emu/hca/key_table.h"
+
+#include <algorithm>
+
+#include "emu/hca/guarded_memory.h"
+
+namespace fauxband::emu {
+namespace {
+
+const char* RightName(unsigned access) {
+  if ((access & IBV_ACCESS_REMOTE_ATOMIC) != 0) return "IBV_ACCESS_REMOTE_ATOMIC";
+  if ((access & IBV_ACCESS_REMOTE_WRITE) != 0) return "IBV_ACCESS_REMOTE_WRITE";
+  if ((access & IBV_ACCESS_REMOTE_READ) != 0) return "IBV_ACCESS_REMOTE_READ";
+  if ((access & IBV_ACCESS_MW_BIND) != 0) return "IBV_ACCESS_MW_BIND";
+  return "IBV_ACCESS_LOCAL_WRITE";
+}
+
+absl::StatusOr<std::byte*> Resolve(const Grant& grant, const char* kind, uint32_t key,
+                                   const Accessor& accessor, uint64_t address, uint64_t length,
+                                   unsigned access) {
+  if (grant.pd != accessor.pd) {
+    return ErrnoError(EACCES, "%s %#08x belongs to another protection domain than the QP", kind,
+                      key);
+  }
+  if (grant.only_qp != 0 && grant.only_qp != accessor.qp_number) {
+    return ErrnoError(EACCES, "%s %#08x is a window bound through qp %#08x", kind, key,
+                      grant.only_qp);
+  }
+  if (const unsigned missing = access & ~grant.access; missing != 0) {
+    return ErrnoError(EACCES, "%s %#08x lacks %s", kind, key, RightName(missing));
+  }
+  if (address < grant.address) {
+    return ErrnoError(EACCES, "%s %#08x covers %d bytes at %#x; this starts %d bytes before it",
+                      kind, key, grant.length, grant.address, grant.address - address);
+  }
+  const uint64_t offset = address - grant.address;
+  if (offset > grant.length || length > grant.length - offset) {
+    return ErrnoError(EACCES, "%s %#08x covers %d bytes at %#x; this ends %d bytes past it", kind,
+                      key, grant.length, grant.address, offset - grant.length + length);
+  }
+  return grant.memory + offset;
+}
+
+// Calls copy(memory, done, size) for each piece of the list that [offset, offset + size) covers.
+template <typename Copy>
+absl::Status Walk(const KeyTable& keys, const Accessor& accessor, std::span<const ibv_sge> list,
+                  uint64_t offset, size_t size, unsigned access, Copy copy) {
+  size_t done = 0;
+  for (const ibv_sge& segment : list) {
+    if (done == size) break;
+    if (offset >= segment.length) {
+      offset -= segment.length;
+      continue;
+    }
+    FAUX_ASSIGN_OR_RETURN(
+        std::byte* const memory,
+        keys.ResolveLocal(accessor, segment.lkey, segment.addr, segment.length, access));
+    const size_t piece = std::min<size_t>(segment.length - offset, size - done);
+    if (!copy(memory + offset, done, piece)) return UnmappedError(segment.lkey);
+    done += piece;
+    offset = 0;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+uint32_t KeyTable::Add(Grant& grant) {
+  do {
+    next_index_ = next_index_ % 0xfffffe + 1;
+  } while (!grants_.try_emplace(next_index_, &grant).second);
+  return next_index_ << 8;
+}
+
+Grant* KeyTable::Find(uint32_t key) const {
+  const auto found = grants_.find(key >> 8);
+  return found == grants_.end() ? nullptr : found->second;
+}
+
+absl::StatusOr<std::byte*> KeyTable::ResolveRemote(const Accessor& accessor, uint32_t rkey,
+                                                   uint64_t address, uint64_t length,
+                                                   unsigned access) const {
+  const Grant* grant = Find(rkey);
+  if (grant != nullptr && grant->valid && grant->rkey == rkey) {
+    return Resolve(*grant, "rkey", rkey, accessor, address, length, access);
+  }
+  if (grant != nullptr && grant->region != nullptr && grant->lkey == rkey) {
+    return ErrnoError(EACCES, "%#08x is an lkey; that region's rkey is %#08x", rkey, grant->rkey);
+  }
+  return ErrnoError(EACCES, "rkey %#08x names no registered region or bound window", rkey);
+}
+
+absl::StatusOr<std::byte*> KeyTable::ResolveLocal(const Accessor& accessor, uint32_t lkey,
+                                                  uint64_t address, uint64_t length,
+                                                  unsigned access) const {
+  const Grant* grant = Find(lkey);
+  if (grant != nullptr && grant->region != nullptr) {
+    if (grant->lkey == lkey)
+      return Resolve(*grant, "lkey", lkey, accessor, address, length, access);
+    if (grant->rkey == lkey) {
+      return ErrnoError(EACCES, "%#08x is an rkey; that region's lkey is %#08x", lkey, grant->lkey);
+    }
+  }
+  return ErrnoError(EACCES, "lkey %#08x names no registered region", lkey);
+}
+
+absl::Status KeyTable::Gather(const Accessor& accessor, std::span<const ibv_sge> list,
+                              uint64_t offset, std::span<std::byte> to) const {
+  return Walk(*this, accessor, list, offset, to.size(), 0,
+              [to](const std::byte* memory, size_t done, size_t size) {
+                return ReadMemory(memory, to.subspan(done, size));
+              });
+}
+
+absl::Status KeyTable::Scatter(const Accessor& accessor, std::span<const ibv_sge> list,
+                               uint64_t offset, std::span<const std::byte> from) const {
+  return Walk(*this, accessor, list, offset, from.size(), IBV_ACCESS_LOCAL_WRITE,
+              [from](std::byte* memory, size_t done, size_t size) {
+                return WriteMemory(from.subspan(done, size), memory);
+              });
+}
+
+uint64_t TotalLength(std::span<const ibv_sge> list) {
+  uint64_t total = 0;
+  for (const ibv_sge& segment : list) total += segment.length;
+  return total;
+}
+
+absl::Status UnmappedError(uint32_t key) {
+  return ErrnoError(EFAULT,
+                    "the memory behind key %#08x was unmapped or protected while registered", key);
+}
+
+}  // namespace fauxband::emu

@@ -1,0 +1,166 @@
+#include "emu/hca/memory.h"
+
+#include "emu/hca/adapter.h"
+#include "emu/hca/node.h"
+
+namespace fauxband::emu {
+namespace {
+
+constexpr unsigned kRemoteChange = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
+constexpr unsigned kWindowRights = kRemoteChange | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_ZERO_BASED;
+constexpr unsigned kRegionRights =
+    kWindowRights | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | IBV_ACCESS_HUGETLB;
+// Hints such as relaxed ordering, which a device may ignore.
+constexpr unsigned kOptionalRights = 0x3ffU * IBV_ACCESS_OPTIONAL_FIRST;
+
+// Far apart, so that a key which is off by one is no key at all.
+constexpr uint32_t kLkeyVariant = 0x30;
+constexpr uint32_t kRkeyVariant = 0xa0;
+
+constexpr uint64_t kPageSize = 4096;
+
+uint64_t PinnedBytes(const RegionSpec& spec) {
+  if (spec.length == 0) return 0;
+  const uint64_t lead = reinterpret_cast<uintptr_t>(spec.memory) % kPageSize;
+  return (lead + spec.length + kPageSize - 1) / kPageSize * kPageSize;
+}
+
+absl::Status CheckRegion(Adapter& adapter, const RegionSpec& spec) {
+  if ((spec.access & IBV_ACCESS_ON_DEMAND) != 0) {
+    return ErrnoError(EOPNOTSUPP, "the device has no on-demand paging");
+  }
+  if (const unsigned unknown = spec.access & ~(kRegionRights | kOptionalRights); unknown != 0) {
+    return ErrnoError(EINVAL, "unknown access flags %#x", unknown);
+  }
+  const bool writable = (spec.access & IBV_ACCESS_LOCAL_WRITE) != 0;
+  if ((spec.access & kRemoteChange) != 0 && !writable) {
+    return ErrnoError(EINVAL, "remote write and atomic rights need IBV_ACCESS_LOCAL_WRITE too");
+  }
+  FAUX_RETURN_IF_ERROR(
+      CheckAtMost("the region's length", spec.length, "max_mr_size", adapter.limits().max_mr_size));
+  if (spec.io_address + spec.length < spec.io_address) {
+    return ErrnoError(EINVAL, "%d bytes at %#x wrap around", spec.length, spec.io_address);
+  }
+  return adapter.host().CheckMapped(spec.memory, spec.length, writable);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ProtectionDomain>> ProtectionDomain::Create(Adapter& adapter) {
+  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().pd.Take());
+  return std::unique_ptr<ProtectionDomain>(new ProtectionDomain(adapter, std::move(quota)));
+}
+
+absl::StatusOr<std::unique_ptr<MemoryRegion>> MemoryRegion::Create(ProtectionDomain& pd,
+                                                                   const RegionSpec& spec) {
+  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, pd.adapter().quotas().mr.Take());
+  std::unique_ptr<MemoryRegion> region(new MemoryRegion(pd, std::move(quota)));
+  FAUX_RETURN_IF_ERROR(region->Reregister(pd, spec));
+  return region;
+}
+
+MemoryRegion::MemoryRegion(ProtectionDomain& pd, Use<Quota> quota)
+    : pd_(&pd), quota_(std::move(quota)), grant_{.region = this} {
+  const uint32_t key = pd.adapter().keys().Add(grant_);
+  grant_.lkey = key | kLkeyVariant;
+  grant_.rkey = pd.adapter().profile().quirks.equal_keys ? grant_.lkey : key | kRkeyVariant;
+}
+
+MemoryRegion::~MemoryRegion() {
+  pd_->adapter().keys().Remove(grant_.lkey);
+  pd_->adapter().node().ChangeLockedMemory(locked_bytes_, 0).IgnoreError();
+}
+
+absl::Status MemoryRegion::Reregister(ProtectionDomain& pd, const RegionSpec& spec) {
+  Adapter& adapter = pd_->adapter();
+  if (&pd.adapter() != &adapter) return ErrnoError(EINVAL, "the PD is on another device");
+  FAUX_RETURN_IF_ERROR(CheckUnused(*this, "memory region"));
+  FAUX_RETURN_IF_ERROR(CheckRegion(adapter, spec));
+  FAUX_RETURN_IF_ERROR(adapter.node().ChangeLockedMemory(locked_bytes_, PinnedBytes(spec)));
+  locked_bytes_ = PinnedBytes(spec);
+  pd_ = Use(&pd);
+  grant_.pd = &pd;
+  grant_.valid = true;
+  grant_.address = (spec.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : spec.io_address;
+  grant_.length = spec.length;
+  grant_.memory = static_cast<std::byte*>(spec.memory);
+  grant_.access = spec.access;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<MemoryWindow>> MemoryWindow::Create(ProtectionDomain& pd,
+                                                                   ibv_mw_type type) {
+  FAUX_RETURN_IF_ERROR(pd.adapter().Require(&Features::memory_windows, "memory windows"));
+  if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2) {
+    return ErrnoError(EINVAL, "there are no windows of type %d", type);
+  }
+  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, pd.adapter().quotas().mw.Take());
+  return std::unique_ptr<MemoryWindow>(new MemoryWindow(pd, type, std::move(quota)));
+}
+
+MemoryWindow::MemoryWindow(ProtectionDomain& pd, ibv_mw_type type, Use<Quota> quota)
+    : pd_(&pd), type_(type), quota_(std::move(quota)), grant_{.window = this, .pd = &pd} {
+  grant_.rkey = pd.adapter().keys().Add(grant_);
+}
+
+MemoryWindow::~MemoryWindow() { pd_->adapter().keys().Remove(grant_.rkey); }
+
+absl::Status MemoryWindow::Bind(const Accessor& accessor, const Binding& binding) {
+  const KeyTable& keys = accessor.pd->adapter().keys();
+  Grant* grant = keys.Find(binding.window_key);
+  if (grant == nullptr || grant->window == nullptr || grant->pd != accessor.pd) {
+    return ErrnoError(EINVAL, "key %#08x names no window in the QP's protection domain",
+                      binding.window_key);
+  }
+  MemoryWindow& window = *grant->window;
+  const bool zero_based = (binding.access & IBV_ACCESS_ZERO_BASED) != 0;
+  if (window.type_ == IBV_MW_TYPE_2 && grant->valid) {
+    return ErrnoError(EINVAL, "window %#08x is of type 2 and still bound; invalidate it first",
+                      grant->rkey);
+  }
+  if (window.type_ == IBV_MW_TYPE_2 && binding.length == 0) {
+    return ErrnoError(EINVAL, "a window of type 2 cannot be bound to 0 bytes");
+  }
+  if (window.type_ == IBV_MW_TYPE_1 && zero_based) {
+    return ErrnoError(EINVAL, "a window of type 1 cannot be zero-based");
+  }
+  if (binding.length == 0) {
+    window.Unbind();
+  } else {
+    const unsigned needed =
+        IBV_ACCESS_MW_BIND | ((binding.access & kRemoteChange) != 0 ? IBV_ACCESS_LOCAL_WRITE : 0);
+    FAUX_ASSIGN_OR_RETURN(
+        grant->memory,
+        keys.ResolveLocal(accessor, binding.region_lkey, binding.address, binding.length, needed));
+    window.region_ = Use(keys.Find(binding.region_lkey)->region);
+    grant->valid = true;
+    grant->address = zero_based ? 0 : binding.address;
+    grant->length = binding.length;
+    grant->access = binding.access & kWindowRights;
+    grant->only_qp = window.type_ == IBV_MW_TYPE_2 ? accessor.qp_number : 0;
+  }
+  grant->rkey = (grant->rkey & ~0xffU) | (binding.new_key & 0xff);
+  return absl::OkStatus();
+}
+
+absl::Status MemoryWindow::Invalidate(const Accessor& accessor, uint32_t rkey) {
+  Grant* grant = accessor.pd->adapter().keys().Find(rkey);
+  if (grant == nullptr || grant->rkey != rkey || grant->pd != accessor.pd) {
+    return ErrnoError(EINVAL, "rkey %#08x names nothing in the QP's protection domain", rkey);
+  }
+  if (grant->window == nullptr || grant->window->type_ != IBV_MW_TYPE_2) {
+    return ErrnoError(EINVAL, "rkey %#08x cannot be invalidated: it is no window of type 2", rkey);
+  }
+  if (grant->valid && grant->only_qp != accessor.qp_number) {
+    return ErrnoError(EINVAL, "window %#08x is bound through qp %#08x", rkey, grant->only_qp);
+  }
+  grant->window->Unbind();
+  return absl::OkStatus();
+}
+
+void MemoryWindow::Unbind() {
+  grant_.valid = false;
+  region_ = {};
+}
+
+}  // namespace fauxband::emu

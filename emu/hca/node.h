@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "emu/hca/adapter.h"
+#include "emu/profile/profile.h"
+#include "emu/wire/frame.h"
+#include "emu/wire/host.h"
+#include "emu/wire/timer.h"
+
+namespace fauxband::emu {
+
+// The adapters of one process. It hands each arriving frame to its QP, and gives the QPs that have
+// something to send their turn.
+class Node {
+ public:
+  Node(Host& host, TimerQueue& timers, Profile profile, int devices,
+       const std::string& name_prefix);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  std::deque<Adapter>& adapters() { return adapters_; }
+  const Profile& profile() const { return profile_; }
+
+  void Receive(const Frame& frame);
+  // QPs that find their way blocked stay scheduled, and are tried again by the next call.
+  void Transmit();
+  bool has_scheduled_qps() const { return !scheduled_.empty(); }
+  void OnMemberLost(Member member);
+
+  // For the adapter's own objects.
+  Host& host() const { return host_; }
+  TimerQueue& timers() const { return timers_; }
+  void Schedule(QueuePair& qp);
+  void Unschedule(QueuePair& qp);
+  absl::Status ChangeLockedMemory(uint64_t from_bytes, uint64_t to_bytes);
+  void UpdateMulticastInterest();
+
+ private:
+  void ReceiveMulticast(const Frame& frame);
+
+  Host& host_;
+  TimerQueue& timers_;
+  Profile profile_;
+  std::deque<Adapter> adapters_;
+  std::vector<QueuePair*> scheduled_;
+  uint64_t locked_bytes_ = 0;
+};
+
+}  // namespace fauxband::emu

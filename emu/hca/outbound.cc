@@ -1,0 +1,62 @@
+#include "emu/hca/outbound.h"
+
+#include "emu/hca/adapter.h"
+
+namespace fauxband::emu {
+namespace {
+
+std::optional<LocalFailure> AsFailure(ibv_wc_status status, const absl::Status& error) {
+  if (error.ok()) return std::nullopt;
+  return LocalFailure{status, std::string(error.message())};
+}
+
+}  // namespace
+
+std::optional<LocalFailure> StartRequest(QueuePair& qp, const SendRequest& request) {
+  switch (request.operation->completion) {
+    case IBV_WC_BIND_MW:
+      return AsFailure(IBV_WC_MW_BIND_ERR, MemoryWindow::Bind(qp.accessor(), request.binding));
+    case IBV_WC_LOCAL_INV:
+      return AsFailure(IBV_WC_MW_BIND_ERR, MemoryWindow::Invalidate(qp.accessor(), request.value));
+    case IBV_WC_COMP_SWAP:
+    case IBV_WC_FETCH_ADD:
+      if (request.length == sizeof(uint64_t)) return std::nullopt;
+      return LocalFailure{IBV_WC_LOC_LEN_ERR,
+                          absl::StrFormat("its buffer has %d bytes, not 8", request.length)};
+    default:
+      const Profile& profile = qp.adapter().profile();
+      const bool is_datagram = qp.type() == IBV_QPT_UD;
+      return AsFailure(IBV_WC_LOC_LEN_ERR,
+                       CheckAtMost("its length", request.length, is_datagram ? "mtu" : "max_msg_sz",
+                                   is_datagram ? profile.mtu : profile.limits.max_msg_sz));
+  }
+}
+
+uint8_t LastPacketFlags(const SendRequest& request) {
+  return Header::kLast | request.operation->last_packet_flags |
+         (request.has(IBV_SEND_SOLICITED) ? Header::kSolicited : 0);
+}
+
+FrameOutcome SendPayloadFrame(QueuePair& qp, size_t position, Sequence from) {
+  const SendRequest& request = qp.sends()[position];
+  Header header = qp.HeaderFor(request.operation->wire);
+  const uint64_t offset = (from - request.first) * header.mtu_bytes();
+  header.psn = PsnOf(from);
+  header.payload_size = std::min<uint64_t>(request.length - offset, kMaxPayload);
+  header.address = request.remote.address;
+  header.key = request.remote.rkey;
+  header.length = request.length;
+  header.value = request.value;
+  if (offset == 0) header.flags |= Header::kFirst;
+  if (offset + header.payload_size == request.length) header.flags |= LastPacketFlags(request);
+
+  Host& host = qp.adapter().host();
+  std::byte* payload = host.Reserve(header);
+  if (payload == nullptr) return {};
+  const absl::Status gathered = qp.sends().Gather(position, offset, {payload, header.payload_size});
+  if (!gathered.ok()) return {.failure = AsFailure(IBV_WC_LOC_PROT_ERR, gathered)};
+  host.Commit(header);
+  return {.packets_sent = PacketsFor(header.payload_size, header.mtu_bytes())};
+}
+
+}  // namespace fauxband::emu

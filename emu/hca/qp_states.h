@@ -1,0 +1,40 @@
+// QP-1: which changes of state are legal, and with which attributes.
+
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <array>
+#include <cstdint>
+
+#include "base/status.h"
+
+namespace fauxband::emu {
+
+class Adapter;
+
+struct QpChange {
+  ibv_qp_attr attributes;
+  int mask;
+};
+
+inline constexpr unsigned kAllRemoteAccess =
+    IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
+
+// Takes an RC or UC QP to INIT, in the default partition.
+QpChange ReliableInit(unsigned access);
+// Take a UD QP from RESET to RTS, with PSN 0.
+std::array<QpChange, 3> DatagramStart(uint32_t qkey, uint16_t pkey_index = 0);
+
+const char* StateName(ibv_qp_state state);
+
+// Checks the transition, and that `mask` has all that it requires and nothing that it forbids.
+absl::Status CheckTransition(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, int mask);
+
+// Checks the values of the attributes in `mask` against the device.
+absl::Status CheckAttributes(Adapter& adapter, const ibv_qp_attr& attributes, int mask);
+
+// Copies the attributes in `mask`, except the state.
+void CopyAttributes(const ibv_qp_attr& from, int mask, ibv_qp_attr& to);
+
+}  // namespace fauxband::emu

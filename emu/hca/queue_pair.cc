@@ -1,0 +1,322 @@
+#include "emu/hca/queue_pair.h"
+
+#include <array>
+
+#include "emu/hca/adapter.h"
+#include "emu/hca/node.h"
+#include "emu/hca/qp_states.h"
+
+namespace fauxband::emu {
+namespace {
+
+absl::Status CheckDepths(const Limits& limits, uint32_t send_depth, uint32_t receive_depth) {
+  FAUX_RETURN_IF_ERROR(CheckAtMost("max_send_wr", send_depth, "max_qp_wr", limits.max_qp_wr));
+  return CheckAtMost("max_recv_wr", receive_depth, "max_qp_wr", limits.max_qp_wr);
+}
+
+absl::Status CheckSpec(const Adapter& adapter, const QueuePair::Spec& spec) {
+  if (spec.type == IBV_QPT_UC) {
+    FAUX_RETURN_IF_ERROR(adapter.Require(&Features::uc, "UC QPs"));
+  } else if (spec.type == IBV_QPT_UD) {
+    FAUX_RETURN_IF_ERROR(adapter.Require(&Features::ud, "UD QPs"));
+  } else if (spec.type != IBV_QPT_RC) {
+    return ErrnoError(EOPNOTSUPP, "the device has no QPs of type %d", spec.type);
+  }
+  if (spec.send_cq == nullptr || spec.receive_cq == nullptr) {
+    return ErrnoError(EINVAL, "a QP needs a send CQ and a receive CQ");
+  }
+  if (&spec.send_cq->adapter() != &adapter || &spec.receive_cq->adapter() != &adapter ||
+      (spec.srq != nullptr && &spec.srq->pd().adapter() != &adapter)) {
+    return ErrnoError(EINVAL, "a CQ or the SRQ is on another device than the PD");
+  }
+  const Limits& limits = adapter.limits();
+  const ibv_qp_cap& cap = spec.capacity;
+  FAUX_RETURN_IF_ERROR(CheckDepths(limits, cap.max_send_wr, cap.max_recv_wr));
+  FAUX_RETURN_IF_ERROR(CheckAtMost("max_send_sge", cap.max_send_sge, "max_sge", limits.max_sge));
+  FAUX_RETURN_IF_ERROR(CheckAtMost("max_recv_sge", cap.max_recv_sge, "max_sge", limits.max_sge));
+  return CheckAtMost("the QP's max_inline_data", cap.max_inline_data, "max_inline_data",
+                     limits.max_inline_data);
+}
+
+}  // namespace
+
+const char* StatusName(ibv_wc_status status) {
+  static constexpr std::array kNames = {
+      "SUCCESS",        "LOC_LEN_ERR", "LOC_QP_OP_ERR", "LOC_EEC_OP_ERR",   "LOC_PROT_ERR",
+      "WR_FLUSH_ERR",   "MW_BIND_ERR", "BAD_RESP_ERR",  "LOC_ACCESS_ERR",   "REM_INV_REQ_ERR",
+      "REM_ACCESS_ERR", "REM_OP_ERR",  "RETRY_EXC_ERR", "RNR_RETRY_EXC_ERR"};
+  return status < kNames.size() ? kNames[status] : "GENERAL_ERR";
+}
+
+absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(ProtectionDomain& pd, Spec spec) {
+  Adapter& adapter = pd.adapter();
+  if (spec.srq != nullptr) spec.capacity.max_recv_wr = spec.capacity.max_recv_sge = 0;
+  FAUX_RETURN_IF_ERROR(CheckSpec(adapter, spec));
+  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().qp.Take());
+  const std::optional<uint32_t> number = spec.number ? spec.number : adapter.qps().FindFree(1);
+  if (!number.has_value()) return ErrnoError(ENOMEM, "no QP number is free");
+  return std::unique_ptr<QueuePair>(new QueuePair(pd, std::move(spec), *number, std::move(quota)));
+}
+
+QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota> quota)
+    : pd_(&pd),
+      quota_(std::move(quota)),
+      send_cq_(spec.send_cq),
+      receive_cq_(spec.receive_cq),
+      srq_(spec.srq),
+      on_event_(std::move(spec.on_event)),
+      number_(number),
+      type_(spec.type),
+      attributes_{.cap = spec.capacity},
+      sends_(accessor(), spec.type, spec.capacity, spec.signal_all),
+      receives_(spec.capacity.max_recv_wr, spec.capacity.max_recv_sge) {
+  taken_.list.reserve(srq_ ? srq_->attributes().max_sge : receives_.max_segments());
+  adapter().qps().Add(number_, *this);
+}
+
+QueuePair::~QueuePair() {
+  Reset();
+  adapter().node().Unschedule(*this);
+  adapter().qps().Remove(number_);
+  if (type_ == IBV_QPT_UD) adapter().multicast_groups().DetachAll(*this);
+}
+
+ibv_qp_attr QueuePair::Query() const {
+  ibv_qp_attr result = attributes_;
+  result.cur_qp_state = state();
+  if (requester_ != nullptr) result.sq_psn = requester_->next_psn();
+  if (responder_ != nullptr) result.rq_psn = responder_->expected_psn();
+  return result;
+}
+
+absl::Status QueuePair::Modify(const ibv_qp_attr& attributes, int mask) {
+  const ibv_qp_state next = (mask & IBV_QP_STATE) != 0 ? attributes.qp_state : state();
+  FAUX_RETURN_IF_ERROR(CheckTransition(type_, state(), next, mask));
+  if ((mask & IBV_QP_CUR_STATE) != 0 && attributes.cur_qp_state != state()) {
+    return ErrnoError(EINVAL, "cur_qp_state is %s, but the QP is in %s",
+                      StateName(attributes.cur_qp_state), StateName(state()));
+  }
+  if (next == IBV_QPS_SQD && attributes_.sq_draining != 0) {
+    return ErrnoError(EINVAL, "the send queue is still draining");
+  }
+  FAUX_RETURN_IF_ERROR(CheckAttributes(adapter(), attributes, mask));
+  if (state() == IBV_QPS_RTS) attributes_.en_sqd_async_notify = 0;
+  CopyAttributes(attributes, mask, attributes_);
+  if ((mask & IBV_QP_AV) != 0) peer_device_ = adapter().port().Route(attributes_.ah_attr);
+  if (next != state()) Enter(next);
+  return absl::OkStatus();
+}
+
+absl::Status QueuePair::CheckResize(uint32_t send_depth, uint32_t receive_depth) const {
+  FAUX_RETURN_IF_ERROR(CheckDepths(adapter().limits(), send_depth, receive_depth));
+  if (srq_ && receive_depth != 0) return ErrnoError(EINVAL, "the QP receives from an SRQ");
+  if (send_depth < sends_.slots_taken()) {
+    return ErrnoError(EINVAL, "%d send slots are taken, more than %d", sends_.slots_taken(),
+                      send_depth);
+  }
+  return receives_.CheckResize(receive_depth);
+}
+
+absl::Status QueuePair::Resize(uint32_t send_depth, uint32_t receive_depth) {
+  FAUX_RETURN_IF_ERROR(CheckResize(send_depth, receive_depth));
+  sends_.Resize(attributes_.cap.max_send_wr = send_depth);
+  receives_.Resize(attributes_.cap.max_recv_wr = receive_depth);
+  return absl::OkStatus();
+}
+
+void QueuePair::Enter(ibv_qp_state state) {
+  attributes_.qp_state = state;
+  attributes_.sq_draining = state == IBV_QPS_SQD ? 1 : 0;
+  const bool reliable = type_ == IBV_QPT_RC;
+  switch (state) {
+    case IBV_QPS_RESET:
+      return Reset();
+    case IBV_QPS_RTR:
+      responder_ = reliable ? MakeReliableResponder(*this) : MakeUnreliableResponder(*this);
+      return;
+    case IBV_QPS_RTS:
+      if (requester_ == nullptr) {
+        requester_ = reliable ? MakeReliableRequester(*this) : MakeUnreliableRequester(*this);
+      }
+      return Schedule();
+    case IBV_QPS_SQD:
+      return Schedule();
+    case IBV_QPS_SQE:
+      return FlushSends();
+    case IBV_QPS_ERR:
+      if (responder_ != nullptr) responder_->Abandon();
+      FlushSends();
+      FlushReceives();
+      if (srq_) Raise(IBV_EVENT_QP_LAST_WQE_REACHED);
+      return;
+    default:
+      return;
+  }
+}
+
+void QueuePair::Reset() {
+  if (responder_ != nullptr) responder_->Abandon();
+  requester_.reset();
+  responder_.reset();
+  send_cq_->Purge(number_);
+  if (receive_cq_.get() != send_cq_.get()) receive_cq_->Purge(number_);
+  sends_.Clear();
+  receives_.Clear();
+  attributes_ = {.cap = attributes_.cap};
+  peer_device_ = kNoDevice;
+  holds_receive_ = heard_from_peer_ = cq_overran_ = false;
+  failure_.clear();
+}
+
+template <typename Post>
+absl::Status QueuePair::PostToSendQueue(Post post) {
+  if (state() < IBV_QPS_RTS) {
+    if (adapter().profile().quirks.drops_early_sends) return absl::OkStatus();
+    return ErrnoError(EINVAL, "the QP is in %s; sends may be posted from RTS on",
+                      StateName(state()));
+  }
+  FAUX_RETURN_IF_ERROR(post());
+  if (state() >= IBV_QPS_SQE) FlushSends();
+  Schedule();
+  return absl::OkStatus();
+}
+
+absl::Status QueuePair::PostSend(const ibv_send_wr& request) {
+  return PostToSendQueue([&] { return sends_.Post(request); });
+}
+
+absl::Status QueuePair::PostBind(uint64_t wr_id, unsigned flags, const Binding& binding) {
+  return PostToSendQueue([&] { return sends_.PostBind(wr_id, flags, binding); });
+}
+
+absl::Status QueuePair::PostReceive(const ibv_recv_wr& request) {
+  if (srq_) return ErrnoError(EINVAL, "the QP receives from an SRQ; post there");
+  if (state() == IBV_QPS_RESET) {
+    return ErrnoError(EINVAL, "the QP is in RESET; receives may be posted from INIT on");
+  }
+  FAUX_RETURN_IF_ERROR(receives_.Post(request));
+  if (state() == IBV_QPS_ERR) FlushReceives();
+  return absl::OkStatus();
+}
+
+bool QueuePair::Admits(const Header& header) {
+  if (state() < IBV_QPS_RTR || state() == IBV_QPS_ERR || header.service != type_) return false;
+  if (header.opcode == Opcode::kProbeEcho) return true;
+  if (type_ != IBV_QPT_UD && header.source_device != peer_device_) return false;
+  if (!DevicePort::PkeysMatch(header.pkey, DevicePort::Pkey(attributes_.pkey_index))) {
+    ++adapter().port().counters().bad_pkey;
+    return false;
+  }
+  return true;
+}
+
+void QueuePair::Receive(const Frame& frame) {
+  if (!Admits(frame.header)) return;
+  if (IsRequest(frame.header.opcode)) {
+    if (!std::exchange(heard_from_peer_, true) && state() == IBV_QPS_RTR && type_ != IBV_QPT_UD) {
+      Raise(IBV_EVENT_COMM_EST);
+    }
+    responder_->Receive(frame);
+  } else if (requester_ != nullptr) {
+    requester_->Receive(frame);
+  }
+  FailIfCqOverran();
+}
+
+Flow QueuePair::Transmit() {
+  bool blocked = responder_ != nullptr && responder_->Transmit() == Flow::kBlocked;
+  if (state() == IBV_QPS_RTS || state() == IBV_QPS_SQD) {
+    blocked |= requester_->Transmit() == Flow::kBlocked;
+  }
+  if (attributes_.sq_draining != 0 && !requester_->is_busy()) {
+    attributes_.sq_draining = 0;
+    if (attributes_.en_sqd_async_notify != 0) Raise(IBV_EVENT_SQ_DRAINED);
+  }
+  FailIfCqOverran();
+  return blocked ? Flow::kBlocked : Flow::kDone;
+}
+
+bool QueuePair::DeferProbe(const Header& probe) {
+  return responder_ != nullptr && responder_->DeferProbe(probe);
+}
+
+void QueuePair::OnMemberLost(Member member) {
+  if (requester_ != nullptr && MemberOf(attributes_.dest_qp_num) == member) {
+    requester_->OnPeerLost();
+  }
+}
+
+void QueuePair::Schedule() { adapter().node().Schedule(*this); }
+
+Header QueuePair::HeaderFor(Opcode opcode) const {
+  return {.source_qp = number_,
+          .destination_qp = attributes_.dest_qp_num,
+          .pkey = DevicePort::Pkey(attributes_.pkey_index),
+          .opcode = opcode,
+          .service = static_cast<uint8_t>(type_),
+          .mtu = static_cast<uint8_t>(attributes_.path_mtu),
+          .source_device = adapter().index(),
+          .destination_device = peer_device_,
+          .service_level = attributes_.ah_attr.sl};
+}
+
+void QueuePair::CompleteSend() { cq_overran_ |= !sends_.Complete(IBV_WC_SUCCESS, *send_cq_); }
+
+void QueuePair::FailSend(ibv_wc_status status, absl::string_view reason) {
+  failure_ = absl::StrFormat("%s (wr_id %d) failed with %s: %s", sends_[0].operation->name,
+                             sends_[0].wr_id, StatusName(status), reason);
+  cq_overran_ |= !sends_.Complete(status, *send_cq_);
+  Enter(type_ == IBV_QPT_RC ? IBV_QPS_ERR : IBV_QPS_SQE);
+}
+
+void QueuePair::FlushSends() {
+  if (requester_ != nullptr) requester_->Abandon();
+  while (!sends_.empty()) cq_overran_ |= !sends_.Complete(IBV_WC_WR_FLUSH_ERR, *send_cq_);
+}
+
+const TakenReceive* QueuePair::TakeReceive() {
+  if (!holds_receive_) holds_receive_ = srq_ ? srq_->Take(taken_) : receives_.Take(taken_);
+  return holds_receive_ ? &taken_ : nullptr;
+}
+
+void QueuePair::EndReceive(const ibv_wc& completion, bool solicited) {
+  holds_receive_ = false;
+  cq_overran_ |= !receive_cq_->Add({completion}, solicited);
+}
+
+void QueuePair::CompleteReceive(ibv_wc completion, bool solicited) {
+  completion.wr_id = taken_.wr_id;
+  completion.qp_num = number_;
+  EndReceive(completion, solicited);
+}
+
+void QueuePair::FailReceive(ibv_wc_status status, absl::string_view reason) {
+  failure_ = absl::StrFormat("receive (wr_id %d) failed with %s: %s", taken_.wr_id,
+                             StatusName(status), reason);
+  EndReceive(FailedCompletion(taken_.wr_id, status, number_), /*solicited=*/false);
+  Enter(IBV_QPS_ERR);
+}
+
+void QueuePair::FlushReceives() {
+  while (holds_receive_ || receives_.Take(taken_)) {
+    EndReceive(FailedCompletion(taken_.wr_id, IBV_WC_WR_FLUSH_ERR, number_), /*solicited=*/false);
+  }
+}
+
+void QueuePair::Fail(ibv_event_type event, absl::string_view reason) {
+  failure_ = std::string(reason);
+  Raise(event);
+  Enter(IBV_QPS_ERR);
+}
+
+void QueuePair::FailIfCqOverran() {
+  if (cq_overran_ && state() != IBV_QPS_ERR) {
+    Fail(IBV_EVENT_QP_FATAL, "a completion was lost, because its CQ has overrun");
+  }
+}
+
+void QueuePair::Raise(ibv_event_type event) {
+  if (on_event_) on_event_(event);
+}
+
+}  // namespace fauxband::emu

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/status.h"
+#include "base/use.h"
+#include "emu/hca/completion_queue.h"
+#include "emu/hca/memory.h"
+#include "emu/hca/receive_queue.h"
+#include "emu/hca/send_queue.h"
+#include "emu/hca/transport.h"
+
+namespace fauxband::emu {
+
+// A QP's state, queues and completions. The protocol is in its Requester and Responder.
+class QueuePair {
+ public:
+  struct Spec {
+    ibv_qp_type type;
+    CompletionQueue* send_cq;
+    CompletionQueue* receive_cq;
+    SharedReceiveQueue* srq;
+    ibv_qp_cap capacity;
+    bool signal_all;
+    EventHandler on_event;
+    // From Adapter::qps().FindFree, for QPs that must have consecutive numbers.
+    std::optional<uint32_t> number;
+  };
+
+  static absl::StatusOr<std::unique_ptr<QueuePair>> Create(ProtectionDomain& pd, Spec spec);
+  QueuePair(const QueuePair&) = delete;
+  QueuePair& operator=(const QueuePair&) = delete;
+  // Takes its completions out of its CQs, as a reset does.
+  ~QueuePair();
+
+  uint32_t number() const { return number_; }
+  ibv_qp_type type() const { return type_; }
+  ibv_qp_state state() const { return attributes_.qp_state; }
+  ibv_qp_attr Query() const;
+  // Why the QP last went to ERR or SQE by itself. Empty if it has not.
+  const std::string& failure() const { return failure_; }
+
+  // A failure changes nothing.
+  absl::Status Modify(const ibv_qp_attr& attributes, int mask);
+  absl::Status CheckResize(uint32_t send_depth, uint32_t receive_depth) const;
+  absl::Status Resize(uint32_t send_depth, uint32_t receive_depth);
+
+  // One request each: `next` is ignored.
+  absl::Status PostSend(const ibv_send_wr& request);
+  absl::Status PostBind(uint64_t wr_id, unsigned flags, const Binding& binding);
+  absl::Status PostReceive(const ibv_recv_wr& request);
+
+  // For the node.
+  void Receive(const Frame& frame);
+  Flow Transmit();
+  bool DeferProbe(const Header& probe);
+  void OnMemberLost(Member member);
+
+  // For the requester and the responder.
+  Adapter& adapter() const { return pd_->adapter(); }
+  Accessor accessor() const { return {pd_.get(), number_}; }
+  const ibv_qp_attr& attributes() const { return attributes_; }
+  SendQueue& sends() { return sends_; }
+  void Schedule();
+  // A header addressed to the peer of a connected QP.
+  Header HeaderFor(Opcode opcode) const;
+  void CompleteSend();
+  // Completes the oldest request with `status`, and goes to ERR; a UC or UD QP goes to SQE.
+  void FailSend(ibv_wc_status status, absl::string_view reason);
+  // The receive for the arriving message: the one already taken, or else the next. May be null.
+  const TakenReceive* TakeReceive();
+  // Keys in a receive belong to the PD of the queue that it came from.
+  Accessor receive_accessor() const { return {srq_ ? &srq_->pd() : pd_.get(), number_}; }
+  // Fills in `wr_id` and `qp_num`.
+  void CompleteReceive(ibv_wc completion, bool solicited);
+  // Completes the taken receive with `status`, and goes to ERR.
+  void FailReceive(ibv_wc_status status, absl::string_view reason);
+  // Raises `event`, and goes to ERR.
+  void Fail(ibv_event_type event, absl::string_view reason);
+
+ private:
+  friend class Node;
+
+  QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota> quota);
+
+  template <typename Post>
+  absl::Status PostToSendQueue(Post post);
+  bool Admits(const Header& header);
+  void Enter(ibv_qp_state state);
+  void Reset();
+  void FlushSends();
+  void FlushReceives();
+  void EndReceive(const ibv_wc& completion, bool solicited);
+  void FailIfCqOverran();
+  void Raise(ibv_event_type event);
+
+  Use<ProtectionDomain> pd_;
+  Use<Quota> quota_;
+  Use<CompletionQueue> send_cq_;
+  Use<CompletionQueue> receive_cq_;
+  Use<SharedReceiveQueue> srq_;
+  EventHandler on_event_;
+  uint32_t number_;
+  ibv_qp_type type_;
+  ibv_qp_attr attributes_ = {};
+  DeviceIndex peer_device_ = kNoDevice;
+
+  SendQueue sends_;
+  ReceiveQueue receives_;
+  TakenReceive taken_;
+  bool holds_receive_ = false;
+
+  // Null until the state that needs them, and again after a reset.
+  std::unique_ptr<Requester> requester_;
+  std::unique_ptr<Responder> responder_;
+
+  bool scheduled_ = false;
+  bool heard_from_peer_ = false;
+  // Set where a completion is lost, and acted on once the protocol has finished its step.
+  bool cq_overran_ = false;
+  std::string failure_;
+};
+
+const char* StatusName(ibv_wc_status status);
+
+}  // namespace fauxband::emu

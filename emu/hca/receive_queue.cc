@@ -1,0 +1,92 @@
+#include "emu/hca/receive_queue.h"
+
+#include "emu/hca/adapter.h"
+
+namespace fauxband::emu {
+namespace {
+
+absl::Status CheckSrqDepth(const Adapter& adapter, uint32_t depth) {
+  if (depth == 0) return ErrnoError(EINVAL, "an SRQ needs room for at least one receive");
+  return CheckAtMost("the SRQ's depth", depth, "max_srq_wr", adapter.limits().max_srq_wr);
+}
+
+}  // namespace
+
+absl::StatusOr<std::span<const ibv_sge>> CheckedList(const ibv_sge* list, int segments,
+                                                     uint32_t max_segments) {
+  if (segments < 0 || static_cast<uint32_t>(segments) > max_segments) {
+    return ErrnoError(EINVAL, "the request has %d segments; its queue was made for %d", segments,
+                      max_segments);
+  }
+  if (segments > 0 && list == nullptr) return ErrnoError(EINVAL, "sg_list is null");
+  return std::span(list, segments);
+}
+
+absl::Status ReceiveQueue::Post(const ibv_recv_wr& request) {
+  FAUX_ASSIGN_OR_RETURN(const auto list,
+                        CheckedList(request.sg_list, request.num_sge, max_segments_));
+  if (size() == depth()) return ErrnoError(ENOMEM, "all %d receive slots are taken", depth());
+  std::ranges::copy(list, queue_.RoomAt(size()).begin());
+  queue_.Push({request.wr_id, static_cast<uint32_t>(list.size())});
+  return absl::OkStatus();
+}
+
+bool ReceiveQueue::Take(TakenReceive& receive) {
+  if (queue_.empty()) return false;
+  const std::span<const ibv_sge> list = queue_.RoomAt(0).first(queue_[0].segments);
+  receive.list.assign(list.begin(), list.end());
+  receive.wr_id = queue_.Pop().wr_id;
+  return true;
+}
+
+absl::Status ReceiveQueue::CheckResize(uint32_t depth) const {
+  if (depth >= size()) return absl::OkStatus();
+  return ErrnoError(EINVAL, "%d receives are posted, more than %d", size(), depth);
+}
+
+absl::StatusOr<std::unique_ptr<SharedReceiveQueue>> SharedReceiveQueue::Create(ProtectionDomain& pd,
+                                                                               Spec spec) {
+  Adapter& adapter = pd.adapter();
+  FAUX_RETURN_IF_ERROR(adapter.Require(&Features::srq, "shared receive queues"));
+  FAUX_RETURN_IF_ERROR(CheckSrqDepth(adapter, spec.depth));
+  FAUX_RETURN_IF_ERROR(CheckAtMost("the SRQ's max_sge", spec.max_segments, "max_srq_sge",
+                                   adapter.limits().max_srq_sge));
+  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().srq.Take());
+  return std::unique_ptr<SharedReceiveQueue>(
+      new SharedReceiveQueue(pd, std::move(spec), std::move(quota)));
+}
+
+SharedReceiveQueue::SharedReceiveQueue(ProtectionDomain& pd, Spec spec, Use<Quota> quota)
+    : pd_(&pd),
+      quota_(std::move(quota)),
+      on_event_(std::move(spec.on_event)),
+      queue_(spec.depth, std::max(spec.max_segments, 1U)) {}
+
+absl::Status SharedReceiveQueue::Modify(const ibv_srq_attr& attributes, int mask) {
+  if ((mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT)) != 0) {
+    return ErrnoError(EINVAL, "unknown bits in the SRQ attribute mask %#x", mask);
+  }
+  const bool resizes = (mask & IBV_SRQ_MAX_WR) != 0;
+  const uint32_t depth = resizes ? attributes.max_wr : queue_.depth();
+  const uint32_t limit = (mask & IBV_SRQ_LIMIT) != 0 ? attributes.srq_limit : limit_;
+  if (resizes) {
+    FAUX_RETURN_IF_ERROR(pd_->adapter().Require(&Features::srq_resize, "SRQ resizing"));
+    FAUX_RETURN_IF_ERROR(CheckSrqDepth(pd_->adapter(), depth));
+    FAUX_RETURN_IF_ERROR(queue_.CheckResize(depth));
+  }
+  FAUX_RETURN_IF_ERROR(CheckAtMost("srq_limit", limit, "the SRQ's depth", depth));
+  if (resizes) queue_.Resize(depth);
+  limit_ = limit;
+  return absl::OkStatus();
+}
+
+bool SharedReceiveQueue::Take(TakenReceive& receive) {
+  if (!queue_.Take(receive)) return false;
+  if (queue_.size() < limit_) {
+    limit_ = 0;
+    if (on_event_) on_event_(IBV_EVENT_SRQ_LIMIT_REACHED);
+  }
+  return true;
+}
+
+}  // namespace fauxband::emu

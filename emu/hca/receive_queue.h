@@ -1,0 +1,90 @@
+// Posted receives: a QP's own, or shared between QPs.
+
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/status.h"
+#include "base/use.h"
+#include "emu/hca/completion_queue.h"
+#include "emu/hca/memory.h"
+#include "emu/hca/work_queue.h"
+
+namespace fauxband::emu {
+
+// A receive that has left its queue for an arriving message.
+struct TakenReceive {
+  uint64_t wr_id = 0;
+  std::vector<ibv_sge> list;
+};
+
+class ReceiveQueue {
+ public:
+  ReceiveQueue(uint32_t depth, uint32_t max_segments)
+      : queue_(depth, max_segments), max_segments_(max_segments) {}
+
+  uint32_t size() const { return queue_.size(); }
+  uint32_t depth() const { return queue_.depth(); }
+  uint32_t max_segments() const { return max_segments_; }
+
+  // Ignores `next`.
+  absl::Status Post(const ibv_recv_wr& request);
+  // False if there is none. Does not allocate if `receive` has capacity for max_segments().
+  bool Take(TakenReceive& receive);
+  absl::Status CheckResize(uint32_t depth) const;
+  void Resize(uint32_t depth) { queue_.Resize(depth); }
+  void Clear() { queue_.Clear(); }
+
+ private:
+  struct Entry {
+    uint64_t wr_id;
+    uint32_t segments;
+  };
+
+  WorkQueue<Entry> queue_;
+  uint32_t max_segments_;
+};
+
+// In use while a QP is attached.
+class SharedReceiveQueue : public Usable {
+ public:
+  struct Spec {
+    uint32_t depth;
+    uint32_t max_segments;
+    EventHandler on_event;
+  };
+
+  static absl::StatusOr<std::unique_ptr<SharedReceiveQueue>> Create(ProtectionDomain& pd,
+                                                                    Spec spec);
+
+  ProtectionDomain& pd() const { return *pd_; }
+  uint32_t size() const { return queue_.size(); }
+  ibv_srq_attr attributes() const { return {queue_.depth(), queue_.max_segments(), limit_}; }
+
+  absl::Status Post(const ibv_recv_wr& request) { return queue_.Post(request); }
+  // `mask` holds IBV_SRQ_MAX_WR, IBV_SRQ_LIMIT or both. A failure changes nothing.
+  absl::Status Modify(const ibv_srq_attr& attributes, int mask);
+
+  // For QPs.
+  bool Take(TakenReceive& receive);
+
+ private:
+  SharedReceiveQueue(ProtectionDomain& pd, Spec spec, Use<Quota> quota);
+
+  Use<ProtectionDomain> pd_;
+  Use<Quota> quota_;
+  EventHandler on_event_;
+  ReceiveQueue queue_;
+  // 0 when not armed.
+  uint32_t limit_ = 0;
+};
+
+// The scatter list of a work request, if it has at most `max_segments`.
+absl::StatusOr<std::span<const ibv_sge>> CheckedList(const ibv_sge* list, int segments,
+                                                     uint32_t max_segments);
+
+}  // namespace fauxband::emu

@@ -1,0 +1,329 @@
+// The requester of RC: sends requests in order, and goes back to the first unanswered packet when
+// one is lost or refused.
+
+#include <optional>
+
+#include "emu/hca/adapter.h"
+#include "emu/hca/node.h"
+#include "emu/hca/outbound.h"
+#include "emu/hca/queue_pair.h"
+#include "emu/hca/transport.h"
+#include "emu/wire/timer.h"
+
+namespace fauxband::emu {
+namespace {
+
+constexpr uint8_t kRnrRetryForEver = 7;
+
+class ReliableRequester final : public Requester, private Timer {
+ public:
+  explicit ReliableRequester(QueuePair& qp)
+      : Timer(qp.adapter().node().timers()),
+        qp_(qp),
+        sends_(qp.sends()),
+        host_(qp.adapter().host()),
+        unanswered_(qp.attributes().sq_psn),
+        next_(unanswered_),
+        sent_(unanswered_),
+        assigned_(unanswered_) {}
+
+  Flow Transmit() override;
+  void Receive(const Frame& response) override;
+  bool is_busy() const override { return started_ > 0; }
+  void Abandon() override;
+  void OnPeerLost() override;
+  uint32_t next_psn() const override { return PsnOf(assigned_); }
+
+ private:
+  enum class Waiting : uint8_t { kForAnswer, kForProbeEcho, kOutRnrDelay };
+
+  bool MayStart(const SendRequest& request) const;
+  void Start(SendRequest& request);
+  FrameOutcome SendFrame(const SendRequest& request);
+  void NoteFailure(size_t position, LocalFailure failure);
+
+  bool AcknowledgeBefore(Sequence end);
+  void Advance(Sequence to);
+  void Retire();
+  void TakeData(Frame response, Sequence first);
+  void OnRnrNak(unsigned timer_code);
+
+  void OnTimer() override;
+  void RestartAckTimer();
+  void OnTimeout();
+  void OnGap();
+  void Retry(const char* cause);
+  void Rewind();
+
+  uint32_t mtu() const { return 128U << qp_.attributes().path_mtu; }
+
+  QueuePair& qp_;
+  SendQueue& sends_;
+  Host& host_;
+
+  // unanswered_ <= next_ <= sent_ <= assigned_.
+  Sequence unanswered_;  // The first packet that is not yet acknowledged.
+  Sequence next_;        // The packet to send next. It falls back for a retry.
+  Sequence sent_;        // The first packet that has never been sent.
+  Sequence assigned_;    // The first packet of the next request to start.
+
+  // Positions in the send queue: cursor_ <= started_.
+  size_t cursor_ = 0;   // The request that holds next_.
+  size_t started_ = 0;  // The first request that has not been started.
+  uint32_t reads_in_flight_ = 0;
+
+  // A request that has failed here. It completes after those before it, and none after it is sent.
+  std::optional<LocalFailure> failure_;
+  size_t failed_position_ = 0;
+
+  // All since the last progress.
+  uint8_t retries_ = 0;
+  uint8_t rnr_retries_ = 0;
+  bool retried_for_gap_ = false;
+
+  Waiting waiting_ = Waiting::kForAnswer;
+  uint32_t probe_number_ = 0;
+};
+
+Flow ReliableRequester::Transmit() {
+  Flow flow = Flow::kDone;
+  while (waiting_ != Waiting::kOutRnrDelay && cursor_ < sends_.size()) {
+    if (failure_.has_value() && cursor_ >= failed_position_) break;
+    SendRequest& request = sends_[cursor_];
+    if (cursor_ == started_) {
+      if (!MayStart(request)) break;
+      Start(request);
+    } else if (next_ >= request.end()) {
+      ++cursor_;
+    } else if (FrameOutcome outcome = SendFrame(request); outcome.failure.has_value()) {
+      NoteFailure(cursor_, *std::move(outcome.failure));
+    } else if (outcome.packets_sent == 0) {
+      flow = Flow::kBlocked;
+      break;
+    } else {
+      next_ += outcome.packets_sent;
+      sent_ = std::max(sent_, next_);
+    }
+  }
+  if (waiting_ == Waiting::kForAnswer && !timer_running()) RestartAckTimer();
+  Retire();
+  return flow;
+}
+
+bool ReliableRequester::MayStart(const SendRequest& request) const {
+  if (qp_.state() != IBV_QPS_RTS) return false;
+  if (request.has(IBV_SEND_FENCE) && reads_in_flight_ > 0) return false;
+  // Adapters round a limit of 0 up to 1.
+  const uint32_t max_reads = std::max<uint32_t>(qp_.attributes().max_rd_atomic, 1);
+  if (request.operation->expects_data() && reads_in_flight_ >= max_reads) return false;
+  // Beyond half the PSN space, the responder could not tell a new packet from a duplicate.
+  return assigned_ == unanswered_ ||
+         assigned_ - unanswered_ + PacketsFor(request.length, mtu()) <= kPsnWindow;
+}
+
+void ReliableRequester::Start(SendRequest& request) {
+  if (auto failure = StartRequest(qp_, request)) return NoteFailure(started_, *std::move(failure));
+  request.first = assigned_;
+  request.packets = request.operation->is_local ? 0 : PacketsFor(request.length, mtu());
+  assigned_ = request.end();
+  ++started_;
+  if (request.operation->expects_data()) ++reads_in_flight_;
+}
+
+FrameOutcome ReliableRequester::SendFrame(const SendRequest& request) {
+  if (!request.operation->expects_data()) return SendPayloadFrame(qp_, cursor_, next_);
+
+  // A read takes one PSN for each packet of its response. A retry asks only for what is missing.
+  const uint64_t offset = (next_ - request.first) * mtu();
+  Header header = qp_.HeaderFor(request.operation->wire);
+  header.psn = PsnOf(next_);
+  header.flags = Header::kFirst | Header::kLast;
+  header.address = request.remote.address + offset;
+  header.key = request.remote.rkey;
+  header.length = request.length - offset;
+  header.payload_size = header.opcode == Opcode::kReadRequest ? 0 : sizeof(AtomicOperands);
+  std::byte* payload = host_.Reserve(header);
+  if (payload == nullptr) return {};
+  std::ranges::copy(BytesOf(request.remote.operands).first(header.payload_size), payload);
+  host_.Commit(header);
+  return {.packets_sent = static_cast<uint32_t>(request.end() - next_)};
+}
+
+void ReliableRequester::NoteFailure(size_t position, LocalFailure failure) {
+  failure_ = std::move(failure);
+  failed_position_ = position;
+}
+
+void ReliableRequester::Receive(const Frame& response) {
+  const Header& header = response.header;
+  if (header.opcode == Opcode::kProbeEcho) {
+    if (waiting_ == Waiting::kForProbeEcho && header.value == probe_number_) OnTimeout();
+    return;
+  }
+  const Sequence first = Widen(header.psn, unanswered_);
+  if (first + response.packets() <= unanswered_ || first >= sent_) return;  // Stale.
+
+  // Every answer acknowledges the packets before it.
+  if (!AcknowledgeBefore(header.opcode == Opcode::kAck ? first + 1 : first)) return OnGap();
+  if (started_ == 0) return;
+
+  const absl::string_view reason(reinterpret_cast<const char*>(response.payload.data()),
+                                 response.payload.size());
+  switch (header.opcode) {
+    case Opcode::kReadResponse:
+    case Opcode::kAtomicAck:
+      return TakeData(response, first);
+    case Opcode::kSequenceNak:
+      return OnGap();
+    case Opcode::kRnrNak:
+      return OnRnrNak(header.value % 32);
+    case Opcode::kInvalidRequestNak:
+      return qp_.FailSend(IBV_WC_REM_INV_REQ_ERR, reason);
+    case Opcode::kAccessNak:
+      return qp_.FailSend(IBV_WC_REM_ACCESS_ERR, reason);
+    case Opcode::kOperationNak:
+      return qp_.FailSend(IBV_WC_REM_OP_ERR, reason);
+    default:
+      return;
+  }
+}
+
+// False if a read or an atomic is in the way: only its own data can answer that.
+bool ReliableRequester::AcknowledgeBefore(Sequence end) {
+  while (unanswered_ < end && started_ > 0) {
+    if (sends_[0].operation->expects_data()) return false;
+    Advance(std::min(end, sends_[0].end()));
+  }
+  return true;
+}
+
+void ReliableRequester::TakeData(Frame response, Sequence first) {
+  const SendRequest& request = sends_[0];
+  if (first < unanswered_) response = response.Without(unanswered_ - first);
+  const uint64_t offset = (unanswered_ - request.first) * mtu();
+  const uint64_t missing = request.length - offset;
+  const size_t size = response.payload.size();
+  const bool is_read = request.operation->completion == IBV_WC_RDMA_READ;
+  if (!request.operation->expects_data() ||
+      is_read != (response.header.opcode == Opcode::kReadResponse) ||
+      response.header.mtu_bytes() < std::min<uint64_t>(missing, mtu()) || size > missing ||
+      (size < missing && (size == 0 || size % mtu() != 0))) {
+    return qp_.FailSend(IBV_WC_BAD_RESP_ERR,
+                        "the response does not fit the request; do both "
+                        "QPs have the same path MTU?");
+  }
+  if (const absl::Status placed = sends_.Scatter(0, offset, response.payload); !placed.ok()) {
+    return qp_.FailSend(IBV_WC_LOC_PROT_ERR, placed.message());
+  }
+  Advance(unanswered_ + PacketsFor(size, mtu()));
+}
+
+void ReliableRequester::Advance(Sequence to) {
+  unanswered_ = to;
+  next_ = std::max(next_, to);
+  retries_ = rnr_retries_ = 0;
+  retried_for_gap_ = false;
+  waiting_ = Waiting::kForAnswer;
+  RestartAckTimer();
+  Retire();
+  qp_.Schedule();
+}
+
+// Completes the requests that have been answered in full.
+void ReliableRequester::Retire() {
+  while (!failure_.has_value() || failed_position_ > 0) {
+    if (started_ == 0 || sends_[0].end() > unanswered_) return;
+    if (sends_[0].operation->expects_data()) --reads_in_flight_;
+    qp_.CompleteSend();
+    --started_;
+    if (cursor_ > 0) --cursor_;
+    if (failure_.has_value()) --failed_position_;
+  }
+  const LocalFailure failure = *std::move(failure_);
+  qp_.FailSend(failure.status, failure.reason);
+}
+
+void ReliableRequester::OnRnrNak(unsigned timer_code) {
+  if (waiting_ == Waiting::kOutRnrDelay) return;
+  const uint8_t limit = qp_.attributes().rnr_retry;
+  if (limit != kRnrRetryForEver && rnr_retries_++ >= limit) {
+    return qp_.FailSend(IBV_WC_RNR_RETRY_EXC_ERR,
+                        absl::StrFormat("qp %#08x had no receive posted, and rnr_retry is %d",
+                                        qp_.attributes().dest_qp_num, limit));
+  }
+  // The peer is there, so earlier losses no longer count against it.
+  retries_ = 0;
+  Rewind();
+  waiting_ = Waiting::kOutRnrDelay;
+  StartTimer(host_.Now() + RnrDelay(timer_code));
+}
+
+void ReliableRequester::RestartAckTimer() {
+  const uint8_t timeout = qp_.attributes().timeout;
+  if (timeout == 0 || next_ == unanswered_) return StopTimer();
+  StartTimer(host_.Now() + AckTimeout(timeout));
+}
+
+void ReliableRequester::OnTimer() {
+  if (waiting_ == Waiting::kOutRnrDelay) {
+    waiting_ = Waiting::kForAnswer;
+    retried_for_gap_ = false;
+    return qp_.Schedule();
+  }
+  waiting_ = Waiting::kForProbeEcho;
+  Header probe = qp_.HeaderFor(Opcode::kProbe);
+  probe.value = ++probe_number_;
+  if (!host_.SendNow(probe, {})) OnTimeout();
+}
+
+void ReliableRequester::OnPeerLost() {
+  if (waiting_ == Waiting::kForProbeEcho) OnTimeout();
+}
+
+void ReliableRequester::OnTimeout() {
+  retried_for_gap_ = false;
+  Retry("there was no answer");
+}
+
+// The peer has seen, or answered, a later packet than the one we wait for. All that is in flight
+// will show the same, so only the first sign counts.
+void ReliableRequester::OnGap() {
+  if (waiting_ != Waiting::kOutRnrDelay && !std::exchange(retried_for_gap_, true)) {
+    Retry("packets were lost or out of sequence");
+  }
+}
+
+void ReliableRequester::Retry(const char* cause) {
+  const ibv_qp_attr& attributes = qp_.attributes();
+  if (retries_++ >= attributes.retry_cnt) {
+    return qp_.FailSend(
+        IBV_WC_RETRY_EXC_ERR,
+        absl::StrFormat("%s in %d tries to reach qp %#08x at PSN %#08x (timeout %d)", cause,
+                        retries_, attributes.dest_qp_num, PsnOf(unanswered_), attributes.timeout));
+  }
+  Rewind();
+  waiting_ = Waiting::kForAnswer;
+  qp_.Schedule();
+}
+
+void ReliableRequester::Rewind() {
+  next_ = unanswered_;
+  cursor_ = 0;
+  StopTimer();
+}
+
+void ReliableRequester::Abandon() {
+  Rewind();
+  sent_ = unanswered_;
+  started_ = 0;
+  failure_.reset();
+  waiting_ = Waiting::kForAnswer;
+}
+
+}  // namespace
+
+std::unique_ptr<Requester> MakeReliableRequester(QueuePair& qp) {
+  return std::make_unique<ReliableRequester>(qp);
+}
+
+}  // namespace fauxband::emu

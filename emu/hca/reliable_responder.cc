@@ -1,0 +1,316 @@
+// The responder of RC: executes each request exactly once, in order, and answers in order.
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "base/ring.h"
+#include "emu/hca/adapter.h"
+#include "emu/hca/guarded_memory.h"
+#include "emu/hca/inbound.h"
+#include "emu/hca/queue_pair.h"
+#include "emu/hca/transport.h"
+
+namespace fauxband::emu {
+namespace {
+
+class ReliableResponder final : public Responder {
+ public:
+  explicit ReliableResponder(QueuePair& qp)
+      : qp_(qp), host_(qp.adapter().host()), message_(qp), expected_(qp.attributes().rq_psn) {
+    answers_.reserve(2 * max_reads());
+    atomic_results_.Resize(max_reads());
+  }
+
+  void Receive(const Frame& request) override;
+  Flow Transmit() override;
+  bool DeferProbe(const Header& probe) override;
+  void Abandon() override;
+  uint32_t expected_psn() const override { return PsnOf(expected_); }
+
+ private:
+  // The data that a read or an atomic is still owed.
+  struct Answer {
+    Opcode opcode;
+    // For a duplicate request. Those do not count against the requester's limit.
+    bool is_repeat;
+    bool has_begun;
+    Sequence next;
+    Sequence end;
+    uint64_t address;
+    uint32_t rkey;
+    uint32_t length;
+    uint64_t atomic_result;
+  };
+  struct Acknowledgement {
+    Opcode opcode;
+    Sequence sequence;
+  };
+  struct AtomicResult {
+    Sequence sequence;
+    uint64_t value;
+  };
+
+  void Execute(const Frame& request);
+  std::optional<Refusal> CheckRoomToAnswer() const;
+  std::optional<Refusal> ExecuteRead(const Header& request);
+  std::optional<Refusal> ExecuteAtomic(const Frame& request);
+  void AnswerDuplicate(const Frame& request, Sequence sequence);
+  Answer ReadAnswer(const Header& request, Sequence sequence) const;
+  void Owe(const Answer& answer);
+  Flow SendAnswer(Answer& answer);
+  void Acknowledge(Opcode opcode, Sequence sequence);
+  void Refuse(Refusal refusal, Sequence sequence);
+  void SendAcknowledgement();
+
+  size_t max_reads() const { return qp_.attributes().max_dest_rd_atomic; }
+
+  QueuePair& qp_;
+  Host& host_;
+  InboundMessage message_;
+  Sequence expected_;
+  // After a NAK, what is already on its way is dropped in silence until expected_ comes again.
+  bool nak_sent_ = false;
+  Ring<AtomicResult> atomic_results_;
+
+  // What must go out, in this order. Answers are sorted by sequence.
+  std::vector<Answer> answers_;
+  std::optional<Acknowledgement> acknowledgement_;
+  std::optional<Refusal> fatal_;  // Goes with acknowledgement_, and ends the connection.
+  std::optional<Header> probe_;
+};
+
+void ReliableResponder::Receive(const Frame& request) {
+  if (fatal_.has_value()) return;
+  const Sequence sequence = Widen(request.header.psn, expected_);
+  if (sequence > expected_) {
+    if (!std::exchange(nak_sent_, true)) Acknowledge(Opcode::kSequenceNak, expected_);
+  } else if (sequence + request.packets() <= expected_) {
+    AnswerDuplicate(request, sequence);
+  } else {
+    nak_sent_ = false;
+    Execute(sequence == expected_ ? request : request.Without(expected_ - sequence));
+  }
+}
+
+void ReliableResponder::Execute(const Frame& request) {
+  const Header& header = request.header;
+  std::optional<Refusal> refusal;
+  if (header.opcode == Opcode::kSend || header.opcode == Opcode::kWrite) {
+    refusal = message_.Place(request);
+    if (!refusal.has_value()) {
+      expected_ += request.packets();
+      Acknowledge(Opcode::kAck, expected_ - 1);
+      message_.CompleteIfLast(header);
+    }
+  } else if (refusal = CheckRoomToAnswer(); !refusal.has_value()) {
+    // The answer will acknowledge all that came before it.
+    acknowledgement_.reset();
+    refusal = header.opcode == Opcode::kReadRequest ? ExecuteRead(header) : ExecuteAtomic(request);
+  }
+  if (refusal.has_value()) Refuse(*std::move(refusal), expected_);
+}
+
+std::optional<Refusal> ReliableResponder::CheckRoomToAnswer() const {
+  if (message_.in_progress()) {
+    return Refusal{Refusal::kInvalidRequest, "the request came in the middle of another"};
+  }
+  if (std::cmp_less(std::ranges::count(answers_, false, &Answer::is_repeat), max_reads())) {
+    return std::nullopt;
+  }
+  return Refusal{
+      Refusal::kInvalidRequest,
+      absl::StrFormat("more reads and atomics are in flight than max_dest_rd_atomic = %d",
+                      max_reads())};
+}
+
+std::optional<Refusal> ReliableResponder::ExecuteRead(const Header& request) {
+  if (request.length > qp_.adapter().limits().max_msg_sz) {
+    return Refusal{Refusal::kInvalidRequest, "the read is longer than max_msg_sz"};
+  }
+  std::byte* memory = nullptr;
+  if (auto refusal = CheckRemoteAccess(qp_, request.key, request.address, request.length,
+                                       IBV_ACCESS_REMOTE_READ, memory)) {
+    return refusal;
+  }
+  const Answer answer = ReadAnswer(request, expected_);
+  expected_ = answer.end;
+  Owe(answer);
+  return std::nullopt;
+}
+
+std::optional<Refusal> ReliableResponder::ExecuteAtomic(const Frame& request) {
+  const Header& header = request.header;
+  const auto misaligned = [&header] {
+    return Refusal{Refusal::kInvalidRequest,
+                   absl::StrFormat("the word at %#x is not aligned to 8 bytes", header.address)};
+  };
+  if (header.address % sizeof(uint64_t) != 0) return misaligned();
+  std::byte* word = nullptr;
+  if (auto refusal = CheckRemoteAccess(qp_, header.key, header.address, sizeof(uint64_t),
+                                       IBV_ACCESS_REMOTE_ATOMIC, word)) {
+    return refusal;
+  }
+  if (reinterpret_cast<uintptr_t>(word) % sizeof(uint64_t) != 0) return misaligned();
+
+  const auto [operand, swap] = Load<AtomicOperands>(request.payload);
+  uint64_t result = 0;
+  if (header.opcode == Opcode::kFetchAdd ? !FetchAdd(word, operand, result)
+                                         : !CompareSwap(word, operand, swap, result)) {
+    return Refusal{Refusal::kNoAccess, std::string(UnmappedError(header.key).message())};
+  }
+  if (atomic_results_.capacity() != max_reads()) atomic_results_.Resize(max_reads());
+  if (atomic_results_.full()) atomic_results_.Pop();
+  atomic_results_.Push({expected_, result});
+  Owe({.opcode = Opcode::kAtomicAck,
+       .next = expected_,
+       .end = expected_ + 1,
+       .atomic_result = result});
+  ++expected_;
+  return std::nullopt;
+}
+
+// RC-2. A read is executed again; nothing else is.
+void ReliableResponder::AnswerDuplicate(const Frame& request, Sequence sequence) {
+  const Opcode opcode = request.header.opcode;
+  if (opcode == Opcode::kSend || opcode == Opcode::kWrite) {
+    if (!acknowledgement_.has_value()) Acknowledge(Opcode::kAck, sequence + request.packets() - 1);
+    return;
+  }
+  std::optional<Answer> answer;
+  if (opcode == Opcode::kReadRequest) {
+    answer = ReadAnswer(request.header, sequence);
+  } else {
+    for (size_t i = 0; i < atomic_results_.size(); ++i) {
+      if (atomic_results_[i].sequence != sequence) continue;
+      answer = {.opcode = Opcode::kAtomicAck,
+                .next = sequence,
+                .end = sequence + 1,
+                .atomic_result = atomic_results_[i].value};
+    }
+  }
+  if (!answer.has_value() || answer->end > expected_) return;
+
+  if (const auto owed = std::ranges::find(answers_, answer->end, &Answer::end);
+      owed != answers_.end()) {
+    answer->is_repeat = owed->is_repeat;
+    if (answer->next < owed->next) *owed = *answer;
+  } else if (std::cmp_less(std::ranges::count(answers_, true, &Answer::is_repeat), max_reads())) {
+    answer->is_repeat = true;
+    Owe(*answer);
+  }
+}
+
+ReliableResponder::Answer ReliableResponder::ReadAnswer(const Header& request,
+                                                        Sequence sequence) const {
+  return {.opcode = Opcode::kReadResponse,
+          .next = sequence,
+          .end = sequence + PacketsFor(request.length, 128U << qp_.attributes().path_mtu),
+          .address = request.address,
+          .rkey = request.key,
+          .length = request.length};
+}
+
+void ReliableResponder::Owe(const Answer& answer) {
+  answers_.insert(std::ranges::upper_bound(answers_, answer.end, {}, &Answer::end), answer);
+  qp_.Schedule();
+}
+
+Flow ReliableResponder::Transmit() {
+  while (!answers_.empty()) {
+    if (SendAnswer(answers_.front()) == Flow::kBlocked) return Flow::kBlocked;
+    if (!answers_.empty() && answers_.front().next == answers_.front().end) {
+      answers_.erase(answers_.begin());
+    }
+  }
+  SendAcknowledgement();
+  if (probe_.has_value()) EchoProbe(host_, *probe_);
+  probe_.reset();
+  return Flow::kDone;
+}
+
+// Sends one frame of it.
+Flow ReliableResponder::SendAnswer(Answer& answer) {
+  const bool is_read = answer.opcode == Opcode::kReadResponse;
+  Header header = qp_.HeaderFor(answer.opcode);
+  header.psn = PsnOf(answer.next);
+  header.payload_size = is_read ? std::min(answer.length, kMaxPayload) : sizeof(uint64_t);
+  const Sequence next = answer.next + PacketsFor(header.payload_size, header.mtu_bytes());
+  header.flags = (answer.has_begun ? 0 : Header::kFirst) | (next == answer.end ? Header::kLast : 0);
+  std::byte* payload = host_.Reserve(header);
+  if (payload == nullptr) return Flow::kBlocked;
+
+  if (is_read) {
+    // MR-2: the region may have gone since the request was accepted.
+    std::byte* memory = nullptr;
+    std::optional<Refusal> refusal = CheckRemoteAccess(
+        qp_, answer.rkey, answer.address, header.payload_size, IBV_ACCESS_REMOTE_READ, memory);
+    if (!refusal.has_value() && !ReadMemory(memory, {payload, header.payload_size})) {
+      refusal = {Refusal::kNoAccess, std::string(UnmappedError(answer.rkey).message())};
+    }
+    if (refusal.has_value()) {
+      const Sequence failed = answer.next;
+      answers_.clear();
+      Refuse(*std::move(refusal), failed);
+      return Flow::kDone;
+    }
+    answer.address += header.payload_size;
+    answer.length -= header.payload_size;
+  } else {
+    std::ranges::copy(BytesOf(answer.atomic_result), payload);
+  }
+  host_.Commit(header);
+  answer.has_begun = true;
+  answer.next = next;
+  return Flow::kDone;
+}
+
+void ReliableResponder::Refuse(Refusal refusal, Sequence sequence) {
+  const Opcode nak = NakFor(refusal.kind);
+  nak_sent_ = true;
+  if (refusal.kind != Refusal::kNoReceive) fatal_ = std::move(refusal);
+  Acknowledge(nak, sequence);
+}
+
+// An acknowledgement that overtook an answer would tell the requester that the answer was lost.
+void ReliableResponder::Acknowledge(Opcode opcode, Sequence sequence) {
+  acknowledgement_ = {opcode, sequence};
+  if (answers_.empty()) SendAcknowledgement();
+}
+
+void ReliableResponder::SendAcknowledgement() {
+  if (!acknowledgement_.has_value()) return;
+  Header header = qp_.HeaderFor(acknowledgement_->opcode);
+  header.psn = PsnOf(acknowledgement_->sequence);
+  header.value = qp_.attributes().min_rnr_timer;
+  acknowledgement_.reset();
+  if (!fatal_.has_value()) {
+    host_.SendNow(header, {});
+    return;
+  }
+  const Refusal refusal = *std::move(fatal_);
+  host_.SendNow(header, std::as_bytes(std::span(refusal.reason)));
+  FailQp(qp_, refusal);
+}
+
+bool ReliableResponder::DeferProbe(const Header& probe) {
+  if (answers_.empty() || probe.source_qp != qp_.attributes().dest_qp_num) return false;
+  probe_ = probe;
+  return true;
+}
+
+void ReliableResponder::Abandon() {
+  answers_.clear();
+  acknowledgement_.reset();
+  fatal_.reset();
+  if (probe_.has_value()) EchoProbe(host_, *probe_);
+  probe_.reset();
+}
+
+}  // namespace
+
+std::unique_ptr<Responder> MakeReliableResponder(QueuePair& qp) {
+  return std::make_unique<ReliableResponder>(qp);
+}
+
+}  // namespace fauxband::emu

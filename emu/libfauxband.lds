@@ -1,0 +1,7 @@
+FAUXBAND_0 {
+  global:
+    extern "C++" {
+      fauxband::emu::*;
+    };
+  local: *;
+};

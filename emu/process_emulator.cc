@@ -1,0 +1,84 @@
+#include "emu/process_emulator.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "emu/fabric/driver.h"
+#include "emu/fabric/fabric.h"
+
+namespace fauxband::emu {
+namespace {
+
+struct Inherited {
+  Emulator* emulator;
+  Driver* driver;
+};
+
+std::mutex mutex;
+// Never destroyed, since other threads may use it while the process exits. Changed under `mutex`.
+std::atomic<Emulator*> own = nullptr;
+Emulator* substitute = nullptr;
+// Keeps what a fork left behind reachable, so that leak checkers stay quiet.
+std::vector<Inherited>* inherited = nullptr;
+
+// At load, before any library that uses this one. Their handlers then take their locks before ours
+// take the emulator's, which is the order in which calls take them.
+__attribute__((constructor)) void WatchForks() {
+  pthread_atfork(ProcessEmulator::BeforeFork, ProcessEmulator::AfterForkInParent,
+                 ProcessEmulator::AfterForkInChild);
+}
+
+__attribute__((destructor)) void WatchExit() { ProcessEmulator::AtExit(); }
+
+}  // namespace
+
+absl::StatusOr<Emulator*> ProcessEmulator::Get() {
+  const std::lock_guard lock(mutex);
+  if (substitute != nullptr) return substitute;
+  if (own == nullptr) {
+    FAUX_ASSIGN_OR_RETURN(const Settings settings, SettingsFromEnvironment());
+    FAUX_ASSIGN_OR_RETURN(std::unique_ptr<Emulator> started, Emulator::Start(settings));
+    own = started.release();
+  }
+  return own.load();
+}
+
+Emulator* ProcessEmulator::Substitute(Emulator* stand_in) {
+  const std::lock_guard lock(mutex);
+  return std::exchange(substitute, stand_in);
+}
+
+void ProcessEmulator::BeforeFork() {
+  mutex.lock();
+  if (Emulator* emulator = own) emulator->mutex_.lock();
+}
+
+void ProcessEmulator::AfterForkInParent() {
+  if (Emulator* emulator = own) emulator->mutex_.unlock();
+  mutex.unlock();
+}
+
+void ProcessEmulator::AfterForkInChild() {
+  if (Emulator* emulator = own.exchange(nullptr)) {
+    if (inherited == nullptr) inherited = new std::vector<Inherited>;
+    // The driver's thread did not survive, so there is nothing that its destructor could join.
+    inherited->push_back({emulator, emulator->driver_.release()});
+    emulator->fabric_->DropPeers();
+    emulator->mutex_.unlock();
+  }
+  mutex.unlock();
+}
+
+// Takes no lock, since a signal handler may call exit in the middle of a call. Leaving touches only
+// files, and the links go on working.
+void ProcessEmulator::AtExit() {
+  Emulator* emulator = own;
+  if (emulator != nullptr && emulator->fabric_->peers() != nullptr) {
+    emulator->fabric_->peers()->folder().Leave();
+  }
+}
+
+}  // namespace fauxband::emu

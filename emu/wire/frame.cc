@@ -1,0 +1,57 @@
+#include "emu/wire/frame.h"
+
+namespace fauxband::emu {
+
+uint32_t Frame::packets() const {
+  const bool is_cut = header.service != IBV_QPT_UD &&
+                      (header.opcode == Opcode::kSend || header.opcode == Opcode::kWrite ||
+                       header.opcode == Opcode::kReadResponse);
+  return is_cut ? PacketsFor(header.payload_size, header.mtu_bytes()) : 1;
+}
+
+Frame Frame::Slice(uint32_t skip, uint32_t count) const {
+  Frame part = *this;
+  part.payload = payload.subspan(size_t{skip} * header.mtu_bytes());
+  if (skip > 0) part.header.flags &= ~Header::kFirst;
+  if (skip + count < packets()) {
+    part.payload = part.payload.first(size_t{count} * header.mtu_bytes());
+    part.header.flags &=
+        ~(Header::kLast | Header::kSolicited | Header::kImmediate | Header::kInvalidate);
+  }
+  part.header.psn = PsnOf(Sequence{header.psn} + skip);
+  part.header.payload_size = part.payload.size();
+  return part;
+}
+
+bool IsWellFormed(const Header& header) {
+  if (header.opcode > Opcode::kProbeEcho || header.payload_size > kMaxPayload) return false;
+  if (header.mtu < IBV_MTU_256 || header.mtu > IBV_MTU_4096) return false;
+  if ((header.psn | header.source_qp | header.destination_qp) > kPsnMask) return false;
+  if (header.has(Header::kGlobalRoute) && header.payload_size < sizeof(ibv_grh)) return false;
+  if (header.destination_qp == kMulticastQp && header.opcode == Opcode::kSend &&
+      header.service == IBV_QPT_UD && !header.has(Header::kGlobalRoute)) {
+    return false;
+  }
+  switch (header.opcode) {
+    case Opcode::kCompareSwap:
+    case Opcode::kFetchAdd:
+      return header.payload_size == sizeof(AtomicOperands);
+    case Opcode::kAtomicAck:
+      return header.payload_size == sizeof(uint64_t);
+    default:
+      return true;
+  }
+}
+
+Header ReplyTo(const Header& request, Opcode opcode) {
+  return {.source_qp = request.destination_qp,
+          .destination_qp = request.source_qp,
+          .pkey = request.pkey,
+          .opcode = opcode,
+          .service = request.service,
+          .mtu = request.mtu,
+          .source_device = request.destination_device,
+          .destination_device = request.source_device};
+}
+
+}  // namespace fauxband::emu

@@ -1,0 +1,122 @@
+// What travels between adapters.
+
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "emu/wire/numbers.h"
+
+namespace fauxband::emu {
+
+enum class Opcode : uint8_t {
+  // From a requester.
+  kSend,
+  kWrite,
+  kReadRequest,
+  kCompareSwap,  // The payload is AtomicOperands.
+  kFetchAdd,     // Likewise.
+
+  // From a responder.
+  kReadResponse,
+  kAtomicAck,  // The payload is the word's old value.
+  kAck,
+  kSequenceNak,
+  kRnrNak,
+  // These three end the connection. The payload says why, in words.
+  kInvalidRequestNak,
+  kAccessNak,
+  kOperationNak,
+
+  // Between connection managers.
+  kManagement,
+
+  // Hardware answers while its process is stopped or slow, and we cannot. So before a requester
+  // counts a timeout it sends a probe, which the peer echoes once it has answered all that came
+  // before. Probes are not part of the emulated network: filters never see them.
+  kProbe,
+  kProbeEcho,
+};
+
+constexpr bool IsRequest(Opcode opcode) { return opcode <= Opcode::kFetchAdd; }
+
+struct AtomicOperands {
+  uint64_t compare_or_add;
+  uint64_t swap;
+};
+
+struct Header {
+  static constexpr uint8_t kFirst = 1 << 0;  // Starts its message.
+  static constexpr uint8_t kLast = 1 << 1;   // Ends its message.
+  static constexpr uint8_t kSolicited = 1 << 2;
+  static constexpr uint8_t kImmediate = 1 << 3;
+  static constexpr uint8_t kInvalidate = 1 << 4;
+  static constexpr uint8_t kGlobalRoute = 1 << 5;  // UD: the payload starts with an ibv_grh.
+
+  bool has(uint8_t flag) const { return (flags & flag) != 0; }
+  uint32_t mtu_bytes() const { return 128U << mtu; }
+
+  uint64_t address;
+  uint32_t key;     // An rkey; for UD, the Q_Key.
+  uint32_t length;  // Of the whole write or read.
+  // Immediate data, the key to invalidate, an RNR NAK's timer, or a probe's number.
+  uint32_t value;
+  uint32_t source_qp;
+  uint32_t destination_qp;
+  uint32_t psn;
+  uint32_t payload_size;
+  uint16_t pkey;
+  Opcode opcode;
+  uint8_t service;  // ibv_qp_type
+  uint8_t flags;
+  uint8_t mtu;  // ibv_mtu
+  DeviceIndex source_device;
+  DeviceIndex destination_device;
+  uint32_t service_level;
+};
+
+// Small enough that an 8-byte message fits in one cache line.
+static_assert(sizeof(Header) == 48);
+
+inline constexpr uint32_t kMaxPayload = 32 * 1024;
+
+constexpr uint32_t PacketsFor(uint32_t bytes, uint32_t mtu) {
+  return bytes == 0 ? 1 : (bytes - 1) / mtu + 1;
+}
+
+// One packet, or for speed a run of consecutive packets of one message. The flags and the PSN are
+// those of the run as a whole: `psn` is its first packet's.
+struct Frame {
+  uint32_t packets() const;
+  // The part of the run that starts `skip` packets in and is `count` packets long.
+  Frame Slice(uint32_t skip, uint32_t count) const;
+  Frame Without(uint32_t skip) const { return Slice(skip, packets() - skip); }
+
+  Header header;
+  std::span<const std::byte> payload;
+};
+
+// Whether a header from another process is safe to act on.
+bool IsWellFormed(const Header& header);
+
+// The header of an answer to `request`, with only its addressing filled in.
+Header ReplyTo(const Header& request, Opcode opcode);
+
+template <typename T>
+std::span<const std::byte> BytesOf(const T& value) {
+  return std::as_bytes(std::span(&value, 1));
+}
+
+// Reads a T from the front of `bytes`, which need not be aligned and must be long enough.
+template <typename T>
+T Load(std::span<const std::byte> bytes) {
+  T value;
+  std::copy_n(bytes.begin(), sizeof value, reinterpret_cast<std::byte*>(&value));
+  return value;
+}
+
+}  // namespace fauxband::emu

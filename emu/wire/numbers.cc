@@ -1,0 +1,37 @@
+#include "emu/wire/numbers.h"
+
+#include <endian.h>
+
+#include <cstring>
+
+namespace fauxband::emu {
+
+SocketAddress AddressOf(DeviceIndex device) {
+  return SocketAddress::Ipv4(INADDR_LOOPBACK + device);
+}
+
+ibv_gid LinkLocalGidOf(DeviceIndex device) {
+  return {.global = {.subnet_prefix = htobe64(uint64_t{0xfe80} << 48),
+                     .interface_id = htobe64(GuidOf(device))}};
+}
+
+ibv_gid GidOf(const SocketAddress& address) {
+  const in6_addr host = address.host();
+  ibv_gid gid;
+  std::memcpy(gid.raw, &host, sizeof gid.raw);
+  return gid;
+}
+
+bool SameGid(const ibv_gid& a, const ibv_gid& b) {
+  return std::memcmp(a.raw, b.raw, sizeof a.raw) == 0;
+}
+
+bool IsIpv4Gid(const ibv_gid& gid) {
+  return gid.global.subnet_prefix == 0 && be64toh(gid.global.interface_id) >> 32 == 0xffff;
+}
+
+bool IsMulticastGid(const ibv_gid& gid) {
+  return gid.raw[0] == 0xff || (IsIpv4Gid(gid) && gid.raw[12] >> 4 == 0xe);
+}
+
+}  // namespace fauxband::emu
