@@ -12,13 +12,14 @@ namespace {
 
 bool Fits(v1::DAT_VLEN length) { return length <= UINT32_MAX; }
 
-// For a run of members that both versions lay out alike.
-#define FAUX_COPY_MEMBERS(to, from, first, last)                                            \
-  CopyRun<offsetof(std::remove_cvref_t<decltype(to)>, first),                               \
-          offsetof(std::remove_cvref_t<decltype(to)>, last) + sizeof((to).last),            \
-          offsetof(std::remove_cvref_t<decltype(from)>, first),                             \
-          offsetof(std::remove_cvref_t<decltype(from)>, last) + sizeof((from).last)>(&(to), \
-                                                                                     &(from))
+#define FAUX_START_OF(object, member) offsetof(std::remove_cvref_t<decltype(object)>, member)
+#define FAUX_END_OF(object, member) \
+  (FAUX_START_OF(object, member) + sizeof(decltype((object).member)))
+
+// Copies the members from `first` to `last`, which both versions must lay out alike.
+#define FAUX_COPY_MEMBERS(to, from, first, last)                                       \
+  CopyRun<FAUX_START_OF(to, first), FAUX_END_OF(to, last), FAUX_START_OF(from, first), \
+          FAUX_END_OF(from, last)>(&(to), &(from))
 
 template <size_t kToStart, size_t kToEnd, size_t kFromStart, size_t kFromEnd>
 void CopyRun(void* to, const void* from) {
