@@ -5,6 +5,7 @@ prefix(
     name = "prefix",
     parts = [
         "//cli:install",
+        "//conformance:install",
         "//include/dat:install",
         "//registry:install",
         "//registry/dat1:install",

@@ -1,0 +1,22 @@
+load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary")
+load("//bazel:prefix.bzl", "installed_files")
+
+installed_files(
+    name = "install",
+    files = {":fauxband-conformance": "lib/fauxband/"},
+    visibility = ["//:__subpackages__"],
+)
+
+faux_binary(
+    name = "fauxband-conformance",
+    srcs = ["main.cc"],
+    copts = UNOPTIMISED,
+    # Our libdat2.so.2 lies beside it. The reference one lacks nine of the calls.
+    linkopts = ["-Wl,--disable-new-dtags,-rpath,$$ORIGIN"],
+    deps = [
+        "//conformance/cases",
+        "//conformance/fixture",
+        "//conformance/runner",
+        "@com_google_absl//absl/strings",
+    ],
+)

@@ -1,0 +1,127 @@
+#include "conformance/runner/run_case.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "conformance/runner/child.h"
+#include "gtest/gtest.h"
+
+namespace fauxband::conformance {
+namespace {
+
+// The child sends records of three fields, each ended by a NUL. The first field is one of these.
+constexpr const char* kFailure = "failure";    // Where, and GoogleTest's message.
+constexpr const char* kSkip = "skip";          // Where, and the reason.
+constexpr const char* kProperty = "property";  // Name and value.
+constexpr const char* kEnd = "end";
+
+class Forwarder : public testing::EmptyTestEventListener {
+ public:
+  explicit Forwarder(int fd) : fd_(fd) {}
+
+  void OnTestPartResult(const testing::TestPartResult& part) override {
+    if (part.passed()) return;
+    const std::string where =
+        part.file_name() != nullptr ? absl::StrCat(part.file_name(), ":", part.line_number()) : "";
+    Send({part.skipped() ? kSkip : kFailure, where, part.message()});
+    if (part.nonfatally_failed()) return;
+    // Nothing more can be learnt, and cleaning up after a provider in an unknown state may hang.
+    Send({kEnd, "", ""});
+    _exit(0);
+  }
+
+  void OnTestEnd(const testing::TestInfo& test) override {
+    for (int i = 0; i < test.result()->test_property_count(); ++i) {
+      const testing::TestProperty& property = test.result()->GetTestProperty(i);
+      Send({kProperty, property.key(), property.value()});
+    }
+    Send({kEnd, "", ""});
+  }
+
+ private:
+  void Send(const std::array<std::string, 3>& fields) const {
+    std::string record;
+    for (const std::string& field : fields) record.append(field.c_str()).push_back('\0');
+    if (TEMP_FAILURE_RETRY(write(fd_, record.data(), record.size())) < 0) _exit(EXIT_FAILURE);
+  }
+
+  int fd_;
+};
+
+// GoogleTest's variables, and those that Bazel sets for it, are meant for some other program. They
+// could filter the case out, repeat it, or overwrite that program's report.
+void IgnoreGoogleTestEnvironment() {
+  for (const char* name : {"GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_SHARD_STATUS_FILE",
+                           "TEST_PREMATURE_EXIT_FILE"}) {
+    unsetenv(name);  // NOLINT(concurrency-mt-unsafe): there is one thread.
+  }
+  GTEST_FLAG_SET(filter, "*");
+  GTEST_FLAG_SET(output, "");
+  GTEST_FLAG_SET(repeat, 1);
+  GTEST_FLAG_SET(break_on_failure, false);
+  GTEST_FLAG_SET(throw_on_failure, false);
+}
+
+void RunUnderGoogleTest(const Case& tested, int fd) {
+  IgnoreGoogleTestEnvironment();
+  testing::InitGoogleTest();
+  testing::RegisterTest("Conformance", "Case", nullptr, nullptr, __FILE__, __LINE__, tested.make);
+  testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
+  delete listeners.Release(listeners.default_result_printer());
+  listeners.Append(new Forwarder(fd));
+  // The records say more than the status does.
+  [[maybe_unused]] const int status = RUN_ALL_TESTS();
+}
+
+// Whether the records include the last one.
+bool ReadRecords(const std::string& records, CaseResult& result) {
+  const std::vector<std::string> fields = absl::StrSplit(records, '\0');
+  for (size_t i = 0; i + 3 < fields.size(); i += 3) {
+    const std::string& kind = fields[i];
+    if (kind == kEnd) return true;
+    if (kind == kFailure) {
+      result.findings.push_back(ParseFailure(fields[i + 2]));
+      result.findings.back().where = fields[i + 1];
+    } else if (kind == kSkip) {
+      result.verdict = Verdict::kSkipped;
+      result.skip_reason = fields[i + 2];
+    } else if (kind == kProperty) {
+      result.properties.emplace_back(fields[i + 1], fields[i + 2]);
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+absl::StatusOr<CaseResult> RunCase(const Case& tested, Time limit) {
+  const Time start = MonotonicNow();
+  FAUX_ASSIGN_OR_RETURN(const ChildResult child,
+                        RunInChild([&](int fd) { RunUnderGoogleTest(tested, fd); }, limit));
+  CaseResult result = {.tested = tested,
+                       .output = child.output,
+                       .seconds = std::chrono::duration<double>(MonotonicNow() - start).count()};
+  const bool ended = ReadRecords(child.messages, result);
+  if (child.abnormal_end || !ended) {
+    std::string check = "the process";
+    if (ended) {
+      check += ", as it exited";
+    } else if (!child.last_step.empty()) {
+      check += ", in or after " + child.last_step;
+    }
+    result.findings.push_back({.where = ended ? "" : child.last_step_where,
+                               .check = check,
+                               .expected = "runs to its end",
+                               .observed = child.abnormal_end.value_or("exited early")});
+  }
+  if (!result.findings.empty()) result.verdict = Verdict::kFailed;
+  return result;
+}
+
+}  // namespace fauxband::conformance

@@ -1,0 +1,179 @@
+#include "conformance/runner/runner.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/os.h"
+#include "conformance/runner/escape.h"
+#include "conformance/runner/options.h"
+#include "conformance/runner/report.h"
+#include "conformance/runner/run_case.h"
+#include "conformance/runner/selection.h"
+
+namespace fauxband::conformance {
+namespace {
+
+enum ExitStatus { kConforms = 0, kDoesNotConform = 1, kCouldNotRun = 2 };
+
+constexpr size_t kMaxExpectationFileSize = size_t{1} << 20;
+constexpr int kWaitsPerTimeLimit = 6;
+
+struct ReportFile {
+  const char* option;
+  std::string path;
+  std::string (*render)(const RunResult&);
+};
+
+std::vector<ReportFile> ReportFiles(const Options& options) {
+  std::vector<ReportFile> files = {{"--junit", options.junit_path, JunitReport},
+                                   {"--json", options.json_path, JsonReport},
+                                   {"--html", options.html_path, HtmlReport}};
+  std::erase_if(files, [](const ReportFile& file) { return file.path.empty(); });
+  return files;
+}
+
+// Finds out before a long run, and without touching an earlier report.
+absl::Status CheckReportPaths(const Options& options) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const auto resolve = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  std::map<fs::path, const char*> taken;
+  if (!options.expect_path.empty()) taken[resolve(options.expect_path)] = "--expect";
+  for (const ReportFile& file : ReportFiles(options)) {
+    const std::string what = absl::StrCat(file.option, ": cannot write ", file.path);
+    const fs::path path = resolve(file.path);
+    if (fs::is_directory(file.path, ignored)) return ErrnoError(EISDIR, "%s: it is a folder", what);
+    const bool exists = fs::exists(file.path, ignored);
+    if (access(exists ? file.path.c_str() : (path.parent_path() / ".").c_str(), W_OK) != 0) {
+      return LastSystemError(what);
+    }
+    if (exists && !fs::is_regular_file(file.path, ignored)) continue;
+    if (const auto [other, added] = taken.emplace(path, file.option); !added) {
+      return ErrnoError(EINVAL, "%s: %s names it too", what, other->second);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WriteReports(const Options& options, const RunResult& run) {
+  absl::Status status;
+  for (const ReportFile& file : ReportFiles(options)) {
+    std::ofstream stream(file.path);
+    stream << file.render(run);
+    stream.close();
+    if (!stream) status.Update(LastSystemError(absl::StrCat("cannot write ", file.path)));
+  }
+  return status;
+}
+
+absl::StatusOr<Expectations> LoadExpectations(const std::string& path,
+                                              const std::vector<Case>& cases) {
+  if (path.empty()) return Expectations();
+  FAUX_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path, kMaxExpectationFileSize));
+  return ParseExpectations(text, path, cases);
+}
+
+// Replaces the line of progress, where stderr is a terminal.
+void ShowProgress(const std::string& line) {
+  if (isatty(STDERR_FILENO) == 0) return;
+  winsize size = {};
+  ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+  std::cerr << "\r\x1b[K" << line.substr(0, size.ws_col > 0 ? size.ws_col - 1 : 79) << std::flush;
+}
+
+void ShowResult(const CaseResult& result, bool verbose) {
+  if (!verbose && result.verdict == Verdict::kPassed && !result.known_deviation) return;
+  std::cout << Headline(result) << '\n';
+  if (result.failed() && (verbose || !result.known_deviation)) {
+    std::cout << FailureDetails(result) << '\n';
+  }
+  std::cout.flush();
+}
+
+absl::StatusOr<Properties> DescribeProvider(const Case& probe, Time limit) {
+  FAUX_ASSIGN_OR_RETURN(const CaseResult result, RunCase(probe, limit));
+  // A provider that opened can be judged, however badly it then closed.
+  if (!result.properties.empty()) return result.properties;
+  std::string reason(absl::StripTrailingAsciiWhitespace(result.output));
+  if (!reason.empty()) reason += '\n';
+  absl::StrAppend(&reason, "cannot test IA \"", Printable(GlobalSettings().ia_name), "\"");
+  for (const Finding& finding : result.findings) {
+    absl::StrAppend(&reason, ": ", finding.check, ": ", finding.observed);
+  }
+  return MakeErrnoError(ENODEV, reason);
+}
+
+absl::StatusOr<ExitStatus> Run(const Options& options, const Case& probe) {
+  const std::vector<Case> all = AllCases();
+  FAUX_ASSIGN_OR_RETURN(const std::vector<Case> cases, SelectCases(all, options.filter));
+  FAUX_ASSIGN_OR_RETURN(const Expectations known, LoadExpectations(options.expect_path, all));
+  if (options.list) {
+    for (const Case& c : cases) {
+      std::cout << absl::StrFormat("%-72s %s  %s\n", c.name, NameOf(c.level),
+                                   absl::StrJoin(c.rules, " "));
+    }
+    return kConforms;
+  }
+  FAUX_RETURN_IF_ERROR(CheckReportPaths(options));
+
+  const auto limit = std::chrono::duration_cast<std::chrono::microseconds>(
+      std::chrono::duration<double>(options.timeout_seconds));
+  GlobalSettings() = {.ia_name = options.ia_name,
+                      .unreachable_address = options.unreachable_address,
+                      .patience = limit / kWaitsPerTimeLimit,
+                      .subtypes = options.subtypes};
+  RunResult run = {.ia_name = options.ia_name, .strict = options.strict};
+  FAUX_ASSIGN_OR_RETURN(run.provider, DescribeProvider(probe, limit));
+  std::cout << "Testing " << Printable(run.ia_name) << " with " << cases.size()
+            << (cases.size() == 1 ? " case\n" : " cases\n");
+  for (const auto& [name, value] : run.provider) {
+    std::cout << absl::StrFormat("    %-10s%s\n", Printable(name), Printable(value));
+  }
+  std::cout << std::endl;
+
+  for (const Case& c : cases) {
+    ShowProgress(absl::StrFormat("[%d/%d, %d failed] %s", run.cases.size() + 1, cases.size(),
+                                 run.Count().failed, c.name));
+    absl::StatusOr<CaseResult> result = RunCase(c, limit);
+    ShowProgress("");
+    FAUX_RETURN_IF_ERROR(result.status());
+    if (const auto it = known.find(c.name); it != known.end()) result->known_deviation = it->second;
+    ShowResult(*result, options.verbose);
+    run.cases.push_back(*std::move(result));
+  }
+  const absl::Status written = WriteReports(options, run);
+  std::cout << Summary(run) << std::flush;
+  FAUX_RETURN_IF_ERROR(written);
+  return run.ok() ? kConforms : kDoesNotConform;
+}
+
+}  // namespace
+
+int RunSuite(int argc, const char* const* argv, const Case& probe) {
+  const absl::StatusOr<Options> options = ParseOptions(argc, argv);
+  if (options.ok() && !options->help.empty()) {
+    std::cout << options->help;
+    return kConforms;
+  }
+  const absl::StatusOr<ExitStatus> status = options.ok() ? Run(*options, probe) : options.status();
+  if (status.ok()) return *status;
+  for (const absl::string_view line : absl::StrSplit(status.status().message(), '\n')) {
+    Report(Printable(absl::StripPrefix(line, "fauxband: ")));
+  }
+  return kCouldNotRun;
+}
+
+}  // namespace fauxband::conformance
