@@ -131,7 +131,8 @@ TEST_F(CommandTest, ConformGivesTheSuiteAnEmulatorInItsOwnProcess) {
       OutputOf(Words{"env", "FAUXBAND_FABRIC=/elsewhere", "DAT_OVERRIDE=/dev/null"} +
                    Fauxband({"conform", "--filter", "a b", "--profile", "tiny", "--help"}),
                1);
-  EXPECT_THAT(output, HasSubstr("[--ia][faux0][--filter][a b][--help] profile=tiny fabric=unset"));
+  EXPECT_THAT(output, HasSubstr("[--ia][faux0][--unreachable][203.0.113.1][--filter][a b][--help] "
+                                "profile=tiny fabric=unset"));
   EXPECT_THAT(output, HasSubstr("libdaplfaux.so.2"));
 }
 

@@ -15,6 +15,9 @@
 namespace fauxband::cli {
 namespace {
 
+// Reserved for documentation. To the emulator it is only a name, so nothing is sent to it.
+constexpr const char* kNoEmulatedHost = "203.0.113.1";
+
 // Removes each `option` VALUE and `option`=VALUE from `args`, and gives the last value. The suite
 // parses the rest, so this needs to know none of its options.
 absl::StatusOr<std::optional<std::string>> TakeOption(std::vector<std::string>& args,
@@ -62,14 +65,17 @@ absl::Status BecomeSuite(std::vector<std::string> args) {
   FAUX_ASSIGN_OR_RETURN(const std::string libraries, LibraryFolder());
 
   const std::string ia = chosen_ia.value_or(DeviceName(settings, 0));
+  FAUX_ASSIGN_OR_RETURN(auto unreachable, TakeOption(args, "--unreachable"));
   UniqueFd dat_conf;
   if (IsEmulated(ia, settings)) {
     unsetenv(emu::kFabricVariable);
+    unreachable = unreachable.value_or(kNoEmulatedHost);
     FAUX_ASSIGN_OR_RETURN(dat_conf, ExportDatConf(EmulatorDatConf(settings, libraries)));
   } else if (profile.has_value()) {
     Report(absl::StrCat("--profile affects ", ia, " only if dat.conf maps it to the emulator"));
   }
   const std::string suite = libraries + "/fauxband-conformance";
+  if (unreachable.has_value()) args.insert(args.begin(), {"--unreachable", *unreachable});
   args.insert(args.begin(), {suite, "--ia", ia});
   execv(suite.c_str(), ArgumentVector(args).data());
   return LastSystemError("cannot run " + suite);

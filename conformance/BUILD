@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary")
+load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary", "faux_test")
 load("//bazel:prefix.bzl", "installed_files")
 
 installed_files(
@@ -18,5 +18,14 @@ faux_binary(
         "//conformance/fixture",
         "//conformance/runner",
         "@com_google_absl//absl/strings",
+    ],
+)
+
+faux_test(
+    name = "coverage_test",
+    deps = [
+        "//conformance/cases",
+        "//conformance/rules",
+        "//conformance/runner",
     ],
 )

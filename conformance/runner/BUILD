@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "UNOPTIMISED", "faux_library")
+load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary", "faux_library", "faux_test")
 
 package(default_visibility = ["//conformance:__subpackages__"])
 
@@ -7,7 +7,6 @@ faux_library(
     srcs = [
         "case.cc",
         "child.cc",
-        "child.h",
         "escape.cc",
         "finding.cc",
         "options.cc",
@@ -26,6 +25,7 @@ faux_library(
     ],
     hdrs = [
         "case.h",
+        "child.h",
         "escape.h",
         "finding.h",
         "runner.h",
@@ -42,6 +42,26 @@ faux_library(
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
         "@com_google_googletest//:gtest",
+        "@nlohmann_json//:json",
+    ],
+)
+
+faux_binary(
+    name = "sample_suite",
+    testonly = True,
+    srcs = ["sample_suite.cc"],
+    copts = UNOPTIMISED,
+    deps = [
+        ":runner",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
+faux_test(
+    name = "runner_test",
+    data = [":sample_suite"],
+    deps = [
+        ":runner",
         "@nlohmann_json//:json",
     ],
 )

@@ -26,9 +26,10 @@ std::string TestCase(const CaseResult& result) {
   const std::string& name = result.tested.name;
   const size_t dot = name.find('.');
   std::string xml = absl::StrFormat(
-      "    <testcase classname=\"%s\" name=\"%s\" time=\"%.3f\">\n"
+      "    <testcase classname=\"%s\" name=\"%s\" time=\"%.3f\"%s>\n"
       "      <properties>%s</properties>\n",
       Markup(name.substr(0, dot)), Markup(name.substr(dot + 1)), result.seconds,
+      IsSkip(result) ? R"( result="skipped")" : "",
       Property("rules", absl::StrJoin(result.tested.rules, " ")));
   if (IsFailure(result)) {
     absl::StrAppendFormat(&xml, "      <failure type=\"%s\" message=\"%s\">%s</failure>\n",
