@@ -44,6 +44,12 @@ class Cno : public Fixture {
   Agent agent_;
 };
 
+// A CNO that is still triggered need not be triggered again.
+void TakeAnyTrigger(DAT_CNO_HANDLE cno) {
+  DAT_EVD_HANDLE evd = nullptr;
+  dat_cno_wait(cno, 0, &evd);
+}
+
 bool IsReadable(DAT_FD fd) {
   pollfd request = {.fd = fd, .events = POLLIN};
   return poll(&request, 1, 0) == 1 && request.revents == POLLIN;
@@ -122,12 +128,15 @@ REQUIRED(Cno, SignalInterruptsAWait, "CNO-WAIT-2") {
 }
 
 REQUIRED(Cno, AgentIsCalledOnceWithTheEvd, "CNO-AGENT-1") {
-  DAT_EVD_HANDLE evd = NewSoftwareEvd(NewCno(agent_.Proxy()));
+  DAT_CNO_HANDLE cno = NewCno(agent_.Proxy());
+  DAT_EVD_HANDLE evd = NewSoftwareEvd(cno);
   MUST(PostSoftwareEvent(evd, 1));
   AWAIT(agent_.calls > 0);
   EXPECT_EQ(agent_.evd.load(), evd);
   ExpectSoftwareEvent(evd, 1);
+  TakeAnyTrigger(cno);
   MUST(PostSoftwareEvent(evd, 2));
+  ExpectTriggered(cno, evd);
   ExpectSoftwareEvent(evd, 2);
   EXPECT_EQ(agent_.calls.load(), 1);
 }
@@ -147,6 +156,7 @@ REQUIRED(Cno, AgentCanBeInstalledAgainAndRemoved, "CNO-AGENT-1") {
     MUST(PostSoftwareEvent(evd_, 1));
     AWAIT(agent_.calls == round);
     ExpectSoftwareEvent(evd_, 1);
+    TakeAnyTrigger(cno_);
   }
   MUST(dat_cno_modify_agent(cno_, agent_.Proxy()));
   MUST(dat_cno_modify_agent(cno_, kNoAgent));
@@ -214,6 +224,7 @@ ADVISORY(Cno, TriggerNamesTheLatestEvd, "CNO-FD-1") {
     DAT_EVD_HANDLE latest = nullptr;
     MUST(dat_cno_trigger(cno_, &latest));
     EXPECT_EQ(latest, evd);
+    TakeAnyTrigger(cno_);
   }
 }
 

@@ -217,8 +217,8 @@ REQUIRED_FOR_EACH(Ep, EvdsAndAttributesChangeUntilItConnects, "EP-MODIFY-2", All
   const bool allowed = param == kUnconnected || param == kReserved || param == kPassivePending ||
                        param == kTentativePending;
   const DAT_RETURN expected = allowed ? DAT_RETURN{DAT_SUCCESS} : BadEpState(param);
-  const DAT_EP_PARAM wanted = {.recv_evd_handle = NewEvd(DAT_EVD_DTO_FLAG),
-                               .ep_attr = Attributes()};
+  DAT_EP_PARAM wanted = QueryEp(scene.ep.handle);
+  wanted.recv_evd_handle = NewEvd(DAT_EVD_DTO_FLAG);
   EXPECT_RETURNS(dat_ep_modify(scene.ep.handle, DAT_EP_FIELD_RECV_EVD_HANDLE, &wanted), expected);
   EXPECT_RETURNS(dat_ep_modify(scene.ep.handle, DAT_EP_FIELD_EP_ATTR_MAX_REQUEST_DTOS, &wanted),
                  expected);
@@ -281,10 +281,11 @@ REQUIRED_FOR_EACH(Ep, QueryGivesAddressesAndPorts, "EP-QUERY-1",
   const DAT_EP_PARAM ep = QueryEp(scene.ep.handle);
   EXPECT_EQ(HostOf(ep.local_ia_address_ptr), HostOf(limits().ia_address_ptr));
   EXPECT_EQ(HostOf(ep.remote_ia_address_ptr), HostOf(limits().ia_address_ptr));
-  EXPECT_EQ(ep.remote_port_qual, accepts ? scene.requester_port : scene.listener.qualifier);
-  if (param != kTentativePending) {
-    EXPECT_EQ(ep.local_port_qual, accepts ? scene.listener.qualifier : scene.requester_port);
-  }
+  const DAT_PORT_QUAL listeners = accepts ? ep.local_port_qual : ep.remote_port_qual;
+  const DAT_PORT_QUAL requesters = accepts ? ep.remote_port_qual : ep.local_port_qual;
+  if (param != kTentativePending) EXPECT_ONE_OF(listeners, scene.listener.qualifier);
+  // A request need not tell the port.
+  if (scene.requester_port != 0) EXPECT_ONE_OF(requesters, scene.requester_port);
 }
 
 REQUIRED(Ep, StatusSaysWhetherReceivesAreOutstanding, "EP-STATUS-1") {

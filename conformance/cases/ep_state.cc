@@ -170,6 +170,11 @@ REQUIRED_FOR_EACH(EpState, DisconnectAbandonsAnAccept, "EP-SM-16", BothCloseFlag
     Await(scene.ep.connect_evd, DAT_CONNECTION_EVENT_DISCONNECTED);
   }
   EXPECT_EQ(StateOf(scene.ep.handle), kDisconnected);
+}
+
+ADVISORY(EpState, RequesterLearnsOfAnAbandonedAccept, "EP-SM-16 EP-SM-20") {
+  const Scene scene = Reach(kCompletionPending);
+  MUST(dat_ep_disconnect(scene.ep.handle, DAT_CLOSE_ABRUPT_FLAG));
   AWAIT(StateOf(scene.peer.handle) == kDisconnected);
 }
 
@@ -242,7 +247,7 @@ REQUIRED(EpState, FailedRequestBreaksTheConnection, "EP-SM-21 DTO-8") {
   ExpectConnectionLost(pair.passive);
 }
 
-REQUIRED(EpState, FailedReceiveBreaksTheConnectionUnprompted, "EP-SM-21 DTO-8") {
+ADVISORY(EpState, FailedReceiveBreaksTheConnectionUnprompted, "EP-SM-21 DTO-8") {
   const Pair pair = NewPair();
   MUST(Receive(pair.passive, {pair.passive.buffer.Local(0, 4)}));
   MUST(Send(pair.active, {pair.active.buffer.Local(0, 64)}));

@@ -9,6 +9,10 @@ namespace {
 
 enum class Flaw { kNull, kFreed, kWrongKind };
 
+// Some providers lack some calls, which other cases hold against them.
+#define EXPECT_REFUSED_OR_LACKING(call, refusal) \
+  EXPECT_RETURNS(call, refusal, DAT_MODEL_NOT_SUPPORTED, DAT_NOT_IMPLEMENTED)
+
 class Handle : public Fixture {
  protected:
   DAT_HANDLE Flawed(DAT_HANDLE_TYPE kind, Flaw flaw) {
@@ -81,7 +85,7 @@ class Handle : public Fixture {
     constexpr DAT_RETURN kRefused = BadHandle(DAT_INVALID_HANDLE_PZ);
     DAT_PZ_PARAM param = {};
     EXPECT_RETURNS(dat_pz_query(bad, DAT_PZ_FIELD_ALL, &param), kRefused);
-    if (limits().max_rmrs > 0) EXPECT_RETURNS(TryNewRmr(bad, &made_), kRefused);
+    if (limits().max_rmrs > 0) EXPECT_REFUSED_OR_LACKING(TryNewRmr(bad, &made_), kRefused);
     EXPECT_RETURNS(dat_pz_free(bad), kRefused);
   }
 
@@ -126,7 +130,7 @@ class Handle : public Fixture {
     EXPECT_RETURNS(dat_cno_query(bad, DAT_CNO_FIELD_ALL, &param), kRefused);
     EXPECT_RETURNS(dat_cno_wait(bad, 0, &made_), kRefused);
     EXPECT_RETURNS(dat_cno_modify_agent(bad, kNoAgent), kRefused);
-    EXPECT_RETURNS(dat_cno_trigger(bad, &made_), kRefused);
+    EXPECT_REFUSED_OR_LACKING(dat_cno_trigger(bad, &made_), kRefused);
     EXPECT_RETURNS(dat_cno_free(bad), kRefused);
   }
 
@@ -147,8 +151,8 @@ class Handle : public Fixture {
     EXPECT_RETURNS(Receive(ep, {segment_}), kRefused);
     EXPECT_RETURNS(Write(ep, {segment_}, remote), kRefused);
     EXPECT_RETURNS(Read(ep, {segment_}, remote), kRefused);
-    EXPECT_RETURNS(dat_ep_recv_query(bad, &count, &count), kRefused);
-    EXPECT_RETURNS(dat_ep_set_watermark(bad, DAT_HW_DEFAULT, DAT_HW_DEFAULT), kRefused);
+    EXPECT_REFUSED_OR_LACKING(dat_ep_recv_query(bad, &count, &count), kRefused);
+    EXPECT_REFUSED_OR_LACKING(dat_ep_set_watermark(bad, DAT_HW_DEFAULT, DAT_HW_DEFAULT), kRefused);
     EXPECT_RETURNS(dat_ep_free(bad), kRefused);
   }
 
@@ -157,7 +161,7 @@ class Handle : public Fixture {
     DAT_CR_PARAM param = {};
     EXPECT_RETURNS(dat_cr_query(bad, DAT_CR_FIELD_ALL, &param), kRefused);
     EXPECT_RETURNS(Accept(bad, good_.handle), kRefused);
-    EXPECT_RETURNS(dat_cr_handoff(bad, 20'000), kRefused);
+    EXPECT_REFUSED_OR_LACKING(dat_cr_handoff(bad, 20'000), kRefused);
     EXPECT_RETURNS(Reject(bad), kRefused);
   }
 
@@ -168,7 +172,7 @@ class Handle : public Fixture {
     EXPECT_RETURNS(dat_srq_query(bad, DAT_SRQ_FIELD_ALL, &param), kRefused);
     EXPECT_RETURNS(PostToSrq(bad, {segment_}), kRefused);
     EXPECT_RETURNS(dat_srq_resize(bad, 4), kRefused);
-    EXPECT_RETURNS(dat_srq_set_lw(bad, 1), kRefused);
+    EXPECT_REFUSED_OR_LACKING(dat_srq_set_lw(bad, 1), kRefused);
     EXPECT_RETURNS(dat_srq_free(bad), kRefused);
   }
 
@@ -185,9 +189,9 @@ class Handle : public Fixture {
       EXPECT_RETURNS(dat_rsp_free(bad), BadHandle(DAT_INVALID_HANDLE_RSP));
     } else {
       DAT_CSP_PARAM param = {};
-      EXPECT_RETURNS(dat_csp_query(bad, DAT_CSP_FIELD_ALL, &param),
-                     BadHandle(DAT_INVALID_HANDLE_CSP));
-      EXPECT_RETURNS(dat_csp_free(bad), BadHandle(DAT_INVALID_HANDLE_CSP));
+      EXPECT_REFUSED_OR_LACKING(dat_csp_query(bad, DAT_CSP_FIELD_ALL, &param),
+                                BadHandle(DAT_INVALID_HANDLE_CSP));
+      EXPECT_REFUSED_OR_LACKING(dat_csp_free(bad), BadHandle(DAT_INVALID_HANDLE_CSP));
     }
   }
 

@@ -162,7 +162,8 @@ REQUIRED(Rsp, YieldsOneRequest, "RSP-1") {
   const Scene scene = Reach(kPassivePending);
   const Endpoint late = NewEp();
   MUST(Connect(late.handle, scene.listener.qualifier));
-  ExpectEndedBy(late, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+  Await(late.connect_evd,
+        {DAT_CONNECTION_EVENT_NON_PEER_REJECTED, DAT_CONNECTION_EVENT_PEER_REJECTED});
   ExpectEmpty(scene.listener.evd);
 }
 

@@ -31,11 +31,11 @@ th, td { padding: .15rem 1.2rem .15rem 0; text-align: left; vertical-align: top;
 .counts tr, .findings tr { border-bottom: 1px solid var(--line); }
 .rule { border-top: 1px solid var(--line); padding: .45rem 0; }
 .rule > summary { display: grid; grid-template-columns: 9rem 1fr 9rem; gap: 1rem; cursor: pointer; }
-.rule > summary > b::before { content: "\25B8\A0"; }
-.rule[open] > summary > b::before { content: "\25BE\A0"; }
+.rule > summary > :first-child::before { content: "\25B8\A0"; }
+.rule[open] > summary > :first-child::before { content: "\25BE\A0"; }
 .rule > summary > :last-child { text-align: right; }
 .rule ul { list-style: none; margin: .4rem 0 .2rem 10rem; padding: 0; }
-.rule li > b { display: inline-block; width: 4.2rem; }
+.rule li > b { display: inline-block; width: 5rem; }
 .findings { width: 100%; table-layout: fixed; font-size: 13px; }
 .findings td, pre { font: 13px/1.4 ui-monospace, monospace; white-space: pre-wrap;
                     overflow-wrap: anywhere; }
@@ -106,8 +106,9 @@ std::string Score(const Counts& counts) {
 }
 
 std::string RuleEntry(const RunResult& run, const Rule& rule) {
-  const RunResult part = Citing(run, {&rule, 1});
+  RunResult part = Citing(run, {&rule, 1});
   if (part.cases.empty()) return "";
+  std::ranges::stable_partition(part.cases, NeedsAttention);
   const bool open = std::ranges::any_of(part.cases, NeedsAttention);
   std::string html =
       absl::StrFormat("<details id=\"%s\" %s><summary><b>%s</b><span>%s</span>%s</summary><ul>\n",
