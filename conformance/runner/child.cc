@@ -22,8 +22,9 @@
 namespace fauxband::conformance {
 namespace {
 
-using std::chrono_literals::operator""us;
-using std::chrono_literals::operator""ms;
+// How long to wait for a child's text before looking whether it has ended.
+constexpr Time kWhileOpen = std::chrono::milliseconds(50);
+constexpr Time kOnceClosed = std::chrono::microseconds(200);
 
 // A provider may print without end. Past this much, a child's text is read and dropped.
 constexpr size_t kMaxText = size_t{64} << 10;
@@ -98,7 +99,7 @@ bool ReadUntilEnd(pid_t child, Pipe& messages, Pipe& output, Time deadline) {
                                   {.fd = output.reader.get(), .events = POLLIN}}};
     // The pipes close just before the child ends, or never if it gave them to a child of its own.
     const bool closed = !messages.reader.valid() && !output.reader.valid();
-    PollUntil(fds, std::min(deadline, MonotonicNow() + (closed ? Time(200us) : Time(50ms))));
+    PollUntil(fds, std::min(deadline, MonotonicNow() + (closed ? kOnceClosed : kWhileOpen)));
     messages.Read();
     output.Read();
   }

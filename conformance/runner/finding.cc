@@ -73,7 +73,7 @@ Finding ParseFailure(const std::string& message) {
   }
   if (std::optional<Finding> finding = ParseEquality(text)) return *finding;
   if (std::optional<Finding> finding = ParseComparison(text)) return *finding;
-  return {.check = std::string(text)};
+  return {.check = absl::StrCat(text)};
 }
 
 }  // namespace fauxband::conformance

@@ -47,7 +47,7 @@ class Forwarder : public testing::EmptyTestEventListener {
  private:
   void Send(const std::array<std::string, 3>& fields) const {
     std::string record;
-    for (const std::string& field : fields) record.append(field.c_str()).push_back('\0');
+    for (const std::string& field : fields) record += field.substr(0, field.find('\0')) + '\0';
     if (TEMP_FAILURE_RETRY(write(fd_, record.data(), record.size())) < 0) _exit(EXIT_FAILURE);
   }
 
