@@ -35,12 +35,18 @@ faux_shared_library(
         "-Wl,-Bsymbolic-functions",
     ],
     version_script = "libfauxband.lds",
-    deps = [":emulator"],
+    deps = [
+        ":emulator",
+        "//emu/channel",
+    ],
 )
 
 headers_of(
     name = "headers",
-    deps = [":emulator"],
+    deps = [
+        ":emulator",
+        "//emu/channel",
+    ],
 )
 
 # What everything outside this folder depends on.

@@ -23,14 +23,7 @@ Simulation::Simulation(std::unique_ptr<Emulator> emulator)
 Simulation::~Simulation() { ProcessEmulator::Substitute(outer_); }
 
 absl::Status Simulation::RunUntil(const std::function<bool()>& done, Time timeout) {
-  switch (emulator_->simulator()->RunUntil(done, timeout == kNever ? kNever : Now() + timeout)) {
-    case Simulator::Outcome::kDone:
-      return absl::OkStatus();
-    case Simulator::Outcome::kTimedOut:
-      return absl::DeadlineExceededError("the condition did not hold in time");
-    default:
-      return absl::FailedPreconditionError("nothing is left that could make the condition hold");
-  }
+  return emulator_->simulator()->Wait(done, timeout);
 }
 
 }  // namespace fauxband::emu

@@ -138,6 +138,14 @@ absl::Status Connection::Establish() {
   return absl::OkStatus();
 }
 
+absl::Status Connection::AssumeEstablished() {
+  if (state_ == State::kConnected) return ErrnoError(EISCONN, "the connection is established");
+  if (state_ != State::kAccepting) return ErrnoError(EINVAL, "no confirmation is awaited");
+  Enter(State::kConnected);
+  Notify({.kind = CmEvent::Kind::kEstablished});
+  return absl::OkStatus();
+}
+
 absl::Status Connection::Disconnect() {
   if (state_ == State::kDisconnecting || state_ == State::kDisconnected) return absl::OkStatus();
   if (state_ != State::kConnected && state_ != State::kAccepting) {
@@ -202,9 +210,8 @@ void Connection::Receive(const Message& message) {
     case Kind::kReply:
       return OnReply(message);
     case Kind::kReadyToUse:
-      if (state_ != State::kAccepting) return;
-      Enter(State::kConnected);
-      return Notify({.kind = CmEvent::Kind::kEstablished});
+      if (state_ == State::kAccepting) AssumeEstablished().IgnoreError();
+      return;
     case Kind::kReject:
       return OnReject(message);
     case Kind::kDisconnectRequest:

@@ -91,6 +91,9 @@ class Connection : private Timer {
   absl::Status Reject(std::span<const std::byte> private_data);
 
   absl::Status Establish();
+  // For the side that accepted, when data arrives before the confirmation. kEstablished follows.
+  // EISCONN if it has been delivered already.
+  absl::Status AssumeEstablished();
 
   // kDisconnected follows, unless it has been delivered already.
   absl::Status Disconnect();

@@ -60,6 +60,9 @@ absl::StatusOr<std::unique_ptr<BoundPort>> ConnectionManager::Bind(PortSpace spa
 }
 
 absl::StatusOr<ConnectionPtr> ConnectionManager::Connect(ConnectRequest request) {
+  if (request.route.local_device >= node_.adapters().size()) {
+    return ErrnoError(ENODEV, "the route starts at no device");
+  }
   size_t field_size = request.has_ip_header ? kRequestDataAfterIpHeader : kRequestData;
   if (request.route.space == PortSpace::kDatagram) field_size = kLookUpRequestData;
   FAUX_RETURN_IF_ERROR(CheckPrivateData(request.private_data, field_size));

@@ -125,9 +125,9 @@ bool Fabric::ClaimPort(const Port& port) {
 }
 
 void Fabric::ReleasePort(const Port& port) {
-  if ((ports_[{port.space, port.number}] &= ~DeviceBits(port)) == 0) {
-    ports_.erase({port.space, port.number});
-  }
+  uint32_t& devices = ports_[{port.space, port.number}];
+  devices &= ~DeviceBits(port);
+  if (devices == 0) ports_.erase({port.space, port.number});
   if (peers_ != nullptr) peers_->folder().ReleasePort(port);
 }
 

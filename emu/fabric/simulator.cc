@@ -43,6 +43,17 @@ Simulator::Outcome Simulator::RunUntil(const std::function<bool()>& done, Time d
   return Outcome::kDone;
 }
 
+absl::Status Simulator::Wait(const std::function<bool()>& done, Time timeout) {
+  switch (RunUntil(done, timeout >= kNever - now_ ? kNever : now_ + timeout)) {
+    case Outcome::kDone:
+      return absl::OkStatus();
+    case Outcome::kTimedOut:
+      return absl::DeadlineExceededError("the condition did not hold in time");
+    default:
+      return absl::FailedPreconditionError("nothing is left that could make the condition hold");
+  }
+}
+
 void Simulator::RunFor(Time duration) {
   RunUntil([] { return false; }, now_ + duration);
 }
@@ -61,7 +72,7 @@ void Simulator::Idle(unsigned streak) {
 bool Simulator::Step(Time limit) {
   Task* const task = NextTask();
   const Time task_due = task != nullptr ? task->due_ : kNever;
-  if (task_due <= now_) {
+  if (task != nullptr && task_due <= now_) {
     RunTask(*task);
     return true;
   }

@@ -52,6 +52,8 @@ class Simulator final : public Driver {
 
   // The emulator's lock must not be held for these, and is not held while `done` is called.
   Outcome RunUntil(const std::function<bool()>& done, Time deadline = kNever);
+  // RunUntil with a timeout. DEADLINE_EXCEEDED, or FAILED_PRECONDITION if it is stuck.
+  absl::Status Wait(const std::function<bool()>& done, Time timeout);
   void RunFor(Time duration);
   // Until no frame is on its way. Timers that lie further ahead stay pending.
   void Settle();

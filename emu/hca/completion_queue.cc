@@ -28,7 +28,8 @@ CompletionQueue::CompletionQueue(Adapter& adapter, Spec spec, Use<Quota> quota)
       quota_(std::move(quota)),
       on_completion_(std::move(spec.on_completion)),
       on_event_(std::move(spec.on_event)),
-      entries_(spec.capacity) {}
+      entries_(spec.capacity),
+      timestamps_(spec.timestamps) {}
 
 absl::StatusOr<int> CompletionQueue::Poll(std::span<ibv_wc> completions) {
   if (overrun_) return ErrnoError(EOVERFLOW, "the CQ overran its %d entries", capacity());
@@ -37,6 +38,7 @@ absl::StatusOr<int> CompletionQueue::Poll(std::span<ibv_wc> completions) {
     const Completion entry = entries_.Pop();
     if (entry.held_slots != nullptr) *entry.held_slots -= entry.slots;
     wc = entry.wc;
+    last_polled_time_ = entry.added;
   }
   return static_cast<int>(count);
 }
@@ -63,7 +65,8 @@ bool CompletionQueue::Add(const Completion& completion, bool solicited) {
     if (on_event_) on_event_(IBV_EVENT_CQ_ERR);
     return false;
   }
-  entries_.Push(completion);
+  Completion& entry = entries_.Push(completion);
+  if (timestamps_) entry.added = adapter_.host().Now();
   const bool urgent = solicited || completion.wc.status != IBV_WC_SUCCESS;
   if (armed_ == Armed::kForAny || (armed_ == Armed::kForSolicited && urgent)) {
     armed_ = Armed::kNo;

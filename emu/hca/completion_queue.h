@@ -9,6 +9,7 @@
 
 #include "base/ring.h"
 #include "base/status.h"
+#include "base/time.h"
 #include "base/use.h"
 #include "emu/hca/quota.h"
 
@@ -25,6 +26,7 @@ struct Completion {
   // QP-6: polling this completion takes `slots` off the send queue's count of held slots.
   uint32_t* held_slots = nullptr;
   uint32_t slots = 0;
+  Time added = {};
 };
 
 // In use while a QP completes into it.
@@ -35,6 +37,8 @@ class CompletionQueue : public Usable {
     // Called when the CQ is armed and a completion arrives.
     std::function<void()> on_completion;
     EventHandler on_event;
+    // Whether to note when each completion is added.
+    bool timestamps = false;
   };
 
   static absl::StatusOr<std::unique_ptr<CompletionQueue>> Create(Adapter& adapter, Spec spec);
@@ -45,6 +49,8 @@ class CompletionQueue : public Usable {
 
   // Fills a front part of `completions` and returns its size. EOVERFLOW after an overrun.
   absl::StatusOr<int> Poll(std::span<ibv_wc> completions);
+  // With `timestamps`: when the completion that Poll took last was added.
+  Time last_polled_time() const { return last_polled_time_; }
   void Arm(bool solicited_only);
   absl::Status Resize(int capacity);
 
@@ -62,6 +68,8 @@ class CompletionQueue : public Usable {
   std::function<void()> on_completion_;
   EventHandler on_event_;
   Ring<Completion> entries_;
+  bool timestamps_;
+  Time last_polled_time_ = {};
   Armed armed_ = Armed::kNo;
   bool overrun_ = false;
 };

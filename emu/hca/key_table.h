@@ -52,6 +52,9 @@ class KeyTable {
   void Remove(uint32_t key) { grants_.erase(key >> 8); }
   // Ignores the variant.
   Grant* Find(uint32_t key) const;
+  // In no order.
+  auto begin() const { return grants_.begin(); }
+  auto end() const { return grants_.end(); }
 
   // The memory behind a range, if `rkey` gives `accessor` the right `access` over all of it.
   absl::StatusOr<std::byte*> ResolveRemote(const Accessor& accessor, uint32_t rkey,

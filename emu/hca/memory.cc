@@ -67,6 +67,11 @@ MemoryRegion::MemoryRegion(ProtectionDomain& pd, Use<Quota> quota)
 }
 
 MemoryRegion::~MemoryRegion() {
+  if (in_use()) {
+    for (const auto& [index, grant] : pd_->adapter().keys()) {
+      if (grant->window != nullptr && grant->window->region_.get() == this) grant->window->Unbind();
+    }
+  }
   pd_->adapter().keys().Remove(grant_.lkey);
   pd_->adapter().node().ChangeLockedMemory(locked_bytes_, 0).IgnoreError();
 }

@@ -43,6 +43,7 @@ class MemoryRegion : public Usable {
  public:
   static absl::StatusOr<std::unique_ptr<MemoryRegion>> Create(ProtectionDomain& pd,
                                                               const RegionSpec& spec);
+  // Unbinds the windows that are still bound to it.
   ~MemoryRegion();
 
   // Keeps the keys. A failure changes nothing.
@@ -88,6 +89,8 @@ class MemoryWindow {
   ibv_mw_type type() const { return type_; }
 
  private:
+  friend class MemoryRegion;
+
   MemoryWindow(ProtectionDomain& pd, ibv_mw_type type, Use<Quota> quota);
 
   void Unbind();

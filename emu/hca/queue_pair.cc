@@ -55,6 +55,7 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(ProtectionDomain& p
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().qp.Take());
   const std::optional<uint32_t> number = spec.number ? spec.number : adapter.qps().FindFree(1);
   if (!number.has_value()) return ErrnoError(ENOMEM, "no QP number is free");
+  if (adapter.qps().Find(*number) != nullptr) return ErrnoError(EEXIST, "qp %#08x exists", *number);
   return std::unique_ptr<QueuePair>(new QueuePair(pd, std::move(spec), *number, std::move(quota)));
 }
 
@@ -183,6 +184,10 @@ absl::Status QueuePair::PostToSendQueue(Post post) {
 
 absl::Status QueuePair::PostSend(const ibv_send_wr& request) {
   return PostToSendQueue([&] { return sends_.Post(request); });
+}
+
+absl::Status QueuePair::PostSends(std::span<const ibv_send_wr> requests) {
+  return PostToSendQueue([&] { return sends_.PostAll(requests); });
 }
 
 absl::Status QueuePair::PostBind(uint64_t wr_id, unsigned flags, const Binding& binding) {

@@ -54,6 +54,8 @@ class QueuePair {
   absl::Status PostSend(const ibv_send_wr& request);
   absl::Status PostBind(uint64_t wr_id, unsigned flags, const Binding& binding);
   absl::Status PostReceive(const ibv_recv_wr& request);
+  // All of them, or none.
+  absl::Status PostSends(std::span<const ibv_send_wr> requests);
 
   // For the node.
   void Receive(const Frame& frame);

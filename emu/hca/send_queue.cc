@@ -71,9 +71,33 @@ SendQueue::SendQueue(const Accessor& owner, ibv_qp_type type, const ibv_qp_cap& 
       queue_(capacity.max_send_wr, RoomNeeded(capacity)) {}
 
 absl::Status SendQueue::Post(const ibv_send_wr& request) {
+  SendRequest entry;
+  FAUX_RETURN_IF_ERROR(Stage(request, size(), entry));
+  queue_.Push(entry);
+  return absl::OkStatus();
+}
+
+absl::Status SendQueue::PostAll(std::span<const ibv_send_wr> requests) {
+  // The first needs no trial: if it is refused, nothing has been posted.
+  for (size_t index = 1; index < requests.size(); ++index) {
+    SendRequest entry;
+    FAUX_RETURN_IF_ERROR(Stage(requests[index], size() + index, entry));
+  }
+  for (const ibv_send_wr& request : requests) FAUX_RETURN_IF_ERROR(Post(request));
+  return absl::OkStatus();
+}
+
+absl::Status SendQueue::PostBind(uint64_t wr_id, unsigned flags, const Binding& binding) {
+  SendRequest entry;
+  FAUX_RETURN_IF_ERROR(StageBind(wr_id, flags, binding, size(), entry));
+  queue_.Push(entry);
+  return absl::OkStatus();
+}
+
+absl::Status SendQueue::Stage(const ibv_send_wr& request, size_t position, SendRequest& entry) {
   if (request.opcode == IBV_WR_BIND_MW) {
     FAUX_ASSIGN_OR_RETURN(const Binding binding, BindingOf(request));
-    return PostBind(request.wr_id, request.send_flags, binding);
+    return StageBind(request.wr_id, request.send_flags, binding, position, entry);
   }
   FAUX_ASSIGN_OR_RETURN(const Operation* operation, FindOperation(request.opcode));
   const int segments = operation->is_local ? 0 : request.num_sge;
@@ -82,12 +106,12 @@ absl::Status SendQueue::Post(const ibv_send_wr& request) {
           ? std::min(max_segments_, owner_.pd->adapter().limits().max_sge_rd)
           : max_segments_;
   FAUX_ASSIGN_OR_RETURN(const auto list, CheckedList(request.sg_list, segments, max_segments));
-  SendRequest entry = {.wr_id = request.wr_id,
-                       .operation = operation,
-                       .flags = request.send_flags,
-                       .value = request.imm_data,
-                       .length = TotalLength(list),
-                       .segments = static_cast<uint32_t>(segments)};
+  entry = {.wr_id = request.wr_id,
+           .operation = operation,
+           .flags = request.send_flags,
+           .value = request.imm_data,
+           .length = TotalLength(list),
+           .segments = static_cast<uint32_t>(segments)};
   // Drivers ignore the flag where there is nothing to send.
   if (operation->is_local || operation->expects_data()) entry.flags &= ~IBV_SEND_INLINE;
 
@@ -102,21 +126,17 @@ absl::Status SendQueue::Post(const ibv_send_wr& request) {
     entry.remote = {request.wr.rdma.remote_addr, request.wr.rdma.rkey};
   }
 
-  FAUX_RETURN_IF_ERROR(CheckRoom());
-  if (entry.has(IBV_SEND_INLINE)) {
-    FAUX_RETURN_IF_ERROR(CopyInline(list, entry));
-  } else {
-    std::ranges::copy(list, queue_.RoomAt(size()).begin());
-  }
-  queue_.Push(entry);
+  FAUX_RETURN_IF_ERROR(CheckRoom(position));
+  if (entry.has(IBV_SEND_INLINE)) return CopyInline(list, position);
+  std::ranges::copy(list, queue_.RoomAt(position).begin());
   return absl::OkStatus();
 }
 
-absl::Status SendQueue::PostBind(uint64_t wr_id, unsigned flags, const Binding& binding) {
+absl::Status SendQueue::StageBind(uint64_t wr_id, unsigned flags, const Binding& binding,
+                                  size_t position, SendRequest& entry) const {
   FAUX_ASSIGN_OR_RETURN(const Operation* operation, FindOperation(IBV_WR_BIND_MW));
-  FAUX_RETURN_IF_ERROR(CheckRoom());
-  queue_.Push({.wr_id = wr_id, .operation = operation, .flags = flags, .binding = binding});
-  return absl::OkStatus();
+  entry = {.wr_id = wr_id, .operation = operation, .flags = flags, .binding = binding};
+  return CheckRoom(position);
 }
 
 absl::StatusOr<const Operation*> SendQueue::FindOperation(ibv_wr_opcode opcode) const {
@@ -130,18 +150,18 @@ absl::StatusOr<const Operation*> SendQueue::FindOperation(ibv_wr_opcode opcode) 
   return &operation;
 }
 
-absl::Status SendQueue::CheckRoom() const {
-  if (slots_taken() < depth()) return absl::OkStatus();
+absl::Status SendQueue::CheckRoom(size_t position) const {
+  if (position + held_slots_ < depth()) return absl::OkStatus();
   return ErrnoError(ENOMEM,
                     "all %d send slots are taken: %d in progress, %d behind completions not yet "
                     "polled, %d unsignalled with no later completion",
-                    depth(), size(), held_slots_ - unreported_, unreported_);
+                    depth(), position, held_slots_ - unreported_, unreported_);
 }
 
-absl::Status SendQueue::CopyInline(std::span<const ibv_sge> list, const SendRequest& request) {
+absl::Status SendQueue::CopyInline(std::span<const ibv_sge> list, size_t position) {
   FAUX_RETURN_IF_ERROR(
-      CheckAtMost("the inline data's size", request.length, "max_inline_data", max_inline_));
-  std::span<std::byte> room = std::as_writable_bytes(queue_.RoomAt(size()));
+      CheckAtMost("the inline data's size", TotalLength(list), "max_inline_data", max_inline_));
+  std::span<std::byte> room = std::as_writable_bytes(queue_.RoomAt(position));
   for (const ibv_sge& segment : list) {
     if (!ReadMemory(reinterpret_cast<const std::byte*>(segment.addr), room.first(segment.length))) {
       return ErrnoError(EFAULT, "the inline data at %#x is not mapped", segment.addr);

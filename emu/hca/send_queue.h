@@ -77,6 +77,7 @@ class SendQueue {
 
   // Ignores `next`.
   absl::Status Post(const ibv_send_wr& request);
+  absl::Status PostAll(std::span<const ibv_send_wr> requests);
   absl::Status PostBind(uint64_t wr_id, unsigned flags, const Binding& binding);
 
   // Copy out of, and into, the local buffers of a request.
@@ -93,8 +94,12 @@ class SendQueue {
 
  private:
   absl::StatusOr<const Operation*> FindOperation(ibv_wr_opcode opcode) const;
-  absl::Status CheckRoom() const;
-  absl::Status CopyInline(std::span<const ibv_sge> list, const SendRequest& request);
+  // These check a request and build it for the slot at `position`, which they do not take.
+  absl::Status Stage(const ibv_send_wr& request, size_t position, SendRequest& entry);
+  absl::Status StageBind(uint64_t wr_id, unsigned flags, const Binding& binding, size_t position,
+                         SendRequest& entry) const;
+  absl::Status CheckRoom(size_t position) const;
+  absl::Status CopyInline(std::span<const ibv_sge> list, size_t position);
   std::span<const ibv_sge> ListAt(size_t position);
 
   Accessor owner_;

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library", "faux_test")
+load("//bazel:cc.bzl", "faux_library")
 
 package(default_visibility = ["//emu:__subpackages__"])
 
