@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library", "faux_shared_library", "headers_of")
+load("//bazel:cc.bzl", "faux_library", "faux_shared_library", "faux_test", "headers_of")
 load("//bazel:prefix.bzl", "installed_files")
 
 faux_library(
@@ -67,4 +67,9 @@ installed_files(
     name = "install",
     files = {":libfauxband.so.0": "lib/fauxband/"},
     visibility = ["//:__pkg__"],
+)
+
+faux_test(
+    name = "emulator_test",
+    deps = ["//emu/testing"],
 )

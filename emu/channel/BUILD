@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library")
+load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 faux_library(
     name = "channel",
@@ -16,4 +16,10 @@ faux_library(
         "//emu/hca",
     ],
     alwayslink = True,
+)
+
+faux_test(
+    name = "channel_test",
+    srcs = glob(["*_test.cc"]),
+    deps = ["//emu/testing"],
 )

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library")
+load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 package(default_visibility = ["//emu:__subpackages__"])
 
@@ -20,4 +20,9 @@ faux_library(
         "//emu/wire",
     ],
     alwayslink = True,
+)
+
+faux_test(
+    name = "cm_test",
+    deps = ["//emu/testing"],
 )

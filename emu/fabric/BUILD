@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library")
+load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 package(default_visibility = ["//emu:__subpackages__"])
 
@@ -21,4 +21,10 @@ faux_library(
         "//emu/wire",
     ],
     alwayslink = True,
+)
+
+faux_test(
+    name = "real_time_test",
+    tags = ["threaded"],
+    deps = ["//emu/testing"],
 )

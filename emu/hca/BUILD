@@ -1,6 +1,9 @@
-load("//bazel:cc.bzl", "faux_library")
+load("//bazel:cc.bzl", "faux_library", "faux_test")
 
-package(default_visibility = ["//emu:__subpackages__"])
+package(default_visibility = [
+    "//dropin/sysfs:__pkg__",
+    "//emu:__subpackages__",
+])
 
 faux_library(
     name = "hca",
@@ -12,6 +15,7 @@ faux_library(
     deps = [
         "//base:ring",
         "//base:status",
+        "//base:time",
         "//base:use",
         "//emu/profile",
         "//emu/wire",
@@ -19,4 +23,10 @@ faux_library(
         "@com_google_absl//absl/strings",
     ],
     alwayslink = True,
+)
+
+faux_test(
+    name = "hca_test",
+    srcs = glob(["*_test.cc"]),
+    deps = ["//emu/testing"],
 )

@@ -1,5 +1,6 @@
 #include "emu/hca/inbound.h"
 
+#include "absl/strings/str_cat.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/guarded_memory.h"
 
@@ -8,7 +9,7 @@ namespace {
 
 std::optional<Refusal> AsRefusal(Refusal::Kind kind, const absl::Status& error) {
   if (error.ok()) return std::nullopt;
-  return Refusal{kind, std::string(error.message())};
+  return Refusal{kind, absl::StrCat(error.message())};
 }
 
 const char* OperationName(ibv_access_flags right) {

@@ -1,5 +1,6 @@
 #include "emu/hca/outbound.h"
 
+#include "absl/strings/str_cat.h"
 #include "emu/hca/adapter.h"
 
 namespace fauxband::emu {
@@ -7,7 +8,7 @@ namespace {
 
 std::optional<LocalFailure> AsFailure(ibv_wc_status status, const absl::Status& error) {
   if (error.ok()) return std::nullopt;
-  return LocalFailure{status, std::string(error.message())};
+  return LocalFailure{status, absl::StrCat(error.message())};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "absl/strings/str_cat.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/node.h"
 #include "emu/hca/qp_states.h"
@@ -309,7 +310,7 @@ void QueuePair::FlushReceives() {
 }
 
 void QueuePair::Fail(ibv_event_type event, absl::string_view reason) {
-  failure_ = std::string(reason);
+  failure_ = absl::StrCat(reason);
   Raise(event);
   Enter(IBV_QPS_ERR);
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "base/ring.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/guarded_memory.h"
@@ -157,7 +158,7 @@ std::optional<Refusal> ReliableResponder::ExecuteAtomic(const Frame& request) {
   uint64_t result = 0;
   if (header.opcode == Opcode::kFetchAdd ? !FetchAdd(word, operand, result)
                                          : !CompareSwap(word, operand, swap, result)) {
-    return Refusal{Refusal::kNoAccess, std::string(UnmappedError(header.key).message())};
+    return Refusal{Refusal::kNoAccess, absl::StrCat(UnmappedError(header.key).message())};
   }
   if (atomic_results_.capacity() != max_reads()) atomic_results_.Resize(max_reads());
   if (atomic_results_.full()) atomic_results_.Pop();
@@ -246,7 +247,7 @@ Flow ReliableResponder::SendAnswer(Answer& answer) {
     std::optional<Refusal> refusal = CheckRemoteAccess(
         qp_, answer.rkey, answer.address, header.payload_size, IBV_ACCESS_REMOTE_READ, memory);
     if (!refusal.has_value() && !ReadMemory(memory, {payload, header.payload_size})) {
-      refusal = {Refusal::kNoAccess, std::string(UnmappedError(answer.rkey).message())};
+      refusal = {Refusal::kNoAccess, absl::StrCat(UnmappedError(answer.rkey).message())};
     }
     if (refusal.has_value()) {
       const Sequence failed = answer.next;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "absl/strings/str_cat.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/address_handle.h"
 #include "emu/hca/outbound.h"
@@ -87,7 +88,7 @@ class UnreliableRequester final : public Requester {
     if (is_global) std::ranges::copy(BytesOf(port.RoutingHeader(path, request.length)), room);
     const absl::Status gathered = qp_.sends().Gather(0, 0, payload.last(request.length));
     if (!gathered.ok())
-      return {.failure = {{IBV_WC_LOC_PROT_ERR, std::string(gathered.message())}}};
+      return {.failure = {{IBV_WC_LOC_PROT_ERR, absl::StrCat(gathered.message())}}};
 
     if (is_multicast) return {.packets_sent = host.Multicast({header, payload}) ? 1U : 0U};
     host.Commit(header);
