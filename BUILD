@@ -6,7 +6,9 @@ prefix(
     parts = [
         "//cli:install",
         "//conformance:install",
+        "//emu:install",
         "//include/dat:install",
+        "//provider/emulated:install",
         "//registry:install",
         "//registry/dat1:install",
     ],

@@ -52,6 +52,10 @@ faux_shared_library(
 faux_library(
     name = "dat_api",
     hdrs = ["dat_api.h"],
+    visibility = [
+        "//provider/core:__pkg__",
+        "//registry:__subpackages__",
+    ],
 )
 
 faux_library(

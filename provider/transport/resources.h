@@ -44,6 +44,8 @@ class CompletionQueue : public Resource {
   virtual int Poll(std::span<ibv_wc> completions) = 0;
   // Asks for one call of the device's service when the next completion is added.
   virtual void Arm(bool solicited_only) = 0;
+  // Whether the arming has fired since this was last asked. True at the latest in that call.
+  virtual bool TakeNotification() = 0;
 };
 
 class SharedReceiveQueue : public Resource {

@@ -36,13 +36,14 @@ absl::StatusOr<std::unique_ptr<CompletionQueue>> CompletionChannel::CreateCq(uin
 
 void CompletionChannel::Drain() const {
   ibv_cq* cq = nullptr;
-  void* unused = nullptr;
+  void* fired = nullptr;
   for (;;) {
     if (const int error =
-            ErrnoFrom([&] { return ibv_get_cq_event(channel_.get(), &cq, &unused); })) {
+            ErrnoFrom([&] { return ibv_get_cq_event(channel_.get(), &cq, &fired); })) {
       adapter_.events.DropIfDead(channel_->fd, error);
       return;
     }
+    *static_cast<std::atomic<bool>*>(fired) = true;
     ibv_ack_cq_events(cq, 1);
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "provider/transport/resources.h"
@@ -9,15 +10,20 @@ namespace fauxband::verbs {
 
 class CompletionQueue final : public transport::CompletionQueue {
  public:
-  CompletionQueue(Adapter& adapter, UniqueCq cq) : adapter_(adapter), cq_(std::move(cq)) {}
+  CompletionQueue(Adapter& adapter, UniqueCq cq) : adapter_(adapter), cq_(std::move(cq)) {
+    cq_->cq_context = &fired_;
+  }
 
   ibv_cq* get() const { return cq_.get(); }
 
   int Poll(std::span<ibv_wc> completions) override;
   void Arm(bool solicited_only) override;
+  bool TakeNotification() override { return fired_ && fired_.exchange(false); }
 
  private:
   Adapter& adapter_;
+  // Set by CompletionChannel::Drain, which may run until the CQ has been destroyed.
+  std::atomic<bool> fired_ = false;
   UniqueCq cq_;
 };
 

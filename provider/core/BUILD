@@ -1,0 +1,37 @@
+load("//bazel:cc.bzl", "faux_library")
+
+package(default_visibility = ["//provider:__subpackages__"])
+
+exports_files(["exports.lds"])
+
+# A provider library is this, a definition of LinkedBackend, and exports.lds.
+faux_library(
+    name = "core",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["backend.h"],
+    ),
+    hdrs = ["backend.h"],
+    # Consumers in C may pass any number as an enumeration, and get an error for it.
+    copts = ["-fno-sanitize=enum"],
+    # Stale handles, and threads that are on their way out of a wait, outlive the last close.
+    linkopts = ["-Wl,-z,nodelete"],
+    deps = [
+        "//base:os",
+        "//base:ring",
+        "//base:socket_address",
+        "//base:status",
+        "//base:time",
+        "//base:use",
+        "//provider/transport",
+        "//registry:dat_api",
+        "//registry:libdat2",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
+    ],
+    alwayslink = True,
+)

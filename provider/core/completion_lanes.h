@@ -1,0 +1,70 @@
+// The CQs of one IA.
+//
+// EVDs are queues in software, so any streams can share one and it can be resized. Behind them a
+// few large CQs serve all QPs. Each queue reserves its depth in one of them, so none can overrun.
+
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+
+#include "absl/functional/function_ref.h"
+#include "base/status.h"
+#include "provider/transport/device.h"
+
+namespace fauxband::provider {
+
+class Evd;
+
+class CompletionLanes {
+  struct Lane;
+
+ public:
+  class Reservation {
+   public:
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+    ~Reservation();
+
+    transport::CompletionQueue* cq() const;
+
+   private:
+    friend class CompletionLanes;
+
+    Reservation(CompletionLanes& lanes, Lane& lane, uint32_t entries);
+
+    CompletionLanes& lanes_;
+    Lane& lane_;
+    uint32_t entries_;
+  };
+
+  explicit CompletionLanes(transport::Device& device) : device_(device) {}
+
+  // A completion does not say whether its message was solicited; only a CQ's notification does.
+  // So receives in solicited-wait mode name their EVD, and get a CQ that serves it alone.
+  absl::StatusOr<std::unique_ptr<Reservation>> Reserve(uint32_t entries,
+                                                       Evd* solicited_evd = nullptr);
+
+  // `deliver` must neither make nor drop a reservation.
+  void Drain(absl::FunctionRef<void(const ibv_wc&)> deliver);
+  // Has the next completion, or else only the next error, call the service. Drain again if this
+  // returns true: what came just before it calls nobody.
+  bool Arm(bool for_any_completion);
+
+ private:
+  enum class Armed : uint8_t { kNo, kForErrors, kForAny };
+
+  struct Lane {
+    std::unique_ptr<transport::CompletionQueue> cq;
+    Evd* solicited_evd;
+    uint32_t capacity;
+    uint32_t reserved = 0;
+    Armed armed = Armed::kForErrors;
+  };
+
+  transport::Device& device_;
+  std::list<Lane> lanes_;
+};
+
+}  // namespace fauxband::provider

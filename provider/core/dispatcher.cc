@@ -1,0 +1,120 @@
+#include "provider/core/dispatcher.h"
+
+#include <algorithm>
+
+namespace fauxband::provider {
+
+Dispatcher::Subscription::Subscription(Dispatcher& dispatcher, Client& client)
+    : dispatcher_(dispatcher), tag_(dispatcher.next_tag_++) {
+  dispatcher_.clients_.emplace(tag_, &client);
+}
+
+Dispatcher::Subscription::~Subscription() {
+  SetDeadline(kNever);
+  dispatcher_.clients_.erase(tag_);
+}
+
+void Dispatcher::Subscription::SetDeadline(Time deadline) {
+  auto& deadlines = dispatcher_.deadlines_;
+  deadlines.erase({std::exchange(deadline_, deadline), tag_});
+  if (deadline == kNever) return;
+  const auto place = deadlines.emplace(deadline, tag_).first;
+  if (place == deadlines.begin()) dispatcher_.service_->Request();
+}
+
+void Dispatcher::Subscription::RequestFollowUp() {
+  std::vector<transport::Tag>& follow_ups = dispatcher_.follow_ups_;
+  if (!follow_ups.empty() && follow_ups.back() == tag_) return;
+  follow_ups.push_back(tag_);
+  // Whoever is draining may not be going to follow up.
+  dispatcher_.service_->Request();
+}
+
+Dispatcher::Dispatcher(std::unique_ptr<transport::Device> device, ProviderLock& lock,
+                       Client& device_client)
+    : device_(std::move(device)),
+      lock_(lock),
+      device_client_(device_client),
+      idle_(device_->IdleFunction()),
+      lanes_(*device_) {}
+
+Dispatcher::~Dispatcher() {
+  *self_ = nullptr;
+  // The service may be waiting for the lock, and its destructor waits for the service.
+  lock_.AfterUnlock([service = std::move(service_), device = std::move(device_)]() mutable {
+    service.reset();
+    device.reset();
+  });
+}
+
+absl::Status Dispatcher::Start() {
+  FAUX_ASSIGN_OR_RETURN(service_, device_->StartService([self = self_, &lock = lock_] {
+    const std::lock_guard guard(lock);
+    return *self != nullptr ? (*self)->Serve() : kNever;
+  }));
+  return absl::OkStatus();
+}
+
+Time Dispatcher::DeadlineAfter(DAT_TIMEOUT timeout) const {
+  if (timeout == DAT_TIMEOUT_INFINITE) return kNever;
+  return device_->Now() + std::chrono::microseconds(timeout);
+}
+
+void Dispatcher::Drain() {
+  lanes_.Drain([this](const ibv_wc& completion) {
+    if (Client* client = Find(completion.wr_id >> kDetailBits)) {
+      client->OnCompletion(completion, completion.wr_id % (1 << kDetailBits));
+    }
+  });
+}
+
+void Dispatcher::Progress() {
+  Drain();
+  // By index, since a follow-up may ask for more.
+  for (size_t next = 0; next < follow_ups_.size();) {
+    if (Client* client = Find(follow_ups_[next++])) client->OnFollowUp();
+  }
+  follow_ups_.clear();
+}
+
+Use<Usable> Dispatcher::Watch() {
+  if (!watchers_.in_use()) service_->Request();
+  return Use(&watchers_);
+}
+
+Use<Usable> Dispatcher::WatchNow() {
+  Use watch(&watchers_);
+  Arm();
+  return watch;
+}
+
+void Dispatcher::NoteNewLane() {
+  if (watchers_.in_use()) service_->Request();
+}
+
+void Dispatcher::Arm() {
+  if (lanes_.Arm(watchers_.in_use())) Progress();
+}
+
+Time Dispatcher::Serve() {
+  while (std::optional<transport::Event> event = device_->NextEvent()) {
+    // A failed transfer is the cause of what follows it, and must be seen first.
+    Progress();
+    if (Client* client = event->tag == 0 ? &device_client_ : Find(event->tag)) {
+      client->OnEvent(*event);
+    }
+  }
+  Progress();
+  while (!deadlines_.empty() && deadlines_.begin()->first <= device_->Now()) {
+    Find(deadlines_.extract(deadlines_.begin()).value().second)->OnDeadline();
+  }
+  Arm();
+  return deadlines_.empty() ? kNever : deadlines_.begin()->first;
+}
+
+Client* Dispatcher::Find(transport::Tag tag) const {
+  const auto found = clients_.find(tag);
+  return found != clients_.end() ? found->second : nullptr;
+}
+
+}  // namespace fauxband::provider

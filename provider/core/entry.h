@@ -1,0 +1,42 @@
+// From a C call with a handle to a C++ call with an object and the lock.
+
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <new>
+#include <type_traits>
+
+#include "provider/core/object.h"
+
+namespace fauxband::provider {
+
+template <typename Call>
+DAT_RETURN WithLock(Provider& provider, Call call) {
+  try {
+    const std::lock_guard lock(provider.lock());
+    return call();
+  } catch (const std::bad_alloc&) {
+    return OutOf(DAT_RESOURCE_MEMORY);
+  }
+}
+
+// Calls `function` with the T that `handle` names, and `args`. With T as Object, any kind will do.
+template <typename T, auto function, typename... Args>
+DAT_RETURN Entry(DAT_HANDLE handle, Args... args) {
+  DAT_RETURN bad_handle = BadHandle(DAT_INVALID_HANDLE1);
+  if constexpr (!std::is_same_v<T, Object>) bad_handle = BadHandle(T::kHandleSubtype);
+  Provider* provider = Provider::Of(handle);
+  if (provider == nullptr) return bad_handle;
+  return WithLock(*provider, [&] {
+    T* object = nullptr;
+    if constexpr (std::is_same_v<T, Object>) {
+      object = provider->handles().Find(handle);
+    } else {
+      object = FindObject<T>(*provider, handle);
+    }
+    return object != nullptr ? std::invoke(function, *object, args...) : bad_handle;
+  });
+}
+
+}  // namespace fauxband::provider

@@ -1,0 +1,6 @@
+{
+  global:
+    dat_provider_init;
+    dat_provider_fini;
+  local: *;
+};

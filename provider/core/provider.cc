@@ -1,0 +1,103 @@
+#include "provider/core/provider.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "provider/core/ia.h"
+
+namespace fauxband::provider {
+namespace {
+
+struct Entry {
+  Provider* provider;
+  bool registered;
+};
+
+// Taken before any provider's lock.
+std::mutex entries_mutex;
+
+std::vector<Entry>& Entries();
+
+// A child must not inherit a lock that a thread of its parent held.
+void LockAll() {
+  entries_mutex.lock();
+  for (const Entry& entry : Entries()) entry.provider->lock().lock();
+}
+
+void UnlockAll() {
+  for (const Entry& entry : Entries()) entry.provider->lock().unlock();
+  entries_mutex.unlock();
+}
+
+std::vector<Entry>& Entries() {
+  static auto* const entries = [] {
+    pthread_atfork(LockAll, UnlockAll, UnlockAll);
+    return new std::vector<Entry>;
+  }();
+  return *entries;
+}
+
+Entry* FindEntry(const DAT_PROVIDER_INFO& wanted) {
+  for (Entry& entry : Entries()) {
+    const DAT_PROVIDER_INFO& info = entry.provider->info();
+    if (std::strcmp(info.ia_name, wanted.ia_name) == 0 &&
+        info.dapl_version_major == wanted.dapl_version_major &&
+        info.dapl_version_minor == wanted.dapl_version_minor &&
+        info.is_thread_safe == wanted.is_thread_safe) {
+      return &entry;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void ProviderLock::unlock() {
+  if (deferred_.empty()) return mutex_.unlock();
+  const std::vector<std::function<void()>> work = std::exchange(deferred_, {});
+  mutex_.unlock();
+  for (const std::function<void()>& step : work) step();
+}
+
+Provider::Provider(const DAT_PROVIDER_INFO& info, const DAT_PROVIDER& table)
+    : info_(info), table_(table) {
+  table_.device_name = info_.ia_name;
+  table_.extension = this;
+}
+
+void Provider::Register(const DAT_PROVIDER_INFO& info, const char* instance_data,
+                        const DAT_PROVIDER& table) {
+  std::unique_lock lock(entries_mutex);
+  Entry* entry = FindEntry(info);
+  if (entry == nullptr) entry = &Entries().emplace_back(Entry{new Provider(info, table)});
+  entry->registered = true;
+  Provider& provider = *entry->provider;
+  lock.unlock();
+  {
+    const std::lock_guard guard(provider.lock_);
+    provider.instance_data_ = instance_data != nullptr ? instance_data : "";
+  }
+  dat_registry_add_provider(&provider.table_, &info);
+}
+
+void Provider::Unregister(const DAT_PROVIDER_INFO& info) {
+  std::unique_lock lock(entries_mutex);
+  Entry* entry = FindEntry(info);
+  if (entry == nullptr || !std::exchange(entry->registered, false)) return;
+  const Provider& provider = *entry->provider;
+  lock.unlock();
+  dat_registry_remove_provider(&provider.table_, &info);
+}
+
+// An open names only the IA. If entries share that name, the latest to be loaded is the best guess.
+Provider* Provider::Named(const char* name) {
+  const std::lock_guard lock(entries_mutex);
+  const auto found = std::find_if(Entries().rbegin(), Entries().rend(), [name](const Entry& entry) {
+    return entry.registered && std::strcmp(entry.provider->info().ia_name, name) == 0;
+  });
+  return found != Entries().rend() ? found->provider : nullptr;
+}
+
+}  // namespace fauxband::provider

@@ -1,0 +1,76 @@
+// One dat.conf entry: its function table, its open IAs, and the lock for all that is in them.
+//
+// Threads: unless a comment says otherwise, everything in this folder needs that lock.
+
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "provider/core/dat.h"
+#include "provider/core/handle_pool.h"
+
+namespace fauxband::provider {
+
+class Ia;
+
+// A mutex whose holder can leave work that must not run under it, such as a consumer's callback.
+class ProviderLock {
+ public:
+  void lock() { mutex_.lock(); }
+  void unlock();
+  void AfterUnlock(std::function<void()> work) { deferred_.push_back(std::move(work)); }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::function<void()>> deferred_;
+};
+
+// Lets go of a held lock for a while. Any object may be gone afterwards.
+class Unlocked {
+ public:
+  explicit Unlocked(ProviderLock& lock) : lock_(lock) { lock_.unlock(); }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+  ~Unlocked() { lock_.lock(); }
+
+ private:
+  ProviderLock& lock_;
+};
+
+// Never destroyed, since stale handles lead to it.
+class Provider {
+ public:
+  // These four need no lock. Register makes the entry known to the registry with a copy of `table`.
+  static void Register(const DAT_PROVIDER_INFO& info, const char* instance_data,
+                       const DAT_PROVIDER& table);
+  static void Unregister(const DAT_PROVIDER_INFO& info);
+  // Null if no registered entry has that name.
+  static Provider* Named(const char* name);
+  // Null for a null handle.
+  static Provider* Of(DAT_HANDLE handle) {
+    return handle != nullptr ? static_cast<Provider*>(DAT_HANDLE_TO_PROVIDER(handle)->extension)
+                             : nullptr;
+  }
+
+  ProviderLock& lock() { return lock_; }
+  HandlePool& handles() { return handles_; }
+  const DAT_PROVIDER_INFO& info() const { return info_; }
+  const std::string& instance_data() const { return instance_data_; }
+  std::vector<std::unique_ptr<Ia>>& ias() { return ias_; }
+
+ private:
+  Provider(const DAT_PROVIDER_INFO& info, const DAT_PROVIDER& table);
+
+  const DAT_PROVIDER_INFO info_;
+  DAT_PROVIDER table_;
+  ProviderLock lock_;
+  HandlePool handles_{table_};
+  std::string instance_data_;
+  std::vector<std::unique_ptr<Ia>> ias_;
+};
+
+}  // namespace fauxband::provider

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+
+#include "base/use.h"
+#include "provider/core/dat.h"
+#include "provider/transport/waiting.h"
+
+namespace fauxband::provider {
+
+class Ia;
+
+// A consumer's thread in dat_evd_wait or dat_cno_wait. It lives on that thread's stack, so it can
+// tell of the destruction of what it waited on.
+class Waiter {
+ public:
+  enum class Outcome {
+    kWaiting,
+    kReady,
+    kUnwaitable,
+    kTimedOut,
+    kInterrupted,
+    kStuck,
+    // What it waited on is gone, and so may the IA be.
+    kAborted,
+  };
+
+  explicit Waiter(std::shared_ptr<transport::Notifier> notifier) : notifier_(std::move(notifier)) {}
+
+  // Polls for a while and then sleeps, releasing the provider's lock in between.
+  Outcome Wait(Ia& ia, Time deadline);
+  bool is_waiting() const { return outcome_ == Outcome::kWaiting; }
+  // A later call overrides an earlier one.
+  void Wake(Outcome outcome);
+
+ private:
+  void Sleep(Ia& ia, Time deadline);
+
+  const std::shared_ptr<transport::Notifier> notifier_;
+  Outcome outcome_ = Outcome::kWaiting;
+  // Held while asleep.
+  Use<Usable> watch_;
+};
+
+// For a poll that has found nothing. Any object may be gone afterwards.
+void LetOthersRun(Ia& ia);
+
+}  // namespace fauxband::provider

@@ -1,0 +1,107 @@
+// libdaplfaux.so.2: the provider on the emulator. The instance data is a device's name.
+
+#include "provider/core/backend.h"
+
+#include "absl/strings/ascii.h"
+#include "provider/emulated/connections.h"
+#include "provider/emulated/context.h"
+#include "provider/emulated/resources.h"
+#include "provider/emulated/virtual_time.h"
+#include "provider/transport/real_time.h"
+
+namespace fauxband::emulated {
+namespace {
+
+transport::DeviceInfo Describe(emu::Emulator& emulator, emu::Adapter& adapter) {
+  const emu::Emulator::Call call(emulator);
+  const emu::Features& features = adapter.profile().features;
+  return {
+      .name = adapter.name(),
+      .vendor = "Fauxband emulator, profile " + adapter.profile().name,
+      .address = emu::AddressOf(adapter.index()),
+      .limits = adapter.attributes(),
+      .port = adapter.port().attributes(),
+      .max_private_data = emu::kRequestData,
+      // Copying at the post would hide a consumer that reuses a buffer too early.
+      .max_inline_data = 0,
+      .has_immediate_data = features.immediate_data,
+      .has_datagrams = features.ud,
+      .has_send_with_invalidate = features.send_with_invalidate,
+      .read_needs_remote_write = false,
+      // A sleeper is reached through three threads.
+      .spin_time = std::chrono::microseconds(emulator.simulator() != nullptr ? 0 : 100),
+  };
+}
+
+class Device final : public transport::Device {
+ public:
+  Device(emu::Emulator& emulator, emu::Adapter& adapter)
+      : context_(emulator, adapter), info_(Describe(emulator, adapter)) {}
+
+  const transport::DeviceInfo& info() const override { return info_; }
+
+  absl::StatusOr<std::unique_ptr<transport::ProtectionDomain>> CreatePd() override {
+    return emulated::CreatePd(context_);
+  }
+
+  absl::StatusOr<std::unique_ptr<transport::CompletionQueue>> CreateCq(uint32_t capacity) override {
+    return emulated::CreateCq(context_, capacity);
+  }
+
+  absl::StatusOr<std::unique_ptr<transport::Listener>> Listen(transport::Tag tag,
+                                                              uint16_t port) override {
+    return emulated::Listen(context_, tag, port);
+  }
+
+  absl::StatusOr<std::unique_ptr<transport::Connection>> Connect(
+      const SocketAddress& remote, const transport::ConnectionOffer& offer) override {
+    return emulated::Connect(context_, remote, offer);
+  }
+
+  std::optional<transport::Event> NextEvent() override { return context_.NextEvent(); }
+
+  Time Now() override { return context_.emulator().Now(); }
+
+  std::function<void()> IdleFunction() override {
+    return [emulator = &context_.emulator()] { emulator->Idle(); };
+  }
+
+  std::shared_ptr<transport::Notifier> CreateNotifier() override {
+    emu::Simulator* simulator = context_.emulator().simulator();
+    if (simulator == nullptr) return transport::CreateRealTimeNotifier();
+    return std::make_shared<VirtualNotifier>(*simulator);
+  }
+
+  // Only objects of this device wake the service, and the core destroys those first.
+  absl::StatusOr<std::unique_ptr<transport::Service>> StartService(
+      transport::ServiceFunction function) override {
+    std::unique_ptr<transport::Service> service;
+    if (emu::Simulator* simulator = context_.emulator().simulator()) {
+      service = std::make_unique<VirtualService>(*simulator, std::move(function));
+    } else {
+      FAUX_ASSIGN_OR_RETURN(service, transport::StartServiceThread(std::move(function), {}));
+    }
+    const auto call = context_.Call();
+    context_.set_service(service.get());
+    return service;
+  }
+
+ private:
+  Context context_;
+  const transport::DeviceInfo info_;
+};
+
+absl::StatusOr<std::unique_ptr<transport::Device>> Open(const std::string& instance_data) {
+  FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
+  FAUX_ASSIGN_OR_RETURN(emu::Adapter * adapter,
+                        emulator->FindAdapter(absl::StripAsciiWhitespace(instance_data)));
+  return std::make_unique<Device>(*emulator, *adapter);
+}
+
+}  // namespace
+}  // namespace fauxband::emulated
+
+const fauxband::transport::Backend& fauxband::provider::LinkedBackend() {
+  static constexpr transport::Backend kBackend = {"Fauxband on its emulator", emulated::Open};
+  return kBackend;
+}

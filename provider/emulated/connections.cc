@@ -1,0 +1,216 @@
+#include "provider/emulated/connections.h"
+
+#include <algorithm>
+
+#include "provider/emulated/resources.h"
+
+namespace fauxband::emulated {
+namespace {
+
+using Kind = transport::Event::Kind;
+
+// 0.64 ms. The connection manager's own choice stalls a sender for 655 ms when a receive is late.
+constexpr uint8_t kRnrTimer = 12;
+
+class Connection final : public transport::Connection, private EventSource {
+ public:
+  // For a request; or with null, before Start.
+  Connection(Context& context, emu::ConnectionPtr request)
+      : context_(context), connection_(std::move(request)) {
+    if (connection_ != nullptr) route_ = connection_->route();
+  }
+
+  ~Connection() override {
+    const auto call = context_.Call();
+    connection_.reset();
+    port_.reset();
+    context_.Forget(*this);
+  }
+
+  absl::Status Start(const SocketAddress& remote, const transport::ConnectionOffer& offer) {
+    const auto call = context_.Call();
+    emu::ConnectionManager& manager = context_.emulator().connections();
+    Take(offer);
+    const emu::DeviceIndex device = context_.adapter().index();
+    const auto space = is_datagram() ? emu::PortSpace::kDatagram : emu::PortSpace::kReliable;
+    FAUX_ASSIGN_OR_RETURN(port_, manager.Bind(space, emu::AddressOf(device)));
+    route_ = {space, port_->address(), remote, device, manager.DeviceAt(remote)};
+    if (route_.remote_device == emu::kNoDevice) {
+      context_.Push(Kind::kUnreachable, tag_);
+      return absl::OkStatus();
+    }
+    FAUX_ASSIGN_OR_RETURN(connection_, manager.Connect({.route = route_,
+                                                        .terms = TermsOf(offer),
+                                                        .private_data = offer.private_data,
+                                                        .has_ip_header = false,
+                                                        .handler = Handler()}));
+    return absl::OkStatus();
+  }
+
+  SocketAddress local_address() const override { return route_.local; }
+  SocketAddress remote_address() const override { return route_.remote; }
+
+  absl::Status Accept(const transport::ConnectionOffer& offer) override {
+    const auto call = context_.Call();
+    Take(offer);
+    emu::Terms terms = TermsOf(offer);
+    terms.reads_in = std::min(terms.reads_in, connection_->peer_terms().reads_out);
+    terms.reads_out = std::min(terms.reads_out, connection_->peer_terms().reads_in);
+    FAUX_RETURN_IF_ERROR(connection_->SetTerms(terms));
+    if (!is_datagram()) FAUX_RETURN_IF_ERROR(Activate());
+    connection_->set_handler(Handler());
+    absl::Status accepted = connection_->Accept(offer.private_data);
+    if (ErrnoOf(accepted) == ECONNRESET) {
+      context_.Push(Kind::kFailed, tag_);
+      return absl::OkStatus();
+    }
+    if (accepted.ok() && is_datagram()) {
+      context_.Push(*this, {.kind = emu::CmEvent::Kind::kEstablished});
+    }
+    return accepted;
+  }
+
+  // If this fails, the requester has gone already.
+  void Reject(std::span<const std::byte> private_data) override {
+    const auto call = context_.Call();
+    connection_->Reject(private_data).IgnoreError();
+  }
+
+  bool host_answered() const override {
+    const auto call = context_.Call();
+    return connection_ != nullptr && connection_->peer_has_answered();
+  }
+
+  void MarkBroken() override {
+    const auto call = context_.Call();
+    if (connection_ != nullptr) connection_->MarkBroken();
+  }
+
+ private:
+  bool is_datagram() const { return qp_->type() == IBV_QPT_UD; }
+
+  void Take(const transport::ConnectionOffer& offer) {
+    tag_ = offer.tag;
+    qp_ = &Unwrap(*offer.qp);
+    rnr_retries_ = offer.rnr_retries;
+  }
+
+  static emu::Terms TermsOf(const transport::ConnectionOffer& offer) {
+    return {.qp_number = offer.qp->number(),
+            .qkey = transport::QueuePair::kDatagramQkey,
+            .reads_in = offer.reads_in,
+            .reads_out = offer.reads_out};
+  }
+
+  emu::CmHandler Handler() {
+    return [this](emu::CmEvent event) { context_.Push(*this, std::move(event)); };
+  }
+
+  absl::Status Activate() {
+    FAUX_RETURN_IF_ERROR(connection_->Activate(*qp_, rnr_retries_));
+    return qp_->Modify({.min_rnr_timer = kRnrTimer}, IBV_QP_MIN_RNR_TIMER);
+  }
+
+  Kind Outcome(const emu::CmEvent& event) {
+    switch (event.kind) {
+      case emu::CmEvent::Kind::kReply:
+        return Activate().ok() && connection_->Establish().ok() ? Kind::kEstablished
+                                                                : Kind::kFailed;
+      case emu::CmEvent::Kind::kEstablished:
+        return Kind::kEstablished;
+      case emu::CmEvent::Kind::kRejected:
+        return event.abnormal ? Kind::kRefused : Kind::kRejectedByConsumer;
+      case emu::CmEvent::Kind::kDisconnected:
+        return event.abnormal ? Kind::kBroken : Kind::kDisconnected;
+      default:
+        return Kind::kUnreachable;
+    }
+  }
+
+  transport::Event Convert(emu::CmEvent event) override {
+    return {.kind = Outcome(event),
+            .tag = tag_,
+            .private_data = std::move(event.private_data),
+            .datagram_peer = {context_.adapter().port().PathTo(route_.remote_device),
+                              connection_->peer_terms().qp_number}};
+  }
+
+  Context& context_;
+  emu::Route route_ = {};
+  std::unique_ptr<emu::BoundPort> port_;
+  // Null if the address is unreachable.
+  emu::ConnectionPtr connection_;
+  transport::Tag tag_ = 0;
+  emu::QueuePair* qp_ = nullptr;
+  uint8_t rnr_retries_ = 0;
+};
+
+class Listener final : public transport::Listener, private EventSource {
+ public:
+  Listener(Context& context, transport::Tag tag) : context_(context), tag_(tag) {}
+
+  ~Listener() override {
+    const auto call = context_.Call();
+    reliable_.reset();
+    datagram_.reset();
+    context_.Forget(*this);
+  }
+
+  absl::Status Start(uint16_t port) {
+    const auto call = context_.Call();
+    absl::Status bound = BindBoth(port);
+    // The port that was free for connections may be taken for datagrams.
+    for (int tries = 64; !bound.ok() && port == 0 && tries > 0; --tries) bound = BindBoth(port);
+    FAUX_RETURN_IF_ERROR(bound);
+    for (emu::BoundPort* bound_port : {reliable_.get(), datagram_.get()}) {
+      bound_port->Listen([this](emu::CmEvent event) { context_.Push(*this, std::move(event)); });
+    }
+    return absl::OkStatus();
+  }
+
+  uint16_t port() const override { return reliable_->address().port(); }
+
+ private:
+  absl::Status BindBoth(uint16_t port) {
+    emu::ConnectionManager& manager = context_.emulator().connections();
+    const SocketAddress address = emu::AddressOf(context_.adapter().index()).WithPort(port);
+    FAUX_ASSIGN_OR_RETURN(reliable_, manager.Bind(emu::PortSpace::kReliable, address));
+    FAUX_ASSIGN_OR_RETURN(datagram_, manager.Bind(emu::PortSpace::kDatagram, reliable_->address()));
+    return absl::OkStatus();
+  }
+
+  transport::Event Convert(emu::CmEvent event) override {
+    const emu::Terms peer = event.request->peer_terms();
+    const bool is_datagram = event.request->route().space == emu::PortSpace::kDatagram;
+    return {.kind = Kind::kRequest,
+            .tag = tag_,
+            .private_data = std::move(event.private_data),
+            .request = std::make_unique<Connection>(context_, std::move(event.request)),
+            .qp_type = is_datagram ? IBV_QPT_UD : IBV_QPT_RC,
+            .peer_reads_in = peer.reads_in,
+            .peer_reads_out = peer.reads_out};
+  }
+
+  Context& context_;
+  const transport::Tag tag_;
+  std::unique_ptr<emu::BoundPort> reliable_;
+  std::unique_ptr<emu::BoundPort> datagram_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<transport::Listener>> Listen(Context& context, transport::Tag tag,
+                                                            uint16_t port) {
+  auto listener = std::make_unique<Listener>(context, tag);
+  FAUX_RETURN_IF_ERROR(listener->Start(port));
+  return listener;
+}
+
+absl::StatusOr<std::unique_ptr<transport::Connection>> Connect(
+    Context& context, const SocketAddress& remote, const transport::ConnectionOffer& offer) {
+  auto connection = std::make_unique<Connection>(context, nullptr);
+  FAUX_RETURN_IF_ERROR(connection->Start(remote, offer));
+  return connection;
+}
+
+}  // namespace fauxband::emulated

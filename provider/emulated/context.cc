@@ -1,0 +1,32 @@
+#include "provider/emulated/context.h"
+
+namespace fauxband::emulated {
+
+std::optional<transport::Event> Context::NextEvent() {
+  const auto call = Call();
+  if (pending_.empty()) return std::nullopt;
+  Pending next = std::move(pending_.front());
+  pending_.pop_front();
+  if (next.source != nullptr) return next.source->Convert(std::move(next.event));
+  return transport::Event{.kind = next.kind, .tag = next.tag};
+}
+
+void Context::WakeService() const {
+  if (service_ != nullptr) service_->Request();
+}
+
+void Context::Push(transport::Event::Kind kind, transport::Tag tag) {
+  pending_.push_back({.kind = kind, .tag = tag});
+  WakeService();
+}
+
+void Context::Push(EventSource& source, emu::CmEvent event) {
+  pending_.push_back({.source = &source, .event = std::move(event)});
+  WakeService();
+}
+
+void Context::Forget(const EventSource& source) {
+  std::erase_if(pending_, [&source](const Pending& pending) { return pending.source == &source; });
+}
+
+}  // namespace fauxband::emulated

@@ -1,0 +1,78 @@
+// What the objects of one open device share.
+
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+
+#include "emu/emulator.h"
+#include "provider/transport/connection.h"
+#include "provider/transport/waiting.h"
+
+namespace fauxband::emulated {
+
+// Where the emulator's callbacks, which may only take note, leave things for the service.
+class EventSource {
+ public:
+  virtual ~EventSource() = default;
+  // Called within a Call, so it must not destroy a transport object.
+  virtual transport::Event Convert(emu::CmEvent event) = 0;
+};
+
+class Context {
+ public:
+  Context(emu::Emulator& emulator, emu::Adapter& adapter)
+      : emulator_(emulator), adapter_(adapter) {}
+
+  emu::Emulator& emulator() const { return emulator_; }
+  emu::Adapter& adapter() const { return adapter_; }
+  [[nodiscard]] emu::Emulator::Call Call() const { return emu::Emulator::Call(emulator_); }
+
+  // Takes its own Call. The rest must be called within one.
+  std::optional<transport::Event> NextEvent();
+
+  void set_service(transport::Service* service) { service_ = service; }
+  void WakeService() const;
+  void Push(transport::Event::Kind kind, transport::Tag tag);
+  void Push(EventSource& source, emu::CmEvent event);
+  void Forget(const EventSource& source);
+
+ private:
+  struct Pending {
+    // Null for an event that is only a kind and a tag.
+    EventSource* source;
+    emu::CmEvent event;
+    transport::Event::Kind kind;
+    transport::Tag tag;
+  };
+
+  emu::Emulator& emulator_;
+  emu::Adapter& adapter_;
+  transport::Service* service_ = nullptr;
+  std::deque<Pending> pending_;
+};
+
+// Owns an object of the emulator, and destroys it within a Call.
+template <typename T>
+class Owned {
+ public:
+  Owned(Context& context, std::unique_ptr<T> object)
+      : context_(context), object_(std::move(object)) {}
+  Owned(const Owned&) = delete;
+  Owned& operator=(const Owned&) = delete;
+  ~Owned() {
+    const auto call = context_.Call();
+    object_.reset();
+  }
+
+  Context& context() const { return context_; }
+  T& operator*() const { return *object_; }
+  T* operator->() const { return object_.get(); }
+
+ private:
+  Context& context_;
+  std::unique_ptr<T> object_;
+};
+
+}  // namespace fauxband::emulated
