@@ -6,6 +6,9 @@ prefix(
     parts = [
         "//cli:install",
         "//conformance:install",
+        "//dropin:install",
+        "//dropin:install_preloaded",
+        "//dropin:install_unnumbered",
         "//emu:install",
         "//include/dat:install",
         "//provider/emulated:install",

@@ -33,6 +33,7 @@ faux_binary(
         "//base:os",
         "//base:socket_address",
         "//base:status",
+        "//dropin:launch",
         "//emu/profile:format",
         "//emu/profile:import",
         "//emu/profile:load",

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "cli/arguments.h"
+#include "dropin/launch.h"
 #include "emu/profile/settings.h"
 
 namespace fauxband::cli {
@@ -17,6 +18,8 @@ inline constexpr auto kEmulatorOptions = std::to_array<Option>({
      emu::kDeviceNameVariable},
     {"fabric", "FOLDER", "Share a fabric with other runs that name this folder",
      emu::kFabricVariable},
+    {"preload", "all|verbs|none", "Preload the verbs libraries, and a view of /sys (default all)",
+     dropin::kPreloadVariable},
 });
 
 // Checks the options and the variables that they do not replace, and leaves the outcome in the

@@ -9,6 +9,7 @@
 #include "cli/installation.h"
 #include "cli/run_folder.h"
 #include "cli/supervisor.h"
+#include "dropin/launch.h"
 
 namespace fauxband::cli {
 namespace {
@@ -68,6 +69,7 @@ absl::StatusOr<int> Run(const std::vector<std::string>& args) {
   FAUX_ASSIGN_OR_RETURN(const auto folder, RunFolder::Create(EmulatorDatConf(settings, libraries)));
   if (settings.fabric.empty()) setenv(emu::kFabricVariable, folder->fabric().c_str(), 1);
   ExportLibraries(libraries, *folder);
+  FAUX_RETURN_IF_ERROR(dropin::ExportDropIns(libraries, folder->path(), settings));
   return supervisor.Run(arguments.operands);
 }
 

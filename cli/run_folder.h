@@ -20,6 +20,7 @@ class RunFolder {
   // Removes the folder and all that it holds.
   ~RunFolder();
 
+  const std::string& path() const { return path_; }
   std::string dat_conf() const { return path_ + "/dat.conf"; }
   std::string fabric() const { return path_ + "/fabric"; }
 

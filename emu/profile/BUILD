@@ -2,6 +2,7 @@ load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 package(default_visibility = [
     "//cli:__subpackages__",
+    "//dropin:__subpackages__",
     "//emu:__subpackages__",
 ])
 

@@ -1,0 +1,102 @@
+// rdma_getaddrinfo.
+
+#include <netdb.h>
+
+#include <cstring>
+#include <memory>
+
+#include "dropin/cm/addresses.h"
+#include "dropin/common/entry.h"
+
+namespace fauxband::dropin {
+namespace {
+
+// Programs take addresses out of the result and put their own in, so each part is from malloc.
+struct FreeInfo {
+  void operator()(rdma_addrinfo* info) const { rdma_freeaddrinfo(info); }
+};
+
+template <typename T>
+T* Duplicate(const T* original, size_t size) {
+  void* copy = std::malloc(size);
+  if (copy == nullptr) throw std::bad_alloc();
+  return static_cast<T*>(std::memcpy(copy, original, size));
+}
+
+void SetIfEmpty(sockaddr*& place, socklen_t& length, const sockaddr* address, socklen_t size) {
+  if (place != nullptr || address == nullptr || size == 0) return;
+  place = Duplicate(address, size);
+  length = size;
+}
+
+void ChooseService(const rdma_addrinfo& hints, rdma_addrinfo& info) {
+  const int space = hints.ai_port_space;
+  info.ai_qp_type = hints.ai_qp_type;
+  if (info.ai_qp_type == 0) {
+    info.ai_qp_type = space == RDMA_PS_UDP || space == RDMA_PS_IPOIB ? IBV_QPT_UD : IBV_QPT_RC;
+  }
+  info.ai_port_space = space != 0                      ? space
+                       : info.ai_qp_type == IBV_QPT_UD ? RDMA_PS_UDP
+                                                       : RDMA_PS_TCP;
+}
+
+// Gives getaddrinfo's result.
+int LookUp(const char* node, const char* service, const rdma_addrinfo& hints, rdma_addrinfo& info) {
+  const bool passive = (hints.ai_flags & RAI_PASSIVE) != 0;
+  const bool as_ib = hints.ai_family == AF_IB;
+  const addrinfo wanted = {
+      .ai_flags = (passive ? AI_PASSIVE : 0) |
+                  ((hints.ai_flags & RAI_NUMERICHOST) != 0 ? AI_NUMERICHOST : 0),
+      .ai_family = as_ib ? AF_INET6 : hints.ai_family,
+      .ai_socktype = info.ai_qp_type == IBV_QPT_UD ? SOCK_DGRAM : SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(node, service, &wanted, &found); error != 0) return error;
+  const SocketAddress first = SocketAddress::From(found->ai_addr).value_or(SocketAddress());
+  freeaddrinfo(found);
+  const sockaddr_storage storage = ForProgram(first, as_ib, info.ai_port_space);
+  const auto* address = reinterpret_cast<const sockaddr*>(&storage);
+  info.ai_family = address->sa_family;
+  SetIfEmpty(passive ? info.ai_src_addr : info.ai_dst_addr,
+             passive ? info.ai_src_len : info.ai_dst_len, address, SizeOf(*address));
+  return 0;
+}
+
+}  // namespace
+
+extern "C" {
+
+int rdma_getaddrinfo(const char* node, const char* service, const rdma_addrinfo* hints,
+                     rdma_addrinfo** res) {
+  return ReturnValue(__func__, -1, [&]() -> absl::StatusOr<int> {
+    FAUX_RETURN_IF_ERROR(CheckGiven(res, "res"));
+    if (node == nullptr && service == nullptr && hints == nullptr) {
+      return ErrnoError(EINVAL, "node, service and hints are all null");
+    }
+    const rdma_addrinfo wish = hints != nullptr ? *hints : rdma_addrinfo{};
+    const rdma_addrinfo blank = {.ai_flags = wish.ai_flags, .ai_family = wish.ai_family};
+    std::unique_ptr<rdma_addrinfo, FreeInfo> info(Duplicate(&blank, sizeof blank));
+    ChooseService(wish, *info);
+    if (node != nullptr || service != nullptr) {
+      if (const int error = LookUp(node, service, wish, *info); error != 0) return error;
+    }
+    SetIfEmpty(info->ai_src_addr, info->ai_src_len, wish.ai_src_addr, wish.ai_src_len);
+    SetIfEmpty(info->ai_dst_addr, info->ai_dst_len, wish.ai_dst_addr, wish.ai_dst_len);
+    *res = info.release();
+    return 0;
+  });
+}
+
+void rdma_freeaddrinfo(rdma_addrinfo* res) {
+  while (res != nullptr) {
+    for (void* part :
+         std::initializer_list<void*>{res->ai_src_addr, res->ai_dst_addr, res->ai_src_canonname,
+                                      res->ai_dst_canonname, res->ai_route, res->ai_connect}) {
+      std::free(part);
+    }
+    std::free(std::exchange(res, res->ai_next));
+  }
+}
+
+}  // extern "C"
+
+}  // namespace fauxband::dropin

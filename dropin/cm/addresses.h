@@ -1,0 +1,27 @@
+// The addresses of rdma_cm as the emulator's connection manager knows them.
+//
+// An AF_IB address stands for the IPv6 address that equals its GID, with the low 16 bits of its
+// service id as the port.
+
+#pragma once
+
+#include <infiniband/ib.h>
+#include <rdma/rdma_cma.h>
+
+#include "base/socket_address.h"
+#include "base/status.h"
+
+namespace fauxband::dropin {
+
+absl::StatusOr<SocketAddress> FromProgram(const sockaddr* address);
+// As AF_IB if `as_ib`, and otherwise in the address's own family.
+sockaddr_storage ForProgram(const SocketAddress& address, bool as_ib, int port_space);
+// 0 for an unknown family.
+socklen_t SizeOf(const sockaddr& address);
+
+SocketAddress LoopbackLike(const SocketAddress& address);
+bool IsMulticast(const SocketAddress& address);
+// The path to the group that a multicast address names.
+ibv_ah_attr PathToGroup(const SocketAddress& address, bool is_gid, const ibv_ah_attr& to_self);
+
+}  // namespace fauxband::dropin

@@ -1,0 +1,55 @@
+// Event channels, and the events in them.
+
+#pragma once
+
+#include <rdma/rdma_cma.h>
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "dropin/common/events.h"
+
+namespace fauxband::dropin {
+
+class Id;
+
+struct CmEvent : rdma_cm_event {
+  // Whose destruction waits for the acknowledgement: the listener for a request, and otherwise the
+  // event's id. Null if that is nobody's.
+  Id* owner = nullptr;
+  std::vector<std::byte> private_data;
+};
+
+struct QueuedCmEvent {
+  void Deliver() const;
+
+  std::unique_ptr<CmEvent> event;
+};
+
+// Shared by its ids and by those who wait on it, since programs destroy it under both.
+class CmChannel : public rdma_event_channel {
+ public:
+  static absl::StatusOr<std::shared_ptr<CmChannel>> Create(emu::Emulator& emulator);
+  // These two take CmMutex.
+  static absl::StatusOr<std::shared_ptr<CmChannel>> Find(const rdma_event_channel* channel);
+  void Retire();
+
+  CmChannel(emu::Emulator& emulator, Bell bell)
+      : rdma_event_channel{bell.fd()}, emulator_(emulator), events_(std::move(bell)) {}
+
+  emu::Emulator& emulator() const { return emulator_; }
+  EventQueue<QueuedCmEvent>& events() { return events_; }
+
+  // Waits for an event, and does what librdmacm does before a program sees it.
+  absl::StatusOr<CmEvent*> Get();
+
+ private:
+  emu::Emulator& emulator_;
+  EventQueue<QueuedCmEvent> events_;
+};
+
+// Frees the event.
+absl::Status Acknowledge(rdma_cm_event* event);
+
+}  // namespace fauxband::dropin

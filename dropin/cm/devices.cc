@@ -1,0 +1,63 @@
+#include "dropin/cm/devices.h"
+
+#include <rdma/rdma_cma.h>
+
+#include <list>
+
+namespace fauxband::dropin {
+
+absl::StatusOr<CmDevice*> CmDevice::Get(emu::Emulator& emulator, emu::DeviceIndex index) {
+  const std::lock_guard lock(CmMutex());
+  static auto* const opened = new std::list<CmDevice>;
+  Device& device = *DevicesOf(emulator)[index];
+  const bool simulated = emulator.simulator() != nullptr;
+  for (CmDevice& known : *opened) {
+    // The program may have closed it, though it should not.
+    const absl::StatusOr<Context*> found = Find<Context>(known.context_);
+    if (!found.ok() || known.context_->device != &device || known.simulated_ != simulated) continue;
+    Context* const context = *found;
+    // One context serves simulation after simulation, or a test would run out of descriptors.
+    if (simulated && !Object::AnyLiveIn(*context)) context->MoveTo(emulator);
+    if (&context->emulator() == &emulator) return &known;
+  }
+  FAUX_ASSIGN_OR_RETURN(Context * context, Context::Open(device, emulator));
+  return &opened->emplace_back(*context);
+}
+
+absl::StatusOr<ibv_pd*> CmDevice::HoldPd() {
+  const std::lock_guard lock(CmMutex());
+  if (pd_ == nullptr) {
+    FAUX_ASSIGN_OR_RETURN(Context * context, Find<Context>(context_));
+    FAUX_ASSIGN_OR_RETURN(pd_, Create<Pd>(*context));
+  }
+  ++holders_;
+  return pd_;
+}
+
+void CmDevice::ReleasePd() {
+  const std::lock_guard lock(CmMutex());
+  if (--holders_ == 0 && ErrnoOf(Destroy<Pd>(pd_)) != EBUSY) pd_ = nullptr;
+}
+
+extern "C" {
+
+ibv_context** rdma_get_devices(int* num_devices) {
+  if (num_devices != nullptr) *num_devices = 0;
+  return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_context**> {
+    FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
+    const size_t count = emulator->adapters().size();
+    auto list = std::make_unique<ibv_context*[]>(count + 1);
+    for (size_t index = 0; index < count; ++index) {
+      FAUX_ASSIGN_OR_RETURN(const CmDevice* device, CmDevice::Get(*emulator, index));
+      list[index] = device->context();
+    }
+    if (num_devices != nullptr) *num_devices = static_cast<int>(count);
+    return list.release();
+  });
+}
+
+void rdma_free_devices(ibv_context** list) { delete[] list; }
+
+}  // extern "C"
+
+}  // namespace fauxband::dropin

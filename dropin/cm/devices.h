@@ -1,0 +1,32 @@
+// The context that rdma_cm keeps open on each device, and the PD that its ids share.
+
+#pragma once
+
+#include "base/status.h"
+#include "dropin/verbs/memory.h"
+
+namespace fauxband::dropin {
+
+// Never destroyed: programs go on using `id->verbs` after the id has gone. Thread-safe, and not to
+// be used under the emulator's lock.
+class CmDevice {
+ public:
+  static absl::StatusOr<CmDevice*> Get(emu::Emulator& emulator, emu::DeviceIndex index);
+
+  explicit CmDevice(Context& context)
+      : context_(context.abi()), simulated_(context.emulator().simulator() != nullptr) {}
+
+  ibv_context* context() const { return context_; }
+
+  // The PD exists from the first Hold until the last Release, or longer if it is still in use.
+  absl::StatusOr<ibv_pd*> HoldPd();
+  void ReleasePd();
+
+ private:
+  ibv_context* context_;
+  bool simulated_;
+  ibv_pd* pd_ = nullptr;
+  int holders_ = 0;
+};
+
+}  // namespace fauxband::dropin

@@ -1,0 +1,93 @@
+#include "dropin/common/events.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+
+#include "base/os.h"
+#include "emu/fabric/simulator.h"
+
+namespace fauxband::dropin {
+namespace {
+
+constexpr std::chrono::seconds kLongWait(2);
+
+}  // namespace
+
+absl::StatusOr<Bell> Bell::Create() {
+  std::array<int, 2> ends = {};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return LastSystemError("cannot create an event descriptor");
+  }
+  return Bell(UniqueFd(ends[0]), UniqueFd(ends[1]));
+}
+
+Bell::Bell(UniqueFd ear, UniqueFd clapper)
+    : ear_(std::move(ear)), clapper_(std::move(clapper)), process_(getpid()) {}
+
+void Bell::Set(bool ringing) {
+  if (std::exchange(ringing_, ringing) == ringing || getpid() != process_) return;
+  char byte = 0;
+  if (ringing) {
+    send(clapper_.get(), &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+  } else {
+    recv(ear_.get(), &byte, 1, MSG_DONTWAIT);
+  }
+}
+
+absl::Status Bell::Await(emu::Emulator& emulator) const {
+  if (getpid() != process_) {
+    return ErrnoError(EINVAL, "the channel was made before a fork, and belongs to the parent");
+  }
+  emu::Simulator* simulator = emulator.simulator();
+  if (simulator == nullptr) {
+    char byte = 0;
+    const ssize_t size = recv(fd(), &byte, 1, MSG_PEEK);
+    // Another thread has destroyed the bell. On the kernel's files such a wait just goes on.
+    if (size == 0) pause();
+    return size > 0 ? absl::OkStatus() : LastSystemError("cannot wait for an event");
+  }
+  if ((fcntl(fd(), F_GETFL) & O_NONBLOCK) != 0) {
+    emulator.Idle();
+    return ringing_ ? absl::OkStatus() : ErrnoError(EAGAIN, "there is no event");
+  }
+  if (simulator->RunUntil([this] { return ringing_; }) == emu::Simulator::Outcome::kDone) {
+    return absl::OkStatus();
+  }
+  return ErrnoError(EDEADLK, "nothing in the simulation can cause an event");
+}
+
+void Unacknowledged::Add() {
+  const std::lock_guard lock(mutex_);
+  ++count_;
+}
+
+absl::Status Unacknowledged::Acknowledge(unsigned count) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t before = count_;
+  count_ -= std::min<uint64_t>(count, before);
+  if (count_ == 0) none_left_.notify_all();
+  if (count <= before) return absl::OkStatus();
+  return ErrnoError(EINVAL, "%d events are acknowledged, but only %d await that", count, before);
+}
+
+absl::Status Unacknowledged::CheckCanWait(const emu::Emulator& emulator) {
+  const std::lock_guard lock(mutex_);
+  if (count_ == 0 || emulator.simulator() == nullptr) return absl::OkStatus();
+  return ErrnoError(EDEADLK, "this would wait for ever: %d events are not acknowledged", count_);
+}
+
+void Unacknowledged::AwaitNone(const char* object) {
+  const NoCancel no_cancel;
+  std::unique_lock lock(mutex_);
+  const auto none = [this] { return count_ == 0; };
+  if (none_left_.wait_for(lock, kLongWait, none)) return;
+  Report(absl::StrFormat("destroying the %s waits until %d of its events are acknowledged", object,
+                         count_));
+  none_left_.wait(lock, none);
+}
+
+}  // namespace fauxband::dropin

@@ -1,0 +1,107 @@
+// OBJ-2: events that wait behind a descriptor, and their acknowledgement.
+
+#pragma once
+
+#include <sys/types.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "base/unique_fd.h"
+#include "dropin/common/locks.h"
+
+namespace fauxband::dropin {
+
+// A descriptor for the program, which polls readable while the bell is set.
+//
+// It is a socket because a peek at one acts as a read of the kernel's event files does, yet takes
+// nothing away: it obeys O_NONBLOCK and SA_RESTART, and is a cancellation point.
+class Bell {
+ public:
+  static absl::StatusOr<Bell> Create();
+
+  int fd() const { return ear_.get(); }
+  // Under the emulator's lock.
+  void Set(bool ringing);
+  // With no lock held. EAGAIN, EINTR, or EDEADLK if a simulation can never set it.
+  absl::Status Await(emu::Emulator& emulator) const;
+
+ private:
+  Bell(UniqueFd ear, UniqueFd clapper);
+
+  UniqueFd ear_;
+  UniqueFd clapper_;
+  // A forked child shares the sockets, and must leave them alone.
+  pid_t process_;
+  bool ringing_ = false;
+};
+
+// Guarded by the emulator's lock, which Take takes for itself.
+template <typename Event>
+class EventQueue {
+ public:
+  explicit EventQueue(Bell bell) : bell_(std::move(bell)) {}
+
+  int fd() const { return bell_.fd(); }
+
+  void Push(Event event) {
+    events_.push_back(std::move(event));
+    bell_.Set(true);
+  }
+
+  // Removes the events that match, and gives them in order.
+  template <typename Predicate>
+  std::vector<Event> Extract(Predicate matches) {
+    const auto tail = std::ranges::stable_partition(events_, std::not_fn(matches));
+    std::vector<Event> extracted(std::move_iterator(tail.begin()), std::move_iterator(tail.end()));
+    events_.erase(tail.begin(), tail.end());
+    bell_.Set(!events_.empty());
+    return extracted;
+  }
+
+  // Waits for the next event, and calls its Deliver() before the lock is released.
+  absl::StatusOr<Event> Take(emu::Emulator& emulator) {
+    for (;;) {
+      if (const EmulatorLock lock(emulator); !events_.empty()) {
+        Event event = std::move(events_.front());
+        events_.erase(events_.begin());
+        bell_.Set(!events_.empty());
+        event.Deliver();
+        return event;
+      }
+      FAUX_RETURN_IF_ERROR(bell_.Await(emulator));
+    }
+  }
+
+ private:
+  Bell bell_;
+  // Short, and unlike a deque it stops allocating.
+  std::vector<Event> events_;
+};
+
+// The events of one object that the program has got and not yet acknowledged. Thread-safe.
+class Unacknowledged {
+ public:
+  void Add();
+  // EINVAL if there are fewer; none is left then.
+  absl::Status Acknowledge(unsigned count);
+
+  // EDEADLK if there are some and `emulator` is simulated, where no other thread could end a wait.
+  absl::Status CheckCanWait(const emu::Emulator& emulator);
+  // Waits until there are none, and says on stderr if that takes long. No lock may be held.
+  void AwaitNone(const char* object);
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable none_left_;
+  uint64_t count_ = 0;
+};
+
+}  // namespace fauxband::dropin

@@ -1,0 +1,25 @@
+// libibverbs.so.1 and librdmacm.so.1 are only fronts. They have rdma-core's names and versions,
+// need nothing but libc, and load libfauxband-verbs.so.0 at the first call. So they can be
+// preloaded into every process of a run, and those that use no RDMA get neither the emulator nor
+// libstdc++.
+
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+// Every call of the two libraries takes at most six integers or pointers, and gives at most one.
+// On a 64-bit machine each has a register of its own, so one signature passes them all on.
+typedef uint64_t Word;
+typedef Word (*Call)(Word, Word, Word, Word, Word, Word);
+_Static_assert(sizeof(void*) == sizeof(Word), "the fronts need a 64-bit machine");
+
+// Ends the process, as the loader would, if the installation is broken.
+Call FauxbandFind(const char* name);
+
+#define FORWARD(name)                                         \
+  Word name(Word a, Word b, Word c, Word d, Word e, Word f) { \
+    static _Atomic Call target;                               \
+    if (!target) target = FauxbandFind(#name);                \
+    return target(a, b, c, d, e, f);                          \
+  }

@@ -1,0 +1,91 @@
+// A preloaded library that shows the folder $FAUXBAND_SYSFS in place of the kernel's RDMA folders.
+// Every other path goes to libc unchanged.
+//
+// Each call is declared here with only its path typed, since libc's headers would rename some.
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/limits.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+char* getenv(const char* name);
+
+// The calls below take at most five integers or pointers. Passing on more than a caller gave is
+// harmless, and covers the optional mode of open.
+typedef uintptr_t Word;
+typedef Word (*Call)(Word, Word, Word, Word, Word);
+
+static const char* const kFolders[] = {"/sys/class/infiniband", "/sys/class/infiniband_verbs",
+                                       "/dev/infiniband"};
+
+// Null unless `path` is in one of the folders, and there is a tree to show for them.
+static const char* TreeFor(const char* path) {
+  for (size_t index = 0; path && index < sizeof kFolders / sizeof *kFolders; ++index) {
+    const size_t length = strlen(kFolders[index]);
+    if (strncmp(path, kFolders[index], length) == 0 && (!path[length] || path[length] == '/')) {
+      const char* const tree = getenv("FAUXBAND_SYSFS");
+      return tree && *tree ? tree : NULL;
+    }
+  }
+  return NULL;
+}
+
+// Apart, so that other paths cost no room on the stack.
+__attribute__((noinline)) static Word CallInTree(Call call, const char* tree, Word* arguments,
+                                                 int path_index) {
+  const char* const path = (const char*)arguments[path_index];
+  const size_t tree_length = strlen(tree);
+  const size_t path_size = strlen(path) + 1;
+  char moved[PATH_MAX];
+  if (tree_length + path_size <= sizeof moved) {
+    memcpy(mempcpy(moved, tree, tree_length), path, path_size);
+    arguments[path_index] = (Word)moved;
+  }
+  return call(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
+}
+
+// Defines `name`, whose argument number `path_index` is a path, on top of the next `name` in line.
+// `version` is for those that libc keeps only for old programs.
+#define REDIRECT_VERSION(name, path_index, version)                                    \
+  Word name(Word a, Word b, Word c, Word d, Word e) {                                  \
+    static _Atomic Call next;                                                          \
+    if (!next) next = Next(#name, version);                                            \
+    Word arguments[] = {a, b, c, d, e};                                                \
+    const char* const tree = TreeFor((const char*)arguments[path_index]);              \
+    return tree ? CallInTree(next, tree, arguments, path_index) : next(a, b, c, d, e); \
+  }
+#define REDIRECT(name, path_index) REDIRECT_VERSION(name, path_index, NULL)
+
+#ifdef __x86_64__
+#define FIRST_GLIBC "GLIBC_2.2.5"
+#define AT_GLIBC "GLIBC_2.4"
+#else
+#define FIRST_GLIBC "GLIBC_2.17"
+#define AT_GLIBC "GLIBC_2.17"
+#endif
+
+static Call Next(const char* name, const char* version) {
+  const int saved_errno = errno;
+  void* const call = version ? dlvsym(RTLD_NEXT, name, version) : dlsym(RTLD_NEXT, name);
+  errno = saved_errno;
+  return (Call)call;
+}
+
+// clang-format off
+REDIRECT(open, 0) REDIRECT(open64, 0) REDIRECT(__open_2, 0) REDIRECT(__open64_2, 0)
+REDIRECT(openat, 1) REDIRECT(openat64, 1) REDIRECT(__openat_2, 1) REDIRECT(__openat64_2, 1)
+REDIRECT(fopen, 0) REDIRECT(fopen64, 0)
+REDIRECT(opendir, 0) REDIRECT(scandir, 0) REDIRECT(scandir64, 0) REDIRECT(chdir, 0)
+REDIRECT(access, 0) REDIRECT(eaccess, 0) REDIRECT(euidaccess, 0) REDIRECT(faccessat, 1)
+REDIRECT(readlink, 0) REDIRECT(__readlink_chk, 0) REDIRECT(readlinkat, 1)
+REDIRECT(realpath, 0) REDIRECT(__realpath_chk, 0) REDIRECT(canonicalize_file_name, 0)
+REDIRECT(getxattr, 0) REDIRECT(lgetxattr, 0)
+REDIRECT(stat, 0) REDIRECT(stat64, 0) REDIRECT(lstat, 0) REDIRECT(lstat64, 0)
+REDIRECT(fstatat, 1) REDIRECT(fstatat64, 1) REDIRECT(statx, 1)
+REDIRECT_VERSION(__xstat, 1, FIRST_GLIBC) REDIRECT_VERSION(__xstat64, 1, FIRST_GLIBC)
+REDIRECT_VERSION(__lxstat, 1, FIRST_GLIBC) REDIRECT_VERSION(__lxstat64, 1, FIRST_GLIBC)
+REDIRECT_VERSION(__fxstatat, 2, AT_GLIBC) REDIRECT_VERSION(__fxstatat64, 2, AT_GLIBC)
+    // clang-format on

@@ -1,0 +1,239 @@
+#include "dropin/verbs/completion_queue.h"
+
+#include <chrono>
+
+namespace fauxband::dropin {
+namespace {
+
+constexpr uint64_t kTimestamps =
+    IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
+
+absl::Status CheckAttributes(Context& owner, const ibv_cq_init_attr_ex& attributes) {
+  if (std::cmp_greater_equal(attributes.comp_vector, owner.abi()->num_comp_vectors)) {
+    return ErrnoError(EINVAL, "comp_vector is %d; the device has %d vectors",
+                      static_cast<int>(attributes.comp_vector), owner.abi()->num_comp_vectors);
+  }
+  if ((attributes.wc_flags & ~(IBV_WC_STANDARD_FLAGS | kTimestamps)) != 0) {
+    return Lacks("VLAN, flow tag or tag matching fields in completions");
+  }
+  if ((attributes.comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) != 0) return Lacks("parent domains");
+  if ((attributes.comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0) {
+    return ErrnoError(EINVAL, "comp_mask %#x has unknown bits", attributes.comp_mask);
+  }
+  if (attributes.comp_mask != 0 && (attributes.flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) != 0) {
+    return Lacks("CQs that ignore overruns");
+  }
+  return absl::OkStatus();
+}
+
+// A simulation's wall clock is its virtual one, so that it replays.
+uint64_t WallClockAt(Time time, const emu::Emulator& emulator) {
+  if (emulator.simulator() != nullptr) return time.count();
+  return Time(std::chrono::system_clock::now().time_since_epoch() - (MonotonicNow() - time))
+      .count();
+}
+
+int PollCq(ibv_cq* cq, int num_entries, ibv_wc* wc) {
+  return ReturnValue("ibv_poll_cq", -1, [&]() -> absl::StatusOr<int> {
+    if (num_entries < 0) return ErrnoError(EINVAL, "num_entries is %d", num_entries);
+    Cq& queue = Cq::From(cq);
+    FAUX_ASSIGN_OR_RETURN(const int count, queue.Poll(std::span(wc, num_entries)));
+    if (count == 0) queue.emulator().Idle();
+    return count;
+  });
+}
+
+int ArmCq(ibv_cq* cq, int solicited_only) {
+  const NoCancel no_cancel;
+  const Cq& queue = Cq::From(cq);
+  queue.emulator().Arm(queue.emulated(), solicited_only != 0);
+  return 0;
+}
+
+}  // namespace
+
+void CqEvent::Deliver() const { cq->unacknowledged().Add(); }
+
+absl::Status CompletionChannel::Init() {
+  FAUX_ASSIGN_OR_RETURN(Bell bell, Bell::Create());
+  fd = events_.emplace(std::move(bell)).fd();
+  return absl::OkStatus();
+}
+
+Cq::Cq(Context& owner) : Object(kKind, owner), ibv_cq_ex{.context = owner.abi()} {
+  AddPollingCalls();
+}
+
+Cq::~Cq() {
+  if (channel_) --channel_->refcnt;
+}
+
+absl::Status Cq::Init(const ibv_cq_init_attr_ex& attributes,
+                      CompletionChannel* completion_channel) {
+  timestamps_ = (attributes.wc_flags & kTimestamps) != 0;
+  const auto on_completion = [this] {
+    if (channel_ && !dying()) channel_->events().Push({this});
+  };
+  const auto on_event = [this](ibv_event_type type) {
+    if (!dying()) owner().events().Push({{{.cq = abi()}, type}, this});
+  };
+  FAUX_ASSIGN_OR_RETURN(cq_, emu::CompletionQueue::Create(
+                                 owner().adapter(), {.capacity = static_cast<int>(attributes.cqe),
+                                                     .on_completion = on_completion,
+                                                     .on_event = on_event,
+                                                     .timestamps = timestamps_}));
+  IssueHandle(handle);
+  channel_ = Use(completion_channel);
+  if (channel_) ++channel_->refcnt;
+  channel = attributes.channel;
+  cq_context = attributes.cq_context;
+  cqe = cq_->capacity();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int> Cq::Poll(std::span<ibv_wc> completions) {
+  const NoCancel no_cancel;
+  return emulator().Poll(*cq_, completions);
+}
+
+absl::Status Cq::Resize(int capacity) {
+  const EmulatorLock lock(emulator());
+  FAUX_RETURN_IF_ERROR(cq_->Resize(capacity));
+  cqe = cq_->capacity();
+  return absl::OkStatus();
+}
+
+void Cq::DropQueuedEvents() {
+  owner().DropEventsOf(*this);
+  if (channel_)
+    channel_->events().Extract([this](const CqEvent& event) { return event.cq == this; });
+}
+
+void Cq::AddPollingCalls() {
+  using C = ibv_cq_ex*;
+  start_poll = [](C cq, ibv_poll_cq_attr* attributes) { return From(cq).StartPoll(attributes); };
+  next_poll = [](C cq) { return From(cq).PollNext("ibv_next_poll", /*idle_if_empty=*/false); };
+  end_poll = [](C cq) { From(cq).polling_.unlock(); };
+  read_opcode = [](C cq) { return From(cq).current_.opcode; };
+  read_vendor_err = [](C cq) { return From(cq).current_.vendor_err; };
+  read_byte_len = [](C cq) { return From(cq).current_.byte_len; };
+  read_imm_data = [](C cq) { return From(cq).current_.imm_data; };
+  read_qp_num = [](C cq) { return From(cq).current_.qp_num; };
+  read_src_qp = [](C cq) { return From(cq).current_.src_qp; };
+  read_wc_flags = [](C cq) { return From(cq).current_.wc_flags; };
+  read_slid = [](C cq) -> uint32_t { return From(cq).current_.slid; };
+  read_sl = [](C cq) { return From(cq).current_.sl; };
+  read_dlid_path_bits = [](C cq) { return From(cq).current_.dlid_path_bits; };
+  read_completion_ts = [](C cq) -> uint64_t { return From(cq).current_time_.count(); };
+  read_completion_wallclock_ns = [](C cq) {
+    return WallClockAt(From(cq).current_time_, From(cq).emulator());
+  };
+}
+
+int Cq::StartPoll(const ibv_poll_cq_attr* attributes) {
+  if (attributes != nullptr && attributes->comp_mask != 0) {
+    return Refuse("ibv_start_poll", ErrnoError(EINVAL, "comp_mask must be 0"));
+  }
+  polling_.lock();
+  const int error = PollNext("ibv_start_poll", /*idle_if_empty=*/true);
+  if (error != 0) polling_.unlock();
+  return error;
+}
+
+int Cq::PollNext(const char* call, bool idle_if_empty) {
+  const absl::StatusOr<int> count = Poll(std::span(&current_, 1));
+  if (!count.ok()) return Refuse(call, count.status());
+  if (*count == 0) {
+    if (idle_if_empty) emulator().Idle();
+    return ENOENT;
+  }
+  wr_id = current_.wr_id;
+  status = current_.status;
+  if (timestamps_) {
+    const EmulatorLock lock(emulator());
+    current_time_ = cq_->last_polled_time();
+  }
+  return 0;
+}
+
+absl::StatusOr<Cq*> CreateCq(Context& owner, const ibv_cq_init_attr_ex& attributes) {
+  FAUX_RETURN_IF_ERROR(CheckAttributes(owner, attributes));
+  CompletionChannel* channel = nullptr;
+  if (attributes.channel != nullptr) {
+    FAUX_ASSIGN_OR_RETURN(channel, Find<CompletionChannel>(attributes.channel));
+    FAUX_RETURN_IF_ERROR(CheckSameContext(owner, *channel));
+  }
+  return Create<Cq>(owner, attributes, channel);
+}
+
+void AddCqCalls(verbs_context& verbs) {
+  verbs.context.ops.poll_cq = PollCq;
+  verbs.context.ops.req_notify_cq = ArmCq;
+  verbs.create_cq_ex = [](ibv_context* context, ibv_cq_init_attr_ex* attributes) {
+    return ReturnPointer("ibv_create_cq_ex", [&]() -> absl::StatusOr<ibv_cq_ex*> {
+      FAUX_ASSIGN_OR_RETURN(Context * owner, Find<Context>(context));
+      FAUX_RETURN_IF_ERROR(CheckGiven(attributes, "cq_attr"));
+      return CreateCq(*owner, *attributes);
+    });
+  };
+}
+
+extern "C" {
+
+ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
+  return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_comp_channel*> {
+    FAUX_ASSIGN_OR_RETURN(Context * owner, Find<Context>(context));
+    return Create<CompletionChannel>(*owner);
+  });
+}
+
+int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
+  return ReturnErrno(__func__, [&] { return Destroy<CompletionChannel>(channel); });
+}
+
+ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel,
+                      int comp_vector) {
+  return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_cq*> {
+    FAUX_ASSIGN_OR_RETURN(Context * owner, Find<Context>(context));
+    FAUX_ASSIGN_OR_RETURN(Cq * cq,
+                          CreateCq(*owner, {.cqe = static_cast<uint32_t>(cqe),
+                                            .cq_context = cq_context,
+                                            .channel = channel,
+                                            .comp_vector = static_cast<uint32_t>(comp_vector)}));
+    return cq->abi();
+  });
+}
+
+int ibv_resize_cq(ibv_cq* cq, int cqe) {
+  return ReturnErrno(__func__, [&]() -> absl::Status {
+    FAUX_ASSIGN_OR_RETURN(Cq * queue, Find<Cq>(cq));
+    return queue->Resize(cqe);
+  });
+}
+
+int ibv_destroy_cq(ibv_cq* cq) {
+  return ReturnErrno(__func__, [&] { return Destroy<Cq>(cq); });
+}
+
+int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
+  return ReturnMinusOne(__func__, [&]() -> absl::Status {
+    FAUX_ASSIGN_OR_RETURN(CompletionChannel * found, Find<CompletionChannel>(channel));
+    FAUX_RETURN_IF_ERROR(CheckGiven(cq, "cq"));
+    FAUX_RETURN_IF_ERROR(CheckGiven(cq_context, "cq_context"));
+    FAUX_ASSIGN_OR_RETURN(const CqEvent event, found->events().Take(found->emulator()));
+    *cq = event.cq->abi();
+    *cq_context = event.cq->cq_context;
+    return absl::OkStatus();
+  });
+}
+
+void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
+  ReturnErrno(__func__, [&]() -> absl::Status {
+    FAUX_ASSIGN_OR_RETURN(Cq * queue, Find<Cq>(cq));
+    return queue->unacknowledged().Acknowledge(nevents);
+  });
+}
+
+}  // extern "C"
+
+}  // namespace fauxband::dropin

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "base/use.h"
+#include "dropin/verbs/context.h"
+#include "emu/hca/completion_queue.h"
+
+namespace fauxband::dropin {
+
+class Cq;
+
+struct CqEvent {
+  void Deliver() const;
+
+  Cq* cq;
+};
+
+// In use while a CQ reports to it.
+class CompletionChannel final : public Object, public Usable, public ibv_comp_channel {
+ public:
+  static constexpr Kind kKind = Kind::kChannel;
+
+  explicit CompletionChannel(Context& owner)
+      : Object(kKind, owner), ibv_comp_channel{.context = owner.abi()} {}
+  absl::Status Init();
+
+  ibv_comp_channel* abi() { return this; }
+  EventQueue<CqEvent>& events() { return *events_; }
+
+ private:
+  absl::Status CheckUnused() const override {
+    return emu::CheckUnused(*this, "completion channel");
+  }
+
+  std::optional<EventQueue<CqEvent>> events_;
+};
+
+// Every CQ is an extended one, whose first fields are those of an ibv_cq.
+class Cq final : public Object, public ibv_cq_ex {
+ public:
+  static constexpr Kind kKind = Kind::kCq;
+
+  // Unchecked, for the data path.
+  static Cq& From(ibv_cq_ex* cq) { return *static_cast<Cq*>(cq); }
+  static Cq& From(ibv_cq* cq) { return From(reinterpret_cast<ibv_cq_ex*>(cq)); }
+
+  explicit Cq(Context& owner);
+  ~Cq() override;
+  absl::Status Init(const ibv_cq_init_attr_ex& attributes, CompletionChannel* completion_channel);
+
+  ibv_cq* abi() { return ibv_cq_ex_to_cq(this); }
+  emu::CompletionQueue& emulated() const { return *cq_; }
+
+  absl::StatusOr<int> Poll(std::span<ibv_wc> completions);
+  absl::Status Resize(int capacity);
+
+ private:
+  absl::Status CheckUnused() const override { return emu::CheckUnused(*cq_, "CQ"); }
+  void DropQueuedEvents() override;
+  void AddPollingCalls();
+  int StartPoll(const ibv_poll_cq_attr* attributes);
+  int PollNext(const char* call, bool idle_if_empty);
+
+  Use<CompletionChannel> channel_;
+  std::unique_ptr<emu::CompletionQueue> cq_;
+  bool timestamps_ = false;
+
+  // Held from ibv_start_poll to ibv_end_poll. It guards the completion that the program is reading.
+  std::mutex polling_;
+  ibv_wc current_ = {};
+  Time current_time_ = {};
+};
+
+absl::StatusOr<Cq*> CreateCq(Context& owner, const ibv_cq_init_attr_ex& attributes);
+
+}  // namespace fauxband::dropin

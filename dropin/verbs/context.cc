@@ -1,0 +1,190 @@
+#include "dropin/verbs/context.h"
+
+#include <endian.h>
+#include <fcntl.h>
+
+#include <cstdlib>
+#include <deque>
+
+#include "dropin/verbs/completion_queue.h"
+#include "dropin/verbs/queue_pair.h"
+#include "dropin/verbs/shared_receive_queue.h"
+
+namespace fauxband::dropin {
+namespace {
+
+constexpr int kCompletionVectors = 4;
+
+// Guarded by ObjectsMutex.
+std::deque<Device>& KnownDevices() {
+  static auto* const devices = new std::deque<Device>;
+  return *devices;
+}
+
+Device& DeviceFor(const emu::Adapter& adapter) {
+  for (Device& device : KnownDevices()) {
+    if (device.index == adapter.index() && device.name == adapter.name()) return device;
+  }
+  Device& device = KnownDevices().emplace_back();
+  device.index = adapter.index();
+  device.node_type = IBV_NODE_CA;
+  device.transport_type = IBV_TRANSPORT_IB;
+  absl::SNPrintF(device.name, sizeof device.name, "%s", adapter.name());
+  absl::SNPrintF(device.dev_name, sizeof device.dev_name, "uverbs%d", device.index);
+  absl::SNPrintF(device.dev_path, sizeof device.dev_path, "/sys/class/infiniband_verbs/%s",
+                 device.dev_name);
+  absl::SNPrintF(device.ibdev_path, sizeof device.ibdev_path, "/sys/class/infiniband/%s",
+                 device.name);
+  return device;
+}
+
+absl::StatusOr<Device*> FindDevice(const ibv_device* abi) {
+  const std::lock_guard lock(ObjectsMutex());
+  for (Device& device : KnownDevices()) {
+    if (&device == abi) return &device;
+  }
+  return ErrnoError(ENODEV, "%p is no device from ibv_get_device_list", abi);
+}
+
+// Null for an event of the port or the device.
+absl::StatusOr<Object*> ObjectOf(const ibv_async_event& event) {
+  switch (event.event_type) {
+    case IBV_EVENT_CQ_ERR:
+      return Find<Cq>(event.element.cq);
+    case IBV_EVENT_SRQ_ERR:
+    case IBV_EVENT_SRQ_LIMIT_REACHED:
+      return Find<Srq>(event.element.srq);
+    case IBV_EVENT_QP_FATAL:
+    case IBV_EVENT_QP_REQ_ERR:
+    case IBV_EVENT_QP_ACCESS_ERR:
+    case IBV_EVENT_COMM_EST:
+    case IBV_EVENT_SQ_DRAINED:
+    case IBV_EVENT_PATH_MIG:
+    case IBV_EVENT_PATH_MIG_ERR:
+    case IBV_EVENT_QP_LAST_WQE_REACHED:
+      return Find<Qp>(event.element.qp);
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+std::vector<Device*> DevicesOf(emu::Emulator& emulator) {
+  std::vector<Device*> devices;
+  const std::lock_guard lock(ObjectsMutex());
+  for (const emu::Adapter& adapter : emulator.adapters()) devices.push_back(&DeviceFor(adapter));
+  return devices;
+}
+
+absl::StatusOr<Context*> Context::Open(Device& device, emu::Emulator& emulator) {
+  FAUX_RETURN_IF_ERROR(emulator.FindAdapter(device.name).status());
+  FAUX_ASSIGN_OR_RETURN(Bell bell, Bell::Create());
+  UniqueFd command_fd(open("/dev/null", O_RDWR | O_CLOEXEC));
+  if (!command_fd.valid()) return LastSystemError("/dev/null");
+  std::unique_ptr<Context> opened(
+      new Context(device, emulator, std::move(bell), std::move(command_fd)));
+  Context* const result = opened.get();
+  Publish(result->abi(), std::move(opened));
+  return result;
+}
+
+Context::Context(Device& device, emu::Emulator& emulator, Bell bell, UniqueFd command_fd)
+    : Object(kKind, *this),
+      verbs_context{.sz = sizeof(verbs_context)},
+      emulator_(&emulator),
+      index_(device.index),
+      command_fd_(std::move(command_fd)),
+      events_(std::move(bell)) {
+  context = {.device = &device,
+             .cmd_fd = command_fd_.get(),
+             .async_fd = events_.fd(),
+             .num_comp_vectors = kCompletionVectors,
+             .abi_compat = __VERBS_ABI_IS_EXTENDED};
+  for (const auto add :
+       {AddQueryCalls, AddWindowCalls, AddCqCalls, AddSrqCalls, AddQpCalls, AddUnsupportedCalls}) {
+    add(*this);
+  }
+}
+
+void Context::DropEventsOf(const Object& object) {
+  events_.Extract([&](const AsyncEvent& event) { return event.object == &object; });
+}
+
+absl::Status CheckPort(uint32_t port_number) {
+  if (port_number == emu::kPortNumber) return absl::OkStatus();
+  return ErrnoError(EINVAL, "there is no port %d; the device has only port 1", port_number);
+}
+
+extern "C" {
+
+ibv_device** ibv_get_device_list(int* num_devices) {
+  if (num_devices != nullptr) *num_devices = 0;
+  return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_device**> {
+    FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
+    const std::vector<Device*> devices = DevicesOf(*emulator);
+    auto* const list = new ibv_device*[devices.size() + 1]();
+    std::ranges::copy(devices, list);
+    if (num_devices != nullptr) *num_devices = static_cast<int>(devices.size());
+    return list;
+  });
+}
+
+void ibv_free_device_list(ibv_device** list) { delete[] list; }
+
+const char* ibv_get_device_name(ibv_device* device) {
+  return device != nullptr ? device->name : nullptr;
+}
+
+int ibv_get_device_index(ibv_device* device) {
+  return ReturnValue(__func__, -1, [&]() -> absl::StatusOr<int> {
+    FAUX_ASSIGN_OR_RETURN(const Device* found, FindDevice(device));
+    return found->index;
+  });
+}
+
+__be64 ibv_get_device_guid(ibv_device* device) {
+  return ReturnValue<__be64>(__func__, 0, [&]() -> absl::StatusOr<__be64> {
+    FAUX_ASSIGN_OR_RETURN(const Device* found, FindDevice(device));
+    return htobe64(emu::GuidOf(found->index));
+  });
+}
+
+ibv_context* ibv_open_device(ibv_device* device) {
+  return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_context*> {
+    FAUX_ASSIGN_OR_RETURN(Device * found, FindDevice(device));
+    FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
+    FAUX_ASSIGN_OR_RETURN(Context * context, Context::Open(*found, *emulator));
+    return context->abi();
+  });
+}
+
+int ibv_close_device(ibv_context* context) {
+  return ReturnMinusOne(__func__, [&]() -> absl::Status {
+    FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
+    Object::DestroyAllIn(*found);
+    return absl::OkStatus();
+  });
+}
+
+int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
+  return ReturnMinusOne(__func__, [&]() -> absl::Status {
+    FAUX_ASSIGN_OR_RETURN(Context * found, Find<Context>(context));
+    FAUX_RETURN_IF_ERROR(CheckGiven(event, "event"));
+    FAUX_ASSIGN_OR_RETURN(const AsyncEvent taken, found->events().Take(found->emulator()));
+    *event = taken.event;
+    return absl::OkStatus();
+  });
+}
+
+void ibv_ack_async_event(ibv_async_event* event) {
+  ReturnErrno(__func__, [&]() -> absl::Status {
+    FAUX_RETURN_IF_ERROR(CheckGiven(event, "event"));
+    FAUX_ASSIGN_OR_RETURN(Object * object, ObjectOf(*event));
+    return object != nullptr ? object->unacknowledged().Acknowledge(1) : absl::OkStatus();
+  });
+}
+
+}  // extern "C"
+
+}  // namespace fauxband::dropin

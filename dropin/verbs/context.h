@@ -1,0 +1,70 @@
+// Devices, and the contexts that open them.
+
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <array>
+#include <vector>
+
+#include "dropin/verbs/object.h"
+
+namespace fauxband::dropin {
+
+// Only a name, so it serves any emulator: a forked child's, or a simulation. Never destroyed.
+struct Device : ibv_device {
+  // Vendor libraries look here for the table of their own driver, to see if a device is theirs.
+  std::array<void*, 32> no_driver;
+  emu::DeviceIndex index;
+};
+
+// Those of `emulator`, by index. No lock may be held.
+std::vector<Device*> DevicesOf(emu::Emulator& emulator);
+
+struct AsyncEvent {
+  void Deliver() const { object->unacknowledged().Add(); }
+
+  ibv_async_event event;
+  Object* object;
+};
+
+class Context final : public Object, private verbs_context {
+ public:
+  static constexpr Kind kKind = Kind::kContext;
+
+  static absl::StatusOr<Context*> Open(Device& device, emu::Emulator& emulator);
+
+  ibv_context* abi() { return &context; }
+  emu::Emulator& current_emulator() const { return *emulator_; }
+  emu::Adapter& adapter() const { return emulator_->adapters()[index_]; }
+  // Has a context without objects serve the same device in another emulator.
+  void MoveTo(emu::Emulator& emulator) { emulator_ = &emulator; }
+
+  // These are guarded by the emulator's lock.
+  uint32_t NextHandle() { return next_handle_++; }
+  EventQueue<AsyncEvent>& events() { return events_; }
+  void DropEventsOf(const Object& object);
+
+ private:
+  Context(Device& device, emu::Emulator& emulator, Bell bell, UniqueFd command_fd);
+
+  emu::Emulator* emulator_;
+  const emu::DeviceIndex index_;
+  // Only so that the program finds an open descriptor in cmd_fd.
+  UniqueFd command_fd_;
+  EventQueue<AsyncEvent> events_;
+  uint32_t next_handle_ = 1;
+};
+
+// EINVAL unless it is the device's one port.
+absl::Status CheckPort(uint32_t port_number);
+
+// The calls that verbs.h makes through a context. Each is defined beside its entry points.
+void AddQueryCalls(verbs_context& verbs);
+void AddWindowCalls(verbs_context& verbs);
+void AddCqCalls(verbs_context& verbs);
+void AddSrqCalls(verbs_context& verbs);
+void AddQpCalls(verbs_context& verbs);
+void AddUnsupportedCalls(verbs_context& verbs);
+
+}  // namespace fauxband::dropin

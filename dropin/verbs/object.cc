@@ -1,0 +1,109 @@
+#include "dropin/verbs/object.h"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "dropin/verbs/context.h"
+
+namespace fauxband::dropin {
+namespace {
+
+// Guarded by ObjectsMutex. Never destroyed, since other threads may use it while the process exits.
+absl::flat_hash_map<const void*, std::unique_ptr<Object>>& LiveObjects() {
+  static auto* const objects = new absl::flat_hash_map<const void*, std::unique_ptr<Object>>;
+  return *objects;
+}
+
+}  // namespace
+
+const char* NameOf(Kind kind) {
+  static constexpr std::array kNames = {
+      "QP", "memory window",      "address handle", "memory region", "SRQ", "CQ",
+      "PD", "completion channel", "device context"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+emu::Emulator& Object::emulator() const { return owner_.current_emulator(); }
+
+void Object::Publish(const void* key, std::unique_ptr<Object> object) {
+  const std::lock_guard lock(ObjectsMutex());
+  object->key_ = key;
+  LiveObjects().emplace(key, std::move(object));
+}
+
+absl::StatusOr<Object*> Object::Find(const void* key, Kind kind) {
+  if (key == nullptr) return ErrnoError(EINVAL, "the %s is null", NameOf(kind));
+  const std::lock_guard lock(ObjectsMutex());
+  const auto found = LiveObjects().find(key);
+  if (found == LiveObjects().end() || found->second->kind_ != kind) {
+    return ErrnoError(ENOENT, "there is no %s at %p; has it been destroyed, or its device closed?",
+                      NameOf(kind), key);
+  }
+  Object& object = *found->second;
+  if (object.handle_field_ != nullptr && *object.handle_field_ != object.issued_handle_) {
+    return ErrnoError(ENOENT, "the %s's handle is %#x, but the device gave it %#x", NameOf(kind),
+                      *object.handle_field_, object.issued_handle_);
+  }
+  return &object;
+}
+
+bool Object::AnyLiveIn(const Context& context) {
+  const std::lock_guard lock(ObjectsMutex());
+  return std::ranges::any_of(LiveObjects(), [&](const auto& entry) {
+    return &entry.second->owner_ == &context && entry.second->kind_ != Kind::kContext;
+  });
+}
+
+absl::Status Object::Destroy() {
+  {
+    const EmulatorLock lock(emulator());
+    FAUX_RETURN_IF_ERROR(CheckUnused());
+    FAUX_RETURN_IF_ERROR(unacknowledged_.CheckCanWait(emulator()));
+    dying_ = true;
+    DropQueuedEvents();
+  }
+  // The object still works meanwhile: a thread that has an event may poll before it acknowledges.
+  unacknowledged_.AwaitNone(NameOf(kind_));
+  std::unique_lock table_lock(ObjectsMutex());
+  std::unique_ptr<Object> self = std::move(LiveObjects().extract(key_).mapped());
+  table_lock.unlock();
+  const EmulatorLock lock(emulator());
+  self.reset();
+  return absl::OkStatus();
+}
+
+void Object::DestroyAllIn(const Context& context) {
+  std::vector<std::unique_ptr<Object>> doomed;
+  {
+    const std::lock_guard lock(ObjectsMutex());
+    for (auto& [key, object] : LiveObjects()) {
+      if (&object->owner_ == &context) doomed.push_back(std::move(object));
+    }
+    absl::erase_if(LiveObjects(), [](const auto& entry) { return entry.second == nullptr; });
+  }
+  // By handle too, so that a simulation does the same every time.
+  std::ranges::sort(doomed, {}, [](const auto& object) {
+    return std::tuple(object->kind_, object->issued_handle_);
+  });
+  const EmulatorLock lock(context.current_emulator());
+  for (const std::unique_ptr<Object>& object : doomed) object->dying_ = true;
+  for (std::unique_ptr<Object>& object : doomed) object.reset();
+}
+
+void Object::IssueHandle(uint32_t& field, uint32_t handle) {
+  handle_field_ = &field;
+  field = issued_handle_ = handle;
+}
+
+void Object::IssueHandle(uint32_t& field) { IssueHandle(field, owner_.NextHandle()); }
+
+absl::Status CheckSameContext(const Object& a, const Object& b) {
+  if (&a.owner() == &b.owner()) return absl::OkStatus();
+  return ErrnoError(EINVAL, "the %s and the %s come from different calls of ibv_open_device",
+                    NameOf(a.kind()), NameOf(b.kind()));
+}
+
+}  // namespace fauxband::dropin

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+
+#include "dropin/verbs/memory.h"
+#include "dropin/verbs/send_batch.h"
+#include "emu/hca/queue_pair.h"
+
+namespace fauxband::dropin {
+
+// Every QP has room to be an extended one, whose first member is the ibv_qp.
+class Qp final : public Object, public ibv_qp_ex {
+ public:
+  static constexpr Kind kKind = Kind::kQp;
+
+  // Unchecked, for the data path.
+  static Qp& From(ibv_qp_ex* qp) { return *static_cast<Qp*>(qp); }
+  static Qp& From(ibv_qp* qp) { return From(reinterpret_cast<ibv_qp_ex*>(qp)); }
+
+  explicit Qp(Context& owner) : Object(kKind, owner), ibv_qp_ex{{.context = owner.abi()}} {}
+  absl::Status Init(Pd& domain, emu::QueuePair::Spec spec, const ibv_qp_init_attr_ex& attributes);
+
+  ibv_qp* abi() { return &qp_base; }
+  emu::QueuePair& emulated() const { return *qp_; }
+  // Null unless the QP was made with send_ops_flags.
+  SendBatch* batch() const { return batch_.get(); }
+
+  // Under the emulator's lock.
+  absl::Status Modify(const ibv_qp_attr& attributes, int mask);
+  void Query(ibv_qp_attr& attributes, ibv_qp_init_attr& initial);
+
+ private:
+  absl::Status CheckUnused() const override;
+  void DropQueuedEvents() override { owner().DropEventsOf(*this); }
+
+  std::unique_ptr<emu::QueuePair> qp_;
+  std::unique_ptr<SendBatch> batch_;
+  bool signal_all_ = false;
+};
+
+// Leaves the capacities that the QP got in `attributes`.
+absl::StatusOr<Qp*> CreateQp(ibv_qp_init_attr_ex& attributes);
+ibv_qp_init_attr_ex Extended(const ibv_qp_init_attr& attributes, ibv_pd* pd);
+
+}  // namespace fauxband::dropin
