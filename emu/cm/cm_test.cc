@@ -102,6 +102,29 @@ TEST_F(CmTest, DataCanStandInForALostConfirmation) {
   EXPECT_THAT(server_->AssumeEstablished(), FailsWith(EISCONN));
 }
 
+// CM-1
+TEST_F(CmTest, DisconnectStandsInForALostConfirmation) {
+  AfflictMessages(Kind::kReadyToUse, kDrop);
+  ASSERT_OK(client_.Connect(address_));
+  ASSERT_OK(Expect(server_, Event::kRequest));
+  ASSERT_OK(server_->Accept({}));
+  ASSERT_OK(Expect(client_, Event::kReply));
+  ASSERT_OK(client_->Establish());
+  ASSERT_OK(client_->Disconnect());
+  EXPECT_OK(Expect(server_, Event::kEstablished));
+  EXPECT_OK(Expect(server_, Event::kDisconnected));
+}
+
+// CM-1
+TEST_F(CmTest, MoreMessagesThanAQueueHoldsNeedNoTimeout) {
+  std::deque<CmSide> clients;
+  for (int i = 0; i < 2000; ++i) {
+    ASSERT_OK(clients.emplace_back(emulator()).Connect(address_.WithPort(1)));
+  }
+  for (CmSide& client : clients) ASSERT_OK(Expect(client, Event::kRejected));
+  EXPECT_LT(Now(), kTimeout);
+}
+
 // CM-2
 TEST_F(CmTest, RequestDataIsLimitedAndPadded) {
   for (const auto& [space, has_ip_header, field] : {std::tuple{PortSpace::kReliable, true, 56},

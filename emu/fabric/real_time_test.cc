@@ -385,10 +385,12 @@ TEST_F(SharedFabricTest, WellFormedNonsenseChangesNoMemoryWithoutAKey) {
 TEST_F(SharedFabricTest, MemoryThatIsGoneInFlightIsAProtectionErrorWithAReason) {
   const Party a(settings_);
   const Party b(settings_);
-  const Pages pages(4096);
-  const Buffer gone_here = Must(Buffer::Register(a.device, pages.Region()));
-  const Buffer gone_there = Must(Buffer::Register(b.device, pages.Region()));
-  pages.Revoke();
+  const Pages pages_here(4096);
+  const Pages pages_there(4096);
+  const Buffer gone_here = Must(Buffer::Register(a.device, pages_here.Region()));
+  const Buffer gone_there = Must(Buffer::Register(b.device, pages_there.Region()));
+  pages_here.Revoke();
+  pages_there.Revoke();
   const ibv_sge word = a.buffer.Part(0, 8);
   for (const auto& [work, status] :
        {std::pair{Work::Write({gone_here.All()}, b.buffer.At()), IBV_WC_LOC_PROT_ERR},

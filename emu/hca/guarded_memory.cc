@@ -52,16 +52,26 @@ bool Guarded(Access access) {
   return true;
 }
 
+// ThreadSanitizer holds a lock during an atomic access, which jumping out of a fault would never
+// release. So under it, an access that it does not see takes the fault first.
+[[gnu::no_sanitize_thread]] void FaultBeforeAtomic([[maybe_unused]] std::byte* address) {
+#ifdef __SANITIZE_THREAD__
+  __atomic_fetch_add(reinterpret_cast<volatile uint8_t*>(address), 0, __ATOMIC_RELAXED);
+#endif
+}
+
 template <typename Tail>
 void CopyTailLast(std::span<const std::byte> from, std::byte* to) {
   const size_t body = from.size() - sizeof(Tail);
   Tail tail;
   std::memcpy(&tail, &from[body], sizeof tail);
   std::memcpy(to, from.data(), body);
+  FaultBeforeAtomic(to + body);
   std::atomic_ref(*reinterpret_cast<Tail*>(to + body)).store(tail, std::memory_order_release);
 }
 
 std::atomic_ref<uint64_t> Word(std::byte* address) {
+  FaultBeforeAtomic(address);
   return std::atomic_ref(*reinterpret_cast<uint64_t*>(address));
 }
 

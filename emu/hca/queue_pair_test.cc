@@ -306,6 +306,16 @@ TEST_F(QpTest, WrongAddressShowsOnlyOnTheFirstTransfer) {
   }
 }
 
+// QP-8
+TEST_F(QpTest, PacketsFromAnotherDeviceThanThePeersAreDropped) {
+  auto [a, b] = Connect();
+  auto stranger = Must(ConnectedChannel::Create(far_));
+  ASSERT_OK(stranger.ConnectTo(b.endpoint()));
+  ASSERT_OK(b.PostReceive({}));
+  EXPECT_EQ(Finish(stranger, Work::Send({})), IBV_WC_RETRY_EXC_ERR);
+  EXPECT_THAT(Drain(b.receives()), IsEmpty());
+}
+
 // QP-9
 TEST_F(QpTest, FirstPacketInRtrRaisesCommEstOnce) {
   auto a = Must(ConnectedChannel::Create(near_));

@@ -181,6 +181,21 @@ TEST_F(RcTest, ReadAsksAgainOnlyFromTheLostResponseOn) {
   EXPECT_EQ(CountPackets(Opcode::kReadResponse), 4 + 2);
 }
 
+// RC-2. With no judge, a retry travels as one frame, of which a late packet has brought a part.
+TEST_F(RcTest, RetryMayOverlapWhatHasArrivedMeanwhile) {
+  for (const Opcode victim : {Opcode::kWrite, Opcode::kReadResponse}) {
+    auto [a, b] = Connect({.mtu = IBV_MTU_256});
+    ASSERT_OK(there_.Fill(Pattern(1024, static_cast<int>(victim) + 10)));
+    Afflict(victim, {.delay = microseconds(1)}, /*count=*/1, /*skip=*/1);
+    ASSERT_OK(a.Post(victim == Opcode::kWrite ? Write(1024)
+                                              : Work::Read({here_.Part(0, 1024)}, there_.At())));
+    ASSERT_OK(simulation_->RunUntil([&] { return CountPackets(victim) == 4; }));
+    emulator().SetPacketJudge(nullptr);
+    EXPECT_EQ(NextStatus(a.sends()), IBV_WC_SUCCESS);
+    EXPECT_TRUE(here_.Text(0, 1024) == there_.Text(0, 1024));
+  }
+}
+
 // RC-2
 TEST_F(RcTest, RepeatedAtomicReturnsItsSavedResult) {
   auto [a, b] = Connect();
@@ -258,6 +273,17 @@ TEST_F(RcTest, SenderWaitsOutTheRespondersRnrTimer) {
     EXPECT_EQ(Finish(a, Work::Send({})), IBV_WC_RNR_RETRY_EXC_ERR);
     EXPECT_THAT(Now() - start, IsJustAfter(microseconds(wait))) << code;
     EXPECT_EQ(b.state(), IBV_QPS_RTS);
+  }
+}
+
+// RC-4
+TEST_F(RcTest, ProgressRestoresTheRnrRetries) {
+  auto [a, b] = Connect({.rnr_retry = 1});
+  for (int round = 0; round < 3; ++round) {
+    ASSERT_OK(a.Post(Work::Send({})));
+    simulation_->Settle();
+    ASSERT_OK(b.PostReceive({}));
+    EXPECT_EQ(NextStatus(a.sends()), IBV_WC_SUCCESS);
   }
 }
 
