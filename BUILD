@@ -12,6 +12,7 @@ prefix(
         "//emu:install",
         "//include/dat:install",
         "//provider/emulated:install",
+        "//provider/verbs:install",
         "//registry:install",
         "//registry/dat1:install",
     ],

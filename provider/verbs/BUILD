@@ -1,4 +1,21 @@
-load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary", "faux_library", "faux_test")
+load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary", "faux_library", "faux_shared_library", "faux_test")
+load("//bazel:prefix.bzl", "installed_files")
+
+faux_shared_library(
+    name = "libdaplverbs.so.2",
+    srcs = ["backend.cc"],
+    version_script = "//provider/core:exports.lds",
+    deps = [
+        ":verbs",
+        "//provider/core",
+    ],
+)
+
+installed_files(
+    name = "install",
+    files = {":libdaplverbs.so.2": "lib/fauxband/"},
+    visibility = ["//:__subpackages__"],
+)
 
 faux_library(
     name = "verbs",
