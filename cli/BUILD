@@ -71,3 +71,19 @@ faux_test(
     data = ["//cli/testing:prefix"],
     deps = ["//cli/testing:installed_test"],
 )
+
+faux_binary(
+    name = "libdoctor_test_provider.so",
+    testonly = True,
+    srcs = ["doctor_test_provider.cc"],
+    linkshared = True,
+)
+
+faux_test(
+    name = "doctor_test",
+    data = [
+        ":libdoctor_test_provider.so",
+        "//:prefix",
+    ],
+    deps = ["//cli/testing:installed_test"],
+)
