@@ -14,6 +14,10 @@ faux_library(
         "installed_test.h",
         "process.h",
     ],
+    visibility = [
+        "//cli:__subpackages__",
+        "//e2e:__pkg__",
+    ],
     deps = [
         "//base:os",
         "//cli:arguments",
