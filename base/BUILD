@@ -17,8 +17,12 @@ faux_library(
 
 faux_library(
     name = "os",
-    srcs = ["os.cc"],
+    srcs = [
+        "explain.cc",
+        "os.cc",
+    ],
     hdrs = [
+        "explain.h",
         "os.h",
         "unique_fd.h",
     ],
@@ -63,6 +67,10 @@ faux_library(
 
 faux_test(
     name = "base_test",
+    srcs = [
+        "base_test.cc",
+        "explain_test.cc",
+    ],
     deps = [
         ":os",
         ":ring",
