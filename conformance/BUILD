@@ -29,3 +29,46 @@ faux_test(
         "//conformance/runner",
     ],
 )
+
+[
+    sh_test(
+        name = name + "_test",
+        size = "medium",
+        srcs = ["emulator_test.sh"],
+        args = args,
+        data = ["//:prefix"],
+        tags = tags,
+    )
+    for name, args, tags in [
+        # Under ThreadSanitizer too: many cases besides Threads.* wait in a second thread.
+        (
+            "default",
+            ["none"],
+            ["threaded"],
+        ),
+        (
+            "roce",
+            [
+                "none",
+                "--profile=roce",
+            ],
+            [],
+        ),
+        (
+            "tiny",
+            [
+                "none",
+                "--profile=tiny",
+            ],
+            [],
+        ),
+        (
+            "minimal",
+            [
+                "'max_rmrs|DAT_IB_'",
+                "--profile=minimal",
+            ],
+            [],
+        ),
+    ]
+]

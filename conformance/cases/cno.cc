@@ -188,6 +188,15 @@ REQUIRED(Cno, EvdMovesToAnother, "CNO-MOD-1") {
   ExpectNotTriggered(cno_);
 }
 
+ADVISORY(Cno, TriggerSurvivesAMove, "CNO-MOD-1 CNO-WAIT-1") {
+  DAT_CNO_HANDLE other = NewCno();
+  NewSoftwareEvd(cno_);
+  MUST(PostSoftwareEvent(evd_, 1));
+  MUST(dat_evd_modify_cno(evd_, other));
+  DAT_EVD_HANDLE evd = nullptr;
+  AWAIT(dat_cno_wait(cno_, 0, &evd) == DAT_SUCCESS || dat_cno_wait(other, 0, &evd) == DAT_SUCCESS);
+}
+
 REQUIRED(Cno, EvdMovesToNone, "CNO-MOD-1") {
   NewSoftwareEvd(cno_);
   MUST(dat_evd_modify_cno(evd_, nullptr));

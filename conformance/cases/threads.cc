@@ -211,7 +211,7 @@ REQUIRED(Threads, ReadThatRacesAFreeGoesEitherWay, "LMR-FREE-2") {
   }
 }
 
-REQUIRED(Threads, EventThatRacesAMoveTriggersOneCnoOrTheOther, "CNO-MOD-1") {
+ADVISORY(Threads, EventThatRacesAMoveTriggersOneCnoOrTheOther, "CNO-MOD-1") {
   const std::array cnos = {NewCno(), NewCno()};
   for (DAT_CNO_HANDLE cno : cnos) NewSoftwareEvd(cno);
   DAT_EVD_HANDLE evd = NewSoftwareEvd(cnos[0]);

@@ -1,0 +1,44 @@
+load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary", "faux_library")
+
+package(default_testonly = True)
+
+# Whoever uses it chooses which libibverbs and librdmacm to link.
+faux_library(
+    name = "fixture",
+    testonly = True,
+    srcs = ["fixture.cc"],
+    hdrs = ["fixture.h"],
+    visibility = ["//dropin/tests:__pkg__"],
+    deps = ["@com_google_googletest//:gtest"],
+)
+
+# An ordinary verbs program. ci/test-fidelity runs it on rxe.
+faux_binary(
+    name = "rules",
+    srcs = glob(["*_test.cc"]),
+    copts = UNOPTIMISED,
+    deps = [
+        ":fixture",
+        "@com_google_googletest//:gtest_main",
+        "@rdma_core//:ibverbs",
+        "@rdma_core//:rdmacm",
+    ],
+)
+
+[
+    sh_test(
+        name = profile + "_test",
+        size = "small",
+        srcs = ["emulator_test.sh"],
+        args = [profile],
+        data = [
+            ":rules",
+            "//:prefix",
+        ],
+        tags = ["threaded"],
+    )
+    for profile in [
+        "default",
+        "roce",
+    ]
+]

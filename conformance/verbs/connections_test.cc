@@ -1,0 +1,133 @@
+// The connection manager. A test's name starts with its rule.
+
+#include <string>
+
+#include "conformance/verbs/fixture.h"
+
+namespace fauxband::verbs_test {
+namespace {
+
+using Cm = CmTest;
+
+rdma_conn_param Carrying(const std::string& data) {
+  return {.private_data = data.data(), .private_data_len = static_cast<uint8_t>(data.size())};
+}
+
+std::string Padded(std::string data, size_t size) {
+  data.resize(size);
+  return data;
+}
+
+// The result of `call` with this much private data: 0 or errno.
+int With(size_t size, int (*call)(rdma_cm_id*, rdma_conn_param*), rdma_cm_id* id) {
+  const std::string data(size, 'x');
+  rdma_conn_param parameters = Carrying(data);
+  return call(id, &parameters) == 0 ? 0 : errno;
+}
+
+TEST_F(Cm, CM2_PrivateDataArrivesPaddedToItsField) {
+  rdma_cm_id* client = Resolve(rdma_get_local_addr(Listen()));
+  ASSERT_EQ(With(3, rdma_connect, client), 0);
+  const CmEvent request = Expect(RDMA_CM_EVENT_CONNECT_REQUEST);
+  EXPECT_EQ(request.private_data, Padded("xxx", 56));
+  AddQp(request.id);
+  ASSERT_EQ(With(5, rdma_accept, request.id), 0);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_ESTABLISHED).private_data, Padded("xxxxx", 196));
+}
+
+TEST_F(Cm, CM2_ConnectTakes56BytesAndAccept196) {
+  sockaddr* server = rdma_get_local_addr(Listen());
+  EXPECT_EQ(With(57, rdma_connect, Resolve(server)), EINVAL);
+  ASSERT_EQ(With(56, rdma_connect, Resolve(server)), 0);
+  rdma_cm_id* passive = Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id;
+  AddQp(passive);
+  EXPECT_EQ(With(197, rdma_accept, passive), EINVAL);
+}
+
+TEST_F(Cm, CM2_ALookUpCarries180And136BytesAndTheQp) {
+  sockaddr* server = rdma_get_local_addr(Listen(RDMA_PS_UDP));
+  EXPECT_EQ(With(181, rdma_connect, Resolve(server, RDMA_PS_UDP)), EINVAL);
+  ASSERT_EQ(With(180, rdma_connect, Resolve(server, RDMA_PS_UDP)), 0);
+  const CmEvent request = Expect(RDMA_CM_EVENT_CONNECT_REQUEST);
+  EXPECT_EQ(request.private_data, std::string(180, 'x'));
+  AddQp(request.id);
+  ASSERT_EQ(With(1, rdma_accept, request.id), 0);
+  const CmEvent answer = Expect(RDMA_CM_EVENT_ESTABLISHED);
+  EXPECT_EQ(answer.private_data, Padded("x", 136));
+  EXPECT_EQ(answer.param.ud.qp_num, request.id->qp->qp_num);
+  EXPECT_EQ(answer.param.ud.qkey, RDMA_UDP_QKEY);
+}
+
+TEST_F(Cm, CM3_NoListenerIsRejectedWithStatus8) {
+  address_.sin_port = htons(9);
+  rdma_cm_id* client = Resolve(reinterpret_cast<sockaddr*>(&address_));
+  ASSERT_EQ(rdma_connect(client, nullptr), 0);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_REJECTED).status, 8);
+  EXPECT_EQ(AttributesOf(client->qp).qp_state, IBV_QPS_ERR);
+}
+
+TEST_F(Cm, CM3_ARefusalIsRejectedWithStatus28And148Bytes) {
+  ASSERT_EQ(rdma_connect(Resolve(rdma_get_local_addr(Listen())), nullptr), 0);
+  ASSERT_EQ(rdma_reject(Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id, "no", 2), 0);
+  const CmEvent rejection = Expect(RDMA_CM_EVENT_REJECTED);
+  EXPECT_EQ(rejection.status, 28);
+  EXPECT_EQ(rejection.private_data, Padded("no", 148));
+}
+
+TEST_F(Cm, CM3_ARefusedLookUpIsUnreachable) {
+  rdma_cm_id* client = Resolve(rdma_get_local_addr(Listen(RDMA_PS_UDP)), RDMA_PS_UDP);
+  ASSERT_EQ(With(0, rdma_connect, client), 0);
+  ASSERT_EQ(rdma_reject(Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id, nullptr, 0), 0);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_UNREACHABLE).status, 2);
+}
+
+TEST_F(Cm, CM4_ARequestShowsItsDepthsFromTheListenersSide) {
+  rdma_conn_param asked = {.responder_resources = 2, .initiator_depth = 3};
+  ASSERT_EQ(rdma_connect(Resolve(rdma_get_local_addr(Listen())), &asked), 0);
+  const rdma_conn_param shown = Expect(RDMA_CM_EVENT_CONNECT_REQUEST).param.conn;
+  EXPECT_EQ(shown.responder_resources, 3);
+  EXPECT_EQ(shown.initiator_depth, 2);
+}
+
+TEST_F(Cm, CM4_EachSidesRnrRetryGovernsItsPeer) {
+  Establish(
+      {.responder_resources = 4, .initiator_depth = 8, .retry_count = 5, .rnr_retry_count = 2},
+      {.responder_resources = 2, .initiator_depth = 1, .rnr_retry_count = 3});
+  const auto terms = [](rdma_cm_id* id) {
+    const ibv_qp_attr qp = AttributesOf(id->qp);
+    return std::vector<int>{qp.rnr_retry, qp.retry_cnt, qp.max_rd_atomic, qp.max_dest_rd_atomic,
+                            qp.min_rnr_timer};
+  };
+  EXPECT_THAT(terms(client_), testing::ElementsAre(3, 5, 2, 1, 0));
+  EXPECT_THAT(terms(server_), testing::ElementsAre(2, 5, 1, 2, 0));
+}
+
+TEST_F(Cm, CM5_DisconnectingFailsOnlyTheCallersQp) {
+  Establish();
+  ASSERT_EQ(rdma_disconnect(client_), 0);
+  EXPECT_EQ(AttributesOf(client_->qp).qp_state, IBV_QPS_ERR);
+  rdma_cm_id* first = Expect(RDMA_CM_EVENT_DISCONNECTED).id;
+  EXPECT_EQ(AttributesOf(server_->qp).qp_state, IBV_QPS_RTS);
+  ASSERT_EQ(rdma_disconnect(server_), 0);
+  EXPECT_EQ(AttributesOf(server_->qp).qp_state, IBV_QPS_ERR);
+  EXPECT_NE(Expect(RDMA_CM_EVENT_DISCONNECTED).id, first);
+}
+
+TEST_F(Cm, CM5_DestroyingAnIdDisconnectsItsPeer) {
+  Establish();
+  Destroy(client_);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_DISCONNECTED).id, server_);
+}
+
+TEST_F(Cm, CM5_APortIsTakenUntilItsIdGoes) {
+  rdma_cm_id* listener = Listen();
+  address_.sin_port = rdma_get_src_port(listener);
+  rdma_cm_id* second = MakeId();
+  EXPECT_EQ(rdma_bind_addr(second, reinterpret_cast<sockaddr*>(&address_)), -1);
+  EXPECT_EQ(errno, EADDRINUSE);
+  Destroy(listener);
+  EXPECT_EQ(rdma_bind_addr(second, reinterpret_cast<sockaddr*>(&address_)), 0);
+}
+
+}  // namespace
+}  // namespace fauxband::verbs_test
