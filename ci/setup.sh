@@ -36,13 +36,13 @@ need_packages() {
     die "apt could not install: ${missing[*]}"
 }
 
-# need_conda_tool NAME SPEC: puts conda-forge's SPEC in $FAUXBAND_CACHE/NAME, unless it is there.
+# need_conda_tool NAME SPEC...: puts those conda-forge packages in $FAUXBAND_CACHE/NAME, unless it is there.
 need_conda_tool() {
   local place=$FAUXBAND_CACHE/$1
   [[ ! -x $place/bin/$1 ]] || return 0
   command -v micromamba >/dev/null || return 1
-  say "installing $2 from conda-forge in $place"
-  micromamba create -y -q -p "$place" -c conda-forge "$2" >&2
+  say "installing ${*:2} from conda-forge in $place"
+  micromamba create -y -q -p "$place" -c conda-forge "${@:2}" >&2
 }
 
 need_build_packages() {
