@@ -41,6 +41,7 @@ faux_library(
         "listener.cc",
         "listener.h",
         "memory.h",
+        "post_receive.h",
         "protection_domain.cc",
         "protection_domain.h",
         "queue_pair.cc",

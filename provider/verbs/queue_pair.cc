@@ -8,6 +8,7 @@
 #include "provider/verbs/completion_queue.h"
 #include "provider/verbs/errors.h"
 #include "provider/verbs/memory.h"
+#include "provider/verbs/post_receive.h"
 #include "provider/verbs/shared_receive_queue.h"
 
 namespace fauxband::verbs {
@@ -25,6 +26,11 @@ ibv_qp_cap Usable(ibv_qp_cap capacity, bool has_srq) {
   capacity.max_recv_wr = has_srq ? 0 : std::max(capacity.max_recv_wr, 1U);
   capacity.max_recv_sge = has_srq ? 0 : std::max(capacity.max_recv_sge, 1U);
   return capacity;
+}
+
+bool NeedsReadCredit(ibv_wr_opcode opcode) {
+  return opcode == IBV_WR_RDMA_READ || opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
+         opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
 }
 
 struct Transition {
@@ -84,6 +90,7 @@ absl::Status QueuePair::Initialize() {
 
 absl::Status QueuePair::Activate(rdma_cm_id& id, const ConnectionTerms& terms) {
   receiving_ = true;
+  may_read_ = terms.reads_out > 0;
   // An iWARP driver moves the QP itself, during the handshake.
   if (adapter_.is_iwarp()) return absl::OkStatus();
 
@@ -106,6 +113,12 @@ bool QueuePair::HasFailed() const {
 }
 
 absl::Status QueuePair::PostSend(const ibv_send_wr& request) {
+  // A device would hold it for ever, waiting for a credit.
+  if (!may_read_ && NeedsReadCredit(request.opcode)) {
+    return ErrnoError(EINVAL,
+                      "cannot post a read or an atomic: the connection allows none; raise "
+                      "max_rdma_read_out here, or max_rdma_read_in at the peer");
+  }
   ibv_send_wr copy = request;
   ibv_send_wr* refused = nullptr;
   // Not repeated if interrupted: a software driver has queued the request by the time it calls
@@ -116,9 +129,7 @@ absl::Status QueuePair::PostSend(const ibv_send_wr& request) {
 }
 
 absl::Status QueuePair::PostReceive(const ibv_recv_wr& request) {
-  ibv_recv_wr copy = request;
-  ibv_recv_wr* refused = nullptr;
-  const int error = ErrnoFrom([&] { return ibv_post_recv(qp_.get(), &copy, &refused); });
+  const int error = PostReceiveTo(ibv_post_recv, qp_.get(), request);
   return error == 0 ? absl::OkStatus() : CallError(error, "post a receive");
 }
 

@@ -52,6 +52,7 @@ class QueuePair final : public transport::QueuePair {
   UniqueQp qp_;
   // From RTR until Stop().
   bool receiving_ = false;
+  bool may_read_ = false;
 };
 
 }  // namespace fauxband::verbs

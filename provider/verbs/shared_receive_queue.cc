@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "provider/verbs/errors.h"
+#include "provider/verbs/post_receive.h"
 
 namespace fauxband::verbs {
 
@@ -21,9 +22,7 @@ absl::StatusOr<std::unique_ptr<SharedReceiveQueue>> SharedReceiveQueue::Make(
 }
 
 absl::Status SharedReceiveQueue::Post(const ibv_recv_wr& request) {
-  ibv_recv_wr copy = request;
-  ibv_recv_wr* refused = nullptr;
-  const int error = ErrnoFrom([&] { return ibv_post_srq_recv(get(), &copy, &refused); });
+  const int error = PostReceiveTo(ibv_post_srq_recv, get(), request);
   return error == 0 ? absl::OkStatus() : CallError(error, "post to a shared receive queue");
 }
 
