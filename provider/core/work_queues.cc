@@ -142,7 +142,9 @@ DAT_RETURN WorkQueues::Post(Request request, ibv_send_wr work, Segments& segment
   work.sg_list = segments.list().data();
   work.num_sge = static_cast<int>(segments.list().size());
   work.send_flags |= SendFlags(request);
-  if (request.length > 0 && request.length <= inline_size_ && CarriesPayload(work.opcode)) {
+  // Inline data is copied at once, and a fence is there to wait for what is still being read.
+  if (request.length > 0 && request.length <= inline_size_ && CarriesPayload(work.opcode) &&
+      (work.send_flags & IBV_SEND_FENCE) == 0) {
     work.send_flags |= IBV_SEND_INLINE;
   }
   if (const absl::Status posted = qp_->PostSend(work); !posted.ok()) {
