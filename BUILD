@@ -11,6 +11,7 @@ prefix(
         "//dropin:install_unnumbered",
         "//emu:install",
         "//include/dat:install",
+        "//include/fauxband:install",
         "//provider/emulated:install",
         "//provider/verbs:install",
         "//registry:install",

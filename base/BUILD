@@ -41,6 +41,25 @@ faux_library(
 )
 
 faux_library(
+    name = "duration",
+    srcs = ["duration.cc"],
+    hdrs = ["duration.h"],
+    deps = [
+        ":status",
+        ":time",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/time",
+    ],
+)
+
+faux_library(
+    name = "spelling",
+    srcs = ["spelling.cc"],
+    hdrs = ["spelling.h"],
+    deps = ["@com_google_absl//absl/strings"],
+)
+
+faux_library(
     name = "ring",
     hdrs = ["ring.h"],
 )

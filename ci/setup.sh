@@ -31,12 +31,13 @@ need_packages() {
   fi
   say "installing with apt: ${missing[*]}"
   "${as_root[@]}" apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2 ||
+  # rdma-core ships its tests as documentation, which slim images leave out.
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    -o 'Dpkg::Options::=--path-include=/usr/share/doc/rdma-core*' "${missing[@]}" >&2 ||
     die "apt could not install: ${missing[*]}"
 }
 
-# need_conda_tool NAME SPEC...: puts those conda-forge packages in $FAUXBAND_CACHE/NAME, unless it is there.
+# need_conda_tool NAME SPEC...: puts conda-forge packages in $FAUXBAND_CACHE/NAME, unless done.
 need_conda_tool() {
   local place=$FAUXBAND_CACHE/$1
   [[ ! -x $place/bin/$1 ]] || return 0

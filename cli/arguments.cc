@@ -20,7 +20,8 @@ absl::StatusOr<Arguments> ParseArguments(std::vector<std::string> args,
   std::vector<option> table;
   for (const Option& each : options) {
     const int code = kFirstOption + static_cast<int>(table.size());
-    table.push_back({each.name, required_argument, nullptr, code});
+    table.push_back(
+        {each.name, each.value_name != nullptr ? required_argument : no_argument, nullptr, code});
   }
   table.push_back({"help", no_argument, nullptr, 'h'});
   table.emplace_back();
@@ -35,16 +36,20 @@ absl::StatusOr<Arguments> ParseArguments(std::vector<std::string> args,
        (code = getopt_long(argc, argv.data(), letters, table.data(), nullptr)) >= 0;) {
     if (code == 'h') {
       parsed.help = true;
+    } else if (code == '?' && optopt >= kFirstOption) {
+      return ErrnoError(EINVAL, "--%s takes no value", options[optopt - kFirstOption].name);
     } else if (code == '?') {
       const std::string given =
           optopt != 0 ? std::string{'-', static_cast<char>(optopt)} : argv[optind - 1];
       return ErrnoError(EINVAL, "unknown option %s; --help lists the options", given);
     } else {
       const Option& given = options[(code == ':' ? optopt : code) - kFirstOption];
-      if (code == ':' || *optarg == '\0') {
+      const char* value = given.value_name != nullptr ? optarg : "1";
+      if (code == ':' || *value == '\0') {
         return ErrnoError(EINVAL, "--%s needs a value: %s", given.name, given.value_name);
       }
-      parsed.options[given.name] = optarg;
+      std::string& values = parsed.options[given.name];
+      values = given.is_repeatable && !values.empty() ? values + "\n" + value : value;
     }
   }
   parsed.operands.assign(argv.begin() + optind, argv.begin() + argc);
@@ -54,8 +59,9 @@ absl::StatusOr<Arguments> ParseArguments(std::vector<std::string> args,
 std::string DescribeOptions(std::span<const Option> options) {
   std::string text = "Options:\n";
   for (const Option& each : options) {
-    absl::StrAppendFormat(&text, "  %-22s %s\n",
-                          absl::StrCat("--", each.name, " ", each.value_name), each.help);
+    absl::StrAppendFormat(
+        &text, "  %-22s %s\n",
+        absl::StrCat("--", each.name, " ", absl::NullSafeStringView(each.value_name)), each.help);
     if (each.variable != nullptr) absl::StrAppendFormat(&text, "%25s[%s]\n", "", each.variable);
   }
   return text + absl::StrFormat("  %-22s %s\n", "-h, --help", "Print this text");

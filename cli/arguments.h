@@ -14,18 +14,21 @@ namespace fauxband::cli {
 // The exit status when a command could not do its job, usage errors included.
 inline constexpr int kExitTrouble = 2;
 
-// An option that takes a value: --NAME VALUE or --NAME=VALUE.
+// --NAME VALUE or --NAME=VALUE.
 struct Option {
   const char* name;
+  // Null for a flag, which takes no value and reads as "1".
   const char* value_name;
   const char* help;
   // The environment variable that means the same, if there is one.
   const char* variable = nullptr;
+  // If so, its values are joined, one to a line.
+  bool is_repeatable = false;
 };
 
 struct Arguments {
   bool help = false;
-  // By name. The last one given counts.
+  // By name. Of one that is not repeatable, the last counts.
   std::map<std::string, std::string> options;
   std::vector<std::string> operands;
 };

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "emu/profile/load.h"
 
@@ -48,12 +49,20 @@ absl::StatusOr<emu::Settings> ExportEmulatorOptions(const Arguments& arguments) 
     const auto given = arguments.options.find(option.name);
     if (given != arguments.options.end()) setenv(option.variable, given->second.c_str(), 1);
   }
-  FAUX_RETURN_IF_ERROR(MakeAbsolute(emu::kFabricVariable));
+  for (const char* path : {emu::kFabricVariable, emu::kPcapVariable, emu::kTraceVariable}) {
+    FAUX_RETURN_IF_ERROR(MakeAbsolute(path));
+  }
   absl::StatusOr<emu::Settings> settings = emu::SettingsFromEnvironment();
   if (!settings.ok()) return InUsersWords(settings.status(), arguments);
   const char* profile = std::getenv(emu::kProfileVariable);
   if (profile != nullptr && *profile != '\0' && emu::FindBuiltinProfile(profile) == nullptr) {
     FAUX_RETURN_IF_ERROR(ExportProfileFile(profile));
+  }
+  // A file of rules is read once, here, so that all processes have the same.
+  const auto append = [](std::string* out, const emu::Rule& rule) { *out += rule.text; };
+  unsetenv(emu::kFaultsVariable);
+  if (!settings->faults.empty()) {
+    setenv(emu::kFaultVariable, absl::StrJoin(settings->faults, "; ", append).c_str(), 1);
   }
   return settings;
 }

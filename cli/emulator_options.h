@@ -10,6 +10,8 @@
 
 namespace fauxband::cli {
 
+inline constexpr const char* kTimeoutVariable = "FAUXBAND_TIMEOUT";
+
 inline constexpr auto kEmulatorOptions = std::to_array<Option>({
     {"profile", "NAME|FILE", "The device profile: default, roce, tiny, minimal or a file",
      emu::kProfileVariable},
@@ -20,6 +22,19 @@ inline constexpr auto kEmulatorOptions = std::to_array<Option>({
      emu::kFabricVariable},
     {"preload", "all|verbs|none", "Preload the verbs libraries, and a view of /sys (default all)",
      dropin::kPreloadVariable},
+    {"timeout", "DURATION", "Then show the fabric's status, and end the command", kTimeoutVariable},
+    {"fault", "RULE", "Inject a fault; may be repeated", emu::kFaultVariable, true},
+    {"faults", "FILE", "Inject the faults in FILE, one rule to a line", emu::kFaultsVariable},
+    {"seed", "N", "Repeat the choices of random faults", emu::kSeedVariable},
+    {"time-scale", "FACTOR", "Multiply the adapter's timeouts, as by 0.01",
+     emu::kTimeScaleVariable},
+    {"check", nullptr, "Find mistakes that happen to work, and then exit with 86",
+     emu::kCheckVariable},
+    {"checks", "LIST", "Only these checks, as in leak,rnr or all,-cq-size", emu::kChecksVariable},
+    {"quiet", nullptr, "Do not explain errors and refused calls", kQuietVariable},
+    {"pcap", "FILE", "Capture all packets, for Wireshark", emu::kPcapVariable},
+    {"trace", "FILE", "Trace posts, completions, states and faults, for Perfetto",
+     emu::kTraceVariable},
 });
 
 // Checks the options and the variables that they do not replace, and leaves the outcome in the

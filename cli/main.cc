@@ -19,6 +19,10 @@ struct Command {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"run", "Run a program on emulated RDMA adapters", RunCommand},
+    {"status", "Show the processes and QPs of a named fabric", StatusCommand},
+    {"fault", "Add, list and clear the faults of a named fabric", FaultCommand},
+    {"explore", "Run a program under many faults, and find what it does not survive",
+     ExploreCommand},
     {"conform", "Run the DAT conformance suite", ConformCommand},
     {"doctor", "Check this machine's devices and dat.conf", DoctorCommand},
     {"profile", "List, show and import device profiles", ProfileCommand},

@@ -33,21 +33,27 @@ Supervisor::Supervisor() : original_child_handler_(std::signal(SIGCHLD, SIG_DFL)
   sigprocmask(SIG_BLOCK, &awaited_, &original_mask_);
 }
 
-absl::StatusOr<int> Supervisor::Run(std::vector<std::string> command) const {
+absl::StatusOr<std::optional<int>> Supervisor::Run(std::vector<std::string> command,
+                                                   Time timeout) const {
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child < 0) return LastSystemError("cannot start a process");
   if (child == 0) BecomeCommand(command, parent);
-  for (;;) {
+  const Time start = MonotonicNow();
+  for (Time left = timeout; left > Time(); left = timeout - (MonotonicNow() - start)) {
+    const timespec wait = {.tv_sec = left.count() / std::nano::den,
+                           .tv_nsec = left.count() % std::nano::den};
     siginfo_t signal = {};
-    if (sigwaitinfo(&awaited_, &signal) < 0) continue;
+    if (sigtimedwait(&awaited_, &signal, timeout != kNever ? &wait : nullptr) < 0) continue;
+    if (signal.si_signo != SIGCHLD && !AlreadyReached(child, signal)) kill(child, signal.si_signo);
+    // Orphans that we have adopted end here too.
     int status = 0;
-    if (signal.si_signo != SIGCHLD) {
-      if (!AlreadyReached(child, signal)) kill(child, signal.si_signo);
-    } else if (waitpid(child, &status, WNOHANG) == child) {
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (ended != child) continue;
       return WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status);
     }
   }
+  return std::nullopt;
 }
 
 void Supervisor::BecomeCommand(std::vector<std::string>& command, pid_t parent) const {

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <csignal>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/status.h"
+#include "base/time.h"
 
 namespace fauxband::cli {
 
@@ -18,8 +20,8 @@ class Supervisor {
   Supervisor();
 
   // The status as a shell gives it: 128+N for signal N, 127 if there is no such command, and 126
-  // if it cannot be run.
-  absl::StatusOr<int> Run(std::vector<std::string> command) const;
+  // if it cannot be run. Nothing if it is still running after `timeout`.
+  absl::StatusOr<std::optional<int>> Run(std::vector<std::string> command, Time timeout) const;
 
  private:
   [[noreturn]] void BecomeCommand(std::vector<std::string>& command, pid_t parent) const;

@@ -50,3 +50,19 @@ faux_test(
     ],
     deps = [":fabric_fixture"],
 )
+
+faux_test(
+    name = "faults_test",
+    size = "medium",
+    data = [
+        "//:prefix",
+        "//docs:faults.md",
+        "//examples:lost_wakeup",
+        "//examples:lost_wakeup.c",
+    ],
+    tags = [
+        "block-network",
+        "uninstrumented",
+    ],
+    deps = [":fabric_fixture"],
+)

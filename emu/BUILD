@@ -4,6 +4,7 @@ load("//bazel:prefix.bzl", "installed_files")
 faux_library(
     name = "emulator",
     srcs = [
+        "c_api.cc",
         "emulator.cc",
         "process_emulator.cc",
         "process_emulator.h",
@@ -17,11 +18,14 @@ faux_library(
     deps = [
         "//base:status",
         "//base:time",
+        "//emu/checks",
         "//emu/cm",
         "//emu/fabric",
-        "//emu/faults:packet_filter",
+        "//emu/faults",
         "//emu/hca",
+        "//emu/profile:load",
         "//emu/profile:settings",
+        "//include/fauxband:header",
         "@com_google_absl//absl/strings",
     ],
     alwayslink = True,

@@ -1,6 +1,7 @@
 #include "emu/emulator.h"
 
 #include "absl/strings/str_join.h"
+#include "emu/checks/diagnostics.h"
 #include "emu/fabric/fabric.h"
 #include "emu/fabric/progress_thread.h"
 #include "emu/hca/guarded_memory.h"
@@ -17,14 +18,29 @@ absl::StatusOr<Emulator*> Emulator::Current() { return ProcessEmulator::Get(); }
 absl::StatusOr<std::unique_ptr<Emulator>> Emulator::Start(const Settings& settings) {
   std::unique_ptr<Emulator> emulator(new Emulator);
   FAUX_ASSIGN_OR_RETURN(emulator->fabric_, Fabric::Create(settings, /*virtual_clock=*/nullptr));
+  FAUX_RETURN_IF_ERROR(emulator->StartDiagnostics(settings, /*simulated=*/false));
   if (settings.memory_guard) InstallMemoryGuard();
   FAUX_ASSIGN_OR_RETURN(emulator->driver_,
                         ProgressThread::Start(*emulator->fabric_, emulator->mutex_));
   return emulator;
 }
 
+Emulator::Emulator() = default;
+
+absl::Status Emulator::StartDiagnostics(const Settings& settings, bool simulated) {
+  std::optional<DiagnosticOptions> options = settings.diagnostics;
+  if (!options.has_value()) {
+    FAUX_ASSIGN_OR_RETURN(options, DiagnosticOptionsFromEnvironment());
+  }
+  FAUX_ASSIGN_OR_RETURN(diagnostics_,
+                        Diagnostics::Attach(fabric_->node(), connections(), *options, simulated));
+  checker_ = diagnostics_->checker();
+  return absl::OkStatus();
+}
+
 Emulator::~Emulator() {
   driver_.reset();
+  if (diagnostics_ != nullptr) diagnostics_->Finish();
   if (fabric_ != nullptr && fabric_->peers() != nullptr) fabric_->peers()->folder().Leave();
 }
 
@@ -41,6 +57,8 @@ absl::StatusOr<Adapter*> Emulator::FindAdapter(absl::string_view name) {
 
 ConnectionManager& Emulator::connections() { return fabric_->connections(); }
 
+Faults& Emulator::faults() { return fabric_->faults(); }
+
 Time Emulator::Now() const { return fabric_->Now(); }
 
 absl::StatusOr<int> Emulator::Poll(CompletionQueue& cq, std::span<ibv_wc> completions) {
@@ -52,6 +70,7 @@ absl::StatusOr<int> Emulator::Poll(CompletionQueue& cq, std::span<ibv_wc> comple
 
 void Emulator::Arm(CompletionQueue& cq, bool solicited_only) {
   const Call call(*this);
+  if (driver_ != nullptr) fabric_->BeforeArm();
   cq.Arm(solicited_only);
   if (driver_ != nullptr) driver_->AfterArm();
 }

@@ -23,8 +23,11 @@
 
 namespace fauxband::emu {
 
+class Checker;
+class Diagnostics;
 class Driver;
 class Fabric;
+class Faults;
 class Simulator;
 
 class Emulator {
@@ -58,6 +61,9 @@ class Emulator {
   std::deque<Adapter>& adapters();
   absl::StatusOr<Adapter*> FindAdapter(absl::string_view name);
   ConnectionManager& connections();
+  Faults& faults();
+  // Null if no check is on.
+  Checker* checker() const { return checker_; }
   Time Now() const;
   // Null on the real clock.
   Simulator* simulator() const { return simulator_; }
@@ -76,11 +82,15 @@ class Emulator {
   friend class Simulation;
   friend class ProcessEmulator;
 
-  Emulator() = default;
+  Emulator();
+
+  absl::Status StartDiagnostics(const Settings& settings, bool simulated);
 
   std::mutex mutex_;
   Time virtual_clock_ = {};
   std::unique_ptr<Fabric> fabric_;
+  std::unique_ptr<Diagnostics> diagnostics_;
+  Checker* checker_ = nullptr;
   // Null in a forked child.
   std::unique_ptr<Driver> driver_;
   Simulator* simulator_ = nullptr;

@@ -1,5 +1,6 @@
 FAUXBAND_0 {
   global:
+    fauxband_*;
     extern "C++" {
       fauxband::emu::*;
     };

@@ -4,8 +4,10 @@
 
 #include <atomic>
 #include <mutex>
+#include <thread>
 #include <vector>
 
+#include "emu/checks/diagnostics.h"
 #include "emu/fabric/driver.h"
 #include "emu/fabric/fabric.h"
 
@@ -67,18 +69,25 @@ void ProcessEmulator::AfterForkInChild() {
     // The driver's thread did not survive, so there is nothing that its destructor could join.
     inherited->push_back({emulator, emulator->driver_.release()});
     emulator->fabric_->DropPeers();
+    emulator->diagnostics_->Abandon();
+    emulator->checker_ = nullptr;
     emulator->mutex_.unlock();
   }
   mutex.unlock();
 }
 
-// Takes no lock, since a signal handler may call exit in the middle of a call. Leaving touches only
-// files, and the links go on working.
+// Leaving takes no lock: it touches only files, and the links go on working.
 void ProcessEmulator::AtExit() {
   Emulator* emulator = own;
-  if (emulator != nullptr && emulator->fabric_->peers() != nullptr) {
-    emulator->fabric_->peers()->folder().Leave();
-  }
+  if (emulator == nullptr) return;
+  if (Peers* peers = emulator->fabric_->peers()) peers->folder().Leave();
+  // A signal handler may have called exit in the middle of a call, so this cannot wait for ever.
+  const Time deadline = MonotonicNow() + std::chrono::milliseconds(100);
+  std::unique_lock lock(emulator->mutex_, std::defer_lock);
+  while (!lock.try_lock() && MonotonicNow() < deadline) std::this_thread::yield();
+  if (!lock.owns_lock()) return;
+  emulator->faults().Summarize();
+  emulator->diagnostics_->Finish();
 }
 
 }  // namespace fauxband::emu

@@ -9,6 +9,7 @@ absl::StatusOr<std::unique_ptr<Simulation>> Simulation::Start(const Settings& se
   if (!settings.fabric.empty()) return ErrnoError(EINVAL, "a simulation cannot be shared");
   std::unique_ptr<Emulator> emulator(new Emulator);
   FAUX_ASSIGN_OR_RETURN(emulator->fabric_, Fabric::Create(settings, &emulator->virtual_clock_));
+  FAUX_RETURN_IF_ERROR(emulator->StartDiagnostics(settings, /*simulated=*/true));
   if (settings.memory_guard) InstallMemoryGuard();
   auto simulator =
       std::make_unique<Simulator>(*emulator->fabric_, emulator->mutex_, emulator->virtual_clock_);

@@ -16,7 +16,8 @@ namespace fauxband::emu {
 
 class Simulation {
  public:
-  // Reads no environment variable. `settings` must name no shared fabric.
+  // Reads no environment variable but those of emu/checks/options.h. `settings` must name no
+  // shared fabric.
   static absl::StatusOr<std::unique_ptr<Simulation>> Start(const Settings& settings = {});
 
   Simulation(const Simulation&) = delete;

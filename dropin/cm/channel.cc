@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "dropin/cm/id.h"
+#include "emu/hca/node.h"
 
 namespace fauxband::dropin {
 namespace {
@@ -18,7 +19,7 @@ auto& LiveChannels() {
 }  // namespace
 
 void QueuedCmEvent::Deliver() const {
-  event->owner->unacknowledged().Add();
+  event->owner->CountDeliveredEvent();
   static_cast<Id*>(event->id)->OnDelivery(*event);
 }
 
@@ -55,10 +56,18 @@ absl::StatusOr<CmEvent*> CmChannel::Get() {
   }
 }
 
+absl::Status Admit(emu::Emulator& emulator, const char* call) {
+  const EmulatorLock lock(emulator);
+  emu::Interceptor* interceptor = emulator.adapters()[0].node().interceptor();
+  return interceptor != nullptr ? interceptor->OnCall(call, emu::kNoDevice, 0) : absl::OkStatus();
+}
+
 absl::Status Acknowledge(rdma_cm_event* event) {
   FAUX_RETURN_IF_ERROR(CheckGiven(event, "event"));
   const std::unique_ptr<CmEvent> own(static_cast<CmEvent*>(event));
-  return own->owner != nullptr ? own->owner->unacknowledged().Acknowledge(1) : absl::OkStatus();
+  return own->owner != nullptr
+             ? own->owner->unacknowledged().Acknowledge(1, emu::Loan::kConnectionEvent)
+             : absl::OkStatus();
 }
 
 extern "C" {
@@ -66,6 +75,7 @@ extern "C" {
 rdma_event_channel* rdma_create_event_channel() {
   return ReturnPointer(__func__, [&]() -> absl::StatusOr<rdma_event_channel*> {
     FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
+    FAUX_RETURN_IF_ERROR(Admit(*emulator, "rdma_create_event_channel"));
     FAUX_ASSIGN_OR_RETURN(const auto channel, CmChannel::Create(*emulator));
     return channel.get();
   });

@@ -49,6 +49,9 @@ class CmChannel : public rdma_event_channel {
   EventQueue<QueuedCmEvent> events_;
 };
 
+// Gives the error of a fault rule that names `call`, which is on no device. Takes the lock.
+absl::Status Admit(emu::Emulator& emulator, const char* call);
+
 // Frees the event.
 absl::Status Acknowledge(rdma_cm_event* event);
 

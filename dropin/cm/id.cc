@@ -52,6 +52,7 @@ absl::StatusOr<Id*> Id::Create(rdma_event_channel* channel, void* context, int p
     return ErrnoError(EINVAL, "there is no port space %#x", port_space);
   }
   FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
+  FAUX_RETURN_IF_ERROR(Admit(*emulator, "rdma_create_id"));
   FAUX_ASSIGN_OR_RETURN(std::shared_ptr<CmChannel> found, ChannelIn(*emulator, channel));
   Id* const id = new Id(std::move(found), context, static_cast<rdma_port_space>(port_space));
   id->synchronous_ = channel == nullptr;

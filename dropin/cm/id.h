@@ -28,6 +28,10 @@ class Id final : public rdma_cm_id {
 
   emu::Emulator& emulator() const { return emulator_; }
   Unacknowledged& unacknowledged() { return unacknowledged_; }
+  // The events of a synchronous id are the library's to acknowledge, and so are not checked.
+  void CountDeliveredEvent() {
+    unacknowledged_.Add(synchronous_ ? nullptr : emulator_.checker(), emu::Loan::kConnectionEvent);
+  }
   // For rdma_create_ep: what the QP of each request to this listener is made with.
   std::optional<ibv_qp_init_attr>& qp_for_requests() { return qp_for_requests_; }
 

@@ -75,7 +75,9 @@ absl::StatusOr<Id*> Id::GetRequest() {
     return status;
   }
   // The request stays with the new id, and must not keep the listener from being destroyed.
-  std::exchange(request->owner, nullptr)->unacknowledged_.Acknowledge(1).IgnoreError();
+  std::exchange(request->owner, nullptr)
+      ->unacknowledged_.Acknowledge(1, emu::Loan::kConnectionEvent)
+      .IgnoreError();
   Id* const passive = static_cast<Id*>(request->id);
   const absl::Status status = passive->Migrate(nullptr);
   passive->event = request;

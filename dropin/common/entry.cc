@@ -1,7 +1,7 @@
 #include "dropin/common/entry.h"
 
 #include "absl/strings/str_cat.h"
-#include "base/os.h"
+#include "base/explain.h"
 
 namespace fauxband::dropin {
 
@@ -9,7 +9,7 @@ int Refuse(const char* call, const absl::Status& status) {
   const int error = ErrnoOf(status);
   // No event yet, a signal and an empty table entry are answers, which correct programs get.
   if (error != EAGAIN && error != EINTR && error != ENODATA) {
-    Report(absl::StrCat(call, ": ", status.message()));
+    Explain(absl::StrCat(call, ": ", status.message()));
   }
   return errno = error;
 }

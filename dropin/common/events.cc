@@ -7,7 +7,7 @@
 #include <array>
 #include <chrono>
 
-#include "base/os.h"
+#include "base/explain.h"
 #include "emu/fabric/simulator.h"
 
 namespace fauxband::dropin {
@@ -27,6 +27,8 @@ absl::StatusOr<Bell> Bell::Create() {
 
 Bell::Bell(UniqueFd ear, UniqueFd clapper)
     : ear_(std::move(ear)), clapper_(std::move(clapper)), process_(getpid()) {}
+
+bool Bell::blocks() const { return (fcntl(fd(), F_GETFL) & O_NONBLOCK) == 0; }
 
 void Bell::Set(bool ringing) {
   if (std::exchange(ringing_, ringing) == ringing || getpid() != process_) return;
@@ -50,7 +52,7 @@ absl::Status Bell::Await(emu::Emulator& emulator) const {
     if (size == 0) pause();
     return size > 0 ? absl::OkStatus() : LastSystemError("cannot wait for an event");
   }
-  if ((fcntl(fd(), F_GETFL) & O_NONBLOCK) != 0) {
+  if (!blocks()) {
     emulator.Idle();
     return ringing_ ? absl::OkStatus() : ErrnoError(EAGAIN, "there is no event");
   }
@@ -60,13 +62,22 @@ absl::Status Bell::Await(emu::Emulator& emulator) const {
   return ErrnoError(EDEADLK, "nothing in the simulation can cause an event");
 }
 
-void Unacknowledged::Add() {
+void Unacknowledged::Add(emu::Checker* checker, emu::Loan kind) {
   const std::lock_guard lock(mutex_);
   ++count_;
+  if (checker == nullptr) return;
+  checker_ = checker;
+  ++on_loan_[static_cast<size_t>(kind)];
+  checker->Count(kind, 1);
 }
 
-absl::Status Unacknowledged::Acknowledge(unsigned count) {
+absl::Status Unacknowledged::Acknowledge(unsigned count, emu::Loan kind) {
   const std::lock_guard lock(mutex_);
+  if (int64_t& lent = on_loan_[static_cast<size_t>(kind)]; lent > 0) {
+    const int64_t returned = std::min<int64_t>(count, lent);
+    lent -= returned;
+    checker_->Count(kind, -returned);
+  }
   const uint64_t before = count_;
   count_ -= std::min<uint64_t>(count, before);
   if (count_ == 0) none_left_.notify_all();
@@ -85,8 +96,9 @@ void Unacknowledged::AwaitNone(const char* object) {
   std::unique_lock lock(mutex_);
   const auto none = [this] { return count_ == 0; };
   if (none_left_.wait_for(lock, kLongWait, none)) return;
-  Report(absl::StrFormat("destroying the %s waits until %d of its events are acknowledged", object,
-                         count_));
+  const std::string message = absl::StrFormat(
+      "destroying the %s waits until %d of its events are acknowledged", object, count_);
+  if (checker_ == nullptr || !checker_->Add(emu::Check::kUnackedEvents, message)) Explain(message);
   none_left_.wait(lock, none);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <algorithm>
+#include <array>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
@@ -16,6 +17,7 @@
 #include "base/status.h"
 #include "base/unique_fd.h"
 #include "dropin/common/locks.h"
+#include "emu/checks/checker.h"
 
 namespace fauxband::dropin {
 
@@ -28,6 +30,7 @@ class Bell {
   static absl::StatusOr<Bell> Create();
 
   int fd() const { return ear_.get(); }
+  bool blocks() const;
   // Under the emulator's lock.
   void Set(bool ringing);
   // With no lock held. EAGAIN, EINTR, or EDEADLK if a simulation can never set it.
@@ -50,6 +53,9 @@ class EventQueue {
   explicit EventQueue(Bell bell) : bell_(std::move(bell)) {}
 
   int fd() const { return bell_.fd(); }
+
+  // Whether Take would sleep.
+  bool would_block() const { return events_.empty() && bell_.blocks(); }
 
   void Push(Event event) {
     events_.push_back(std::move(event));
@@ -89,9 +95,10 @@ class EventQueue {
 // The events of one object that the program has got and not yet acknowledged. Thread-safe.
 class Unacknowledged {
  public:
-  void Add();
+  // `checker`, if there is one, is told of the event and of its acknowledgement.
+  void Add(emu::Checker* checker, emu::Loan kind);
   // EINVAL if there are fewer; none is left then.
-  absl::Status Acknowledge(unsigned count);
+  absl::Status Acknowledge(unsigned count, emu::Loan kind);
 
   // EDEADLK if there are some and `emulator` is simulated, where no other thread could end a wait.
   absl::Status CheckCanWait(const emu::Emulator& emulator);
@@ -102,6 +109,9 @@ class Unacknowledged {
   std::mutex mutex_;
   std::condition_variable none_left_;
   uint64_t count_ = 0;
+  emu::Checker* checker_ = nullptr;
+  // By kind, those that the checker knows of.
+  std::array<int64_t, emu::kLoanKinds> on_loan_ = {};
 };
 
 }  // namespace fauxband::dropin

@@ -52,12 +52,23 @@ int ArmCq(ibv_cq* cq, int solicited_only) {
 
 }  // namespace
 
-void CqEvent::Deliver() const { cq->unacknowledged().Add(); }
+void CqEvent::Deliver() const {
+  cq->unacknowledged().Add(cq->emulator().checker(), emu::Loan::kCompletionEvent);
+}
 
 absl::Status CompletionChannel::Init() {
+  FAUX_RETURN_IF_ERROR(owner().adapter().Admit("ibv_create_comp_channel"));
   FAUX_ASSIGN_OR_RETURN(Bell bell, Bell::Create());
   fd = events_.emplace(std::move(bell)).fd();
   return absl::OkStatus();
+}
+
+absl::StatusOr<CqEvent> CompletionChannel::TakeEvent() {
+  if (emu::Checker* checker = emulator().checker()) {
+    const EmulatorLock lock(emulator());
+    if (events_->would_block()) checker->BeforeSleep(cqs_);
+  }
+  return events_->Take(emulator());
 }
 
 Cq::Cq(Context& owner) : Object(kKind, owner), ibv_cq_ex{.context = owner.abi()} {
@@ -65,7 +76,9 @@ Cq::Cq(Context& owner) : Object(kKind, owner), ibv_cq_ex{.context = owner.abi()}
 }
 
 Cq::~Cq() {
-  if (channel_) --channel_->refcnt;
+  if (!channel_) return;
+  --channel_->refcnt;
+  std::erase(channel_->cqs(), cq_.get());
 }
 
 absl::Status Cq::Init(const ibv_cq_init_attr_ex& attributes,
@@ -84,7 +97,10 @@ absl::Status Cq::Init(const ibv_cq_init_attr_ex& attributes,
                                                      .timestamps = timestamps_}));
   IssueHandle(handle);
   channel_ = Use(completion_channel);
-  if (channel_) ++channel_->refcnt;
+  if (channel_) {
+    ++channel_->refcnt;
+    channel_->cqs().push_back(cq_.get());
+  }
   channel = attributes.channel;
   cq_context = attributes.cq_context;
   cqe = cq_->capacity();
@@ -220,7 +236,7 @@ int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) 
     FAUX_ASSIGN_OR_RETURN(CompletionChannel * found, Find<CompletionChannel>(channel));
     FAUX_RETURN_IF_ERROR(CheckGiven(cq, "cq"));
     FAUX_RETURN_IF_ERROR(CheckGiven(cq_context, "cq_context"));
-    FAUX_ASSIGN_OR_RETURN(const CqEvent event, found->events().Take(found->emulator()));
+    FAUX_ASSIGN_OR_RETURN(const CqEvent event, found->TakeEvent());
     *cq = event.cq->abi();
     *cq_context = event.cq->cq_context;
     return absl::OkStatus();
@@ -230,7 +246,7 @@ int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) 
 void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
   ReturnErrno(__func__, [&]() -> absl::Status {
     FAUX_ASSIGN_OR_RETURN(Cq * queue, Find<Cq>(cq));
-    return queue->unacknowledged().Acknowledge(nevents);
+    return queue->unacknowledged().Acknowledge(nevents, emu::Loan::kCompletionEvent);
   });
 }
 

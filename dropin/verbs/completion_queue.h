@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "base/use.h"
 #include "dropin/verbs/context.h"
@@ -30,6 +31,10 @@ class CompletionChannel final : public Object, public Usable, public ibv_comp_ch
 
   ibv_comp_channel* abi() { return this; }
   EventQueue<CqEvent>& events() { return *events_; }
+  // Those that report to it. Guarded by the emulator's lock.
+  std::vector<const emu::CompletionQueue*>& cqs() { return cqs_; }
+
+  absl::StatusOr<CqEvent> TakeEvent();
 
  private:
   absl::Status CheckUnused() const override {
@@ -37,6 +42,7 @@ class CompletionChannel final : public Object, public Usable, public ibv_comp_ch
   }
 
   std::optional<EventQueue<CqEvent>> events_;
+  std::vector<const emu::CompletionQueue*> cqs_;
 };
 
 // Every CQ is an extended one, whose first fields are those of an ibv_cq.

@@ -78,13 +78,13 @@ std::vector<Device*> DevicesOf(emu::Emulator& emulator) {
 }
 
 absl::StatusOr<Context*> Context::Open(Device& device, emu::Emulator& emulator) {
-  FAUX_RETURN_IF_ERROR(emulator.FindAdapter(device.name).status());
   FAUX_ASSIGN_OR_RETURN(Bell bell, Bell::Create());
   UniqueFd command_fd(open("/dev/null", O_RDWR | O_CLOEXEC));
   if (!command_fd.valid()) return LastSystemError("/dev/null");
   std::unique_ptr<Context> opened(
       new Context(device, emulator, std::move(bell), std::move(command_fd)));
   Context* const result = opened.get();
+  result->MoveTo(emulator);
   Publish(result->abi(), std::move(opened));
   return result;
 }
@@ -105,6 +105,18 @@ Context::Context(Device& device, emu::Emulator& emulator, Bell bell, UniqueFd co
        {AddQueryCalls, AddWindowCalls, AddCqCalls, AddSrqCalls, AddQpCalls, AddUnsupportedCalls}) {
     add(*this);
   }
+}
+
+void Context::MoveTo(emu::Emulator& emulator) {
+  const EmulatorLock lock(emulator);
+  emulator_ = &emulator;
+  events_.Extract([](const AsyncEvent&) { return true; });
+  subscription_ = std::make_shared<int>();
+  *subscription_ =
+      adapter().Subscribe([this, own = std::weak_ptr(subscription_)](ibv_event_type type) {
+        const int port = type == IBV_EVENT_DEVICE_FATAL ? 0 : emu::kPortNumber;
+        if (!own.expired()) events_.Push({{{.port_num = port}, type}, nullptr});
+      });
 }
 
 void Context::DropEventsOf(const Object& object) {
@@ -154,6 +166,11 @@ ibv_context* ibv_open_device(ibv_device* device) {
   return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_context*> {
     FAUX_ASSIGN_OR_RETURN(Device * found, FindDevice(device));
     FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
+    FAUX_ASSIGN_OR_RETURN(const emu::Adapter* adapter, emulator->FindAdapter(found->name));
+    {
+      const EmulatorLock lock(*emulator);
+      FAUX_RETURN_IF_ERROR(adapter->Admit("ibv_open_device"));
+    }
     FAUX_ASSIGN_OR_RETURN(Context * context, Context::Open(*found, *emulator));
     return context->abi();
   });
@@ -181,7 +198,8 @@ void ibv_ack_async_event(ibv_async_event* event) {
   ReturnErrno(__func__, [&]() -> absl::Status {
     FAUX_RETURN_IF_ERROR(CheckGiven(event, "event"));
     FAUX_ASSIGN_OR_RETURN(Object * object, ObjectOf(*event));
-    return object != nullptr ? object->unacknowledged().Acknowledge(1) : absl::OkStatus();
+    return object != nullptr ? object->unacknowledged().Acknowledge(1, emu::Loan::kAsyncEvent)
+                             : absl::OkStatus();
   });
 }
 

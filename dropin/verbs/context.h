@@ -5,6 +5,7 @@
 #include <infiniband/verbs.h>
 
 #include <array>
+#include <memory>
 #include <vector>
 
 #include "dropin/verbs/object.h"
@@ -22,9 +23,13 @@ struct Device : ibv_device {
 std::vector<Device*> DevicesOf(emu::Emulator& emulator);
 
 struct AsyncEvent {
-  void Deliver() const { object->unacknowledged().Add(); }
+  void Deliver() const {
+    if (object != nullptr)
+      object->unacknowledged().Add(object->emulator().checker(), emu::Loan::kAsyncEvent);
+  }
 
   ibv_async_event event;
+  // Null for an event of the port or the device.
   Object* object;
 };
 
@@ -33,12 +38,14 @@ class Context final : public Object, private verbs_context {
   static constexpr Kind kKind = Kind::kContext;
 
   static absl::StatusOr<Context*> Open(Device& device, emu::Emulator& emulator);
+  ~Context() override { adapter().Unsubscribe(*subscription_); }
 
   ibv_context* abi() { return &context; }
   emu::Emulator& current_emulator() const { return *emulator_; }
   emu::Adapter& adapter() const { return emulator_->adapters()[index_]; }
-  // Has a context without objects serve the same device in another emulator.
-  void MoveTo(emu::Emulator& emulator) { emulator_ = &emulator; }
+  // Has a context without objects serve the same device in another emulator. The last one may be
+  // gone.
+  void MoveTo(emu::Emulator& emulator);
 
   // These are guarded by the emulator's lock.
   uint32_t NextHandle() { return next_handle_++; }
@@ -54,6 +61,8 @@ class Context final : public Object, private verbs_context {
   UniqueFd command_fd_;
   EventQueue<AsyncEvent> events_;
   uint32_t next_handle_ = 1;
+  // Handlers of earlier subscriptions find that theirs has expired.
+  std::shared_ptr<int> subscription_;
 };
 
 // EINVAL unless it is the device's one port.

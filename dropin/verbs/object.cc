@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <span>
 #include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 #include "dropin/verbs/context.h"
 
 namespace fauxband::dropin {
@@ -15,6 +18,22 @@ namespace {
 absl::flat_hash_map<const void*, std::unique_ptr<Object>>& LiveObjects() {
   static auto* const objects = new absl::flat_hash_map<const void*, std::unique_ptr<Object>>;
   return *objects;
+}
+
+// The kernel frees them, but the program's memory for them is lost.
+void CheckNoneLeft(const Context& context, std::span<const std::unique_ptr<Object>> objects) {
+  emu::Checker* checker = context.emulator().checker();
+  if (checker == nullptr) return;
+  std::map<Kind, int> counts;
+  for (const std::unique_ptr<Object>& object : objects) ++counts[object->kind()];
+  counts.erase(Kind::kContext);
+  std::string left;
+  for (const auto& [kind, count] : counts) {
+    absl::StrAppend(&left, left.empty() ? "" : ", ", emu::Counted(count, NameOf(kind)));
+  }
+  if (left.empty()) return;
+  checker->Add(emu::Check::kLeak,
+               absl::StrCat(context.adapter().name(), ": ibv_close_device was called with ", left));
 }
 
 }  // namespace
@@ -89,6 +108,7 @@ void Object::DestroyAllIn(const Context& context) {
     return std::tuple(object->kind_, object->issued_handle_);
   });
   const EmulatorLock lock(context.current_emulator());
+  CheckNoneLeft(context, doomed);
   for (const std::unique_ptr<Object>& object : doomed) object->dying_ = true;
   for (std::unique_ptr<Object>& object : doomed) object.reset();
 }

@@ -108,6 +108,7 @@ absl::Status Connection::Accept(std::span<const std::byte> private_data) {
     return ErrnoError(ECONNRESET, "the request has been withdrawn");
   }
   if (state_ != State::kUndecided) return ErrnoError(EINVAL, "there is no request to accept");
+  FAUX_RETURN_IF_ERROR(adapter().Admit("rdma_accept", terms_.qp_number));
   const Message reply = Compose(Kind::kReply, private_data, field_size);
   if (is_look_up()) {
     Send(reply);
@@ -161,7 +162,8 @@ void Connection::StartAsRequester(const Terms& terms, std::span<const std::byte>
                                   size_t field_size) {
   is_requester_ = true;
   terms_ = terms;
-  if (manager_.host().is_shared()) {
+  const Interceptor* interceptor = manager_.node().interceptor();
+  if (manager_.host().is_shared() && (interceptor == nullptr || !interceptor->is_unkind())) {
     grace_end_ = manager_.host().Now() +
                  std::chrono::milliseconds(adapter().profile().quirks.listen_grace_ms);
   }
@@ -197,6 +199,9 @@ void Connection::LearnPeer(const Message& message) {
 }
 
 void Connection::Receive(const Message& message) {
+  if (message.source_id != 0 && std::exchange(in_grace_, false)) {
+    manager_.node().observers().Tell(&Observer::OnLateListener, route_);
+  }
   switch (message.kind) {
     case Kind::kRequest:
       if (state_ == State::kUndecided || state_ == State::kAccepting || state_ == State::kClosed) {
@@ -262,6 +267,7 @@ void Connection::OnReject(const Message& reject) {
     // It answers an earlier copy of a request that has since found its listener.
     if (peer_has_answered()) return;
     if (const Time now = manager_.host().Now(); now < grace_end_) {
+      in_grace_ = true;
       Enter(State::kAwaitingListener);
       return StartTimer(now + kListenerPollInterval);
     }
@@ -340,6 +346,7 @@ Message Connection::Compose(Kind kind, std::span<const std::byte> private_data,
                      .destination_id = peer_id_,
                      .psn = psn_,
                      .terms = terms_,
+                     .peer_qp_number = peer_terms_.qp_number,
                      .source = route_.local,
                      .destination = route_.remote};
   std::ranges::copy(private_data, message.private_data.begin());
@@ -367,7 +374,7 @@ void Connection::SendUntilAnswered(const Message& message, State state) {
 }
 
 void Connection::Resend() {
-  StartTimer(manager_.host().Now() + kResponseTimeout);
+  StartTimer(manager_.node().DeadlineAfter(kResponseTimeout));
   if (!manager_.Send(peer_, route_, last_sent_)) OnPeerLost();
 }
 
@@ -377,7 +384,7 @@ void Connection::Enter(State state) {
   if (!released_ || (state != State::kClosed && state != State::kDisconnected)) return;
   // While copies of the request may still arrive, they must not look like a new one.
   const Time linger = is_requester_ ? Time() : (kMaxRetries + 1) * kResponseTimeout;
-  StartTimer(manager_.host().Now() + linger);
+  StartTimer(manager_.node().DeadlineAfter(linger));
 }
 
 void Connection::Notify(CmEvent event) {

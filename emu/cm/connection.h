@@ -150,6 +150,8 @@ class Connection : private Timer {
   bool is_requester_ = false;
   bool released_ = false;
   bool broken_ = false;
+  // The request has been refused, and repeated thanks to CM-6.
+  bool in_grace_ = false;
 
   Terms terms_;
   uint32_t psn_;

@@ -1,5 +1,7 @@
 #include "emu/cm/manager.h"
 
+#include <algorithm>
+
 #include "emu/hca/node.h"
 
 namespace fauxband::emu {
@@ -21,6 +23,7 @@ bool IsWellFormed(const Message& message) {
 }  // namespace
 
 BoundPort::~BoundPort() {
+  --manager_.bound_ports_;
   manager_.listeners_.erase({port_.space, port_.number, port_.device});
   manager_.host().ReleasePort(port_);
 }
@@ -49,9 +52,13 @@ absl::StatusOr<std::unique_ptr<BoundPort>> ConnectionManager::Bind(PortSpace spa
   if (port.device == kNoDevice && !address.is_wildcard()) {
     return ErrnoError(EADDRNOTAVAIL, "no device has the address %s", address.ToString());
   }
+  if (Interceptor* interceptor = node_.interceptor()) {
+    FAUX_RETURN_IF_ERROR(interceptor->OnCall("rdma_bind_addr", port.device, 0));
+  }
   for (uint32_t tries = address.port() == 0 ? kFreePorts : 1; tries > 0; --tries) {
     if (address.port() == 0) port.number = kFirstFreePort + next_free_port_++ % kFreePorts;
     if (host_.ClaimPort(port)) {
+      ++bound_ports_;
       return std::unique_ptr<BoundPort>(new BoundPort(*this, port, address.WithPort(port.number)));
     }
   }
@@ -66,11 +73,19 @@ absl::StatusOr<ConnectionPtr> ConnectionManager::Connect(ConnectRequest request)
   size_t field_size = request.has_ip_header ? kRequestDataAfterIpHeader : kRequestData;
   if (request.route.space == PortSpace::kDatagram) field_size = kLookUpRequestData;
   FAUX_RETURN_IF_ERROR(CheckPrivateData(request.private_data, field_size));
-  FAUX_RETURN_IF_ERROR(CheckTerms(node_.adapters()[request.route.local_device], request.terms));
+  const Adapter& adapter = node_.adapters()[request.route.local_device];
+  FAUX_RETURN_IF_ERROR(CheckTerms(adapter, request.terms));
+  FAUX_RETURN_IF_ERROR(adapter.Admit("rdma_connect", request.terms.qp_number));
+  node_.observers().Tell(&Observer::OnConnect, request);
   ConnectionPtr connection(&Add(request.route));
   connection->set_handler(std::move(request.handler));
   connection->StartAsRequester(request.terms, request.private_data, field_size);
   return connection;
+}
+
+int ConnectionManager::owned_connections() const {
+  return std::ranges::count_if(connections_,
+                               [](const auto& entry) { return !entry.second->released_; });
 }
 
 Connection& ConnectionManager::Add(const Route& route) {
@@ -112,9 +127,15 @@ void ConnectionManager::OnRequest(Member sender, const Route& route, const Messa
   Connection& connection = Add(route);
   responders_[{sender, request.source_id}] = &connection;
   connection.StartAsResponder(sender, request);
+  ConnectionPtr owned(&connection);
+  Interceptor* interceptor = node_.interceptor();
+  if (interceptor != nullptr &&
+      interceptor->RefusesConnection(route.local_device, route.remote_device)) {
+    return;
+  }
   listener->second({.kind = CmEvent::Kind::kRequest,
                     .private_data = PrivateDataOf(request),
-                    .request = ConnectionPtr(&connection)});
+                    .request = std::move(owned)});
 }
 
 // Answers a message for which there is no connection, so that its sender stops repeating it.

@@ -75,6 +75,10 @@ class ConnectionManager {
   // call returns.
   absl::StatusOr<ConnectionPtr> Connect(ConnectRequest request);
 
+  // What has been handed out and not destroyed.
+  int bound_ports() const { return bound_ports_; }
+  int owned_connections() const;
+
   // For the fabric.
   void Receive(const Frame& frame);
   void OnMemberLost(Member member);
@@ -99,6 +103,7 @@ class ConnectionManager {
   Host& host_;
   uint32_t next_id_ = 1;
   uint32_t next_free_port_;
+  int bound_ports_ = 0;
   std::map<ListenerKey, CmHandler> listeners_;
   // Ordered, so that a simulation visits them in the same order every time.
   std::map<uint32_t, std::unique_ptr<Connection>> connections_;

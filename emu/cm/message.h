@@ -68,6 +68,8 @@ struct Message {
   uint32_t destination_id;
   uint32_t psn;
   Terms terms;
+  // Only for captures.
+  uint32_t peer_qp_number;
   SocketAddress source;
   SocketAddress destination;
   std::array<std::byte, kReplyData> private_data;

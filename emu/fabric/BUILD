@@ -3,19 +3,46 @@ load("//bazel:cc.bzl", "faux_library", "faux_test")
 package(default_visibility = ["//emu:__subpackages__"])
 
 faux_library(
+    name = "inquiry",
+    srcs = [
+        "hello.cc",
+        "inquiry.cc",
+    ],
+    hdrs = [
+        "hello.h",
+        "inquiry.h",
+    ],
+    visibility = [
+        "//cli:__pkg__",
+        "//emu:__subpackages__",
+    ],
+    deps = [
+        "//base:os",
+        "//base:status",
+        "//emu/wire",
+    ],
+    alwayslink = True,
+)
+
+faux_library(
     name = "fabric",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = [
+            "*_test.cc",
+            "hello.cc",
+            "inquiry.cc",
+        ],
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        ":inquiry",
         "//base:os",
         "//base:socket_address",
         "//base:status",
         "//base:time",
         "//emu/cm",
-        "//emu/faults:packet_filter",
+        "//emu/faults",
         "//emu/hca",
         "//emu/profile:settings",
         "//emu/wire",

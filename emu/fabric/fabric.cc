@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "emu/fabric/machine.h"
+#include "emu/fabric/status.h"
 
 namespace fauxband::emu {
 namespace {
@@ -18,8 +19,10 @@ absl::StatusOr<std::unique_ptr<Fabric>> Fabric::Create(const Settings& settings,
   if (!settings.fabric.empty()) {
     FAUX_ASSIGN_OR_RETURN(peers, Peers::Join(settings.fabric));
   }
-  return std::unique_ptr<Fabric>(
+  std::unique_ptr<Fabric> fabric(
       new Fabric(settings, virtual_clock, std::move(loopback), std::move(peers)));
+  FAUX_RETURN_IF_ERROR(fabric->faults_.Start(settings));
+  return fabric;
 }
 
 Fabric::Fabric(const Settings& settings, const Time* virtual_clock, QueueMapping loopback,
@@ -32,7 +35,9 @@ Fabric::Fabric(const Settings& settings, const Time* virtual_clock, QueueMapping
       loopback_reader_(*loopback_),
       node_(*this, timers_, settings.profile, settings.devices, settings.device_name),
       connections_(node_),
-      filter_(*this, timers_, [this](const Frame& packet) { Dispatch(packet); }) {
+      filter_(*this, timers_, [this](const Frame& packet) { Dispatch(packet); }),
+      faults_(node_, filter_, settings, virtual_clock != nullptr) {
+  node_.set_time_scale(settings.time_scale);
   multicast_members_.reserve(kLastMember);
 }
 
@@ -61,6 +66,15 @@ bool Fabric::Pump() {
   return arrived;
 }
 
+void Fabric::BeforeArm() {
+  // A post, its request and its answer are held back one after the other.
+  for (int stage = 0; stage < 3 && filter_.has_judge(); ++stage) {
+    if (!faults_.ReleaseJitter()) return;
+    Transmit();
+    Pump();
+  }
+}
+
 void Fabric::Receive(const Frame& frame) {
   if (filter_.has_judge()) return filter_.Pass(frame);
   Dispatch(frame);
@@ -72,8 +86,13 @@ void Fabric::Dispatch(const Frame& frame) {
 }
 
 void Fabric::OnMemberLost(Member member) {
+  filter_.ReleaseFrom(member);
   node_.OnMemberLost(member);
   connections_.OnMemberLost(member);
+}
+
+std::string Fabric::AnswerTo(Inquiry inquiry) {
+  return inquiry == Inquiry::kStatus ? DescribeStatus(node_) : faults_.ReloadLiveRules();
 }
 
 FrameWriter* Fabric::WriterTo(Member member) {
@@ -81,19 +100,27 @@ FrameWriter* Fabric::WriterTo(Member member) {
   return peers_ != nullptr ? peers_->WriterTo(member) : nullptr;
 }
 
+void Fabric::NoteSent(const Header& header, std::span<const std::byte> payload) {
+  const Observers& observers = node_.observers();
+  if (!observers.empty()) observers.Tell(&Observer::OnFrameSent, Frame{header, payload});
+}
+
 std::byte* Fabric::Reserve(const Header& header) {
   reserved_ = WriterTo(MemberOf(header.destination_qp));
-  return reserved_ != nullptr ? reserved_->Reserve(header) : nowhere_.data();
+  reserved_payload_ = reserved_ != nullptr ? reserved_->Reserve(header) : nowhere_.data();
+  return reserved_payload_;
 }
 
 void Fabric::Commit(const Header& header) {
+  NoteSent(header, {reserved_payload_, header.payload_size});
   if (reserved_ != nullptr) reserved_->Commit(header);
 }
 
 bool Fabric::SendNow(Header header, std::span<const std::byte> payload) {
+  header.payload_size = payload.size();
+  NoteSent(header, payload);
   FrameWriter* writer = WriterTo(MemberOf(header.destination_qp));
   if (writer == nullptr) return false;
-  header.payload_size = payload.size();
   writer->SendNow(header, payload);
   return true;
 }
@@ -106,6 +133,7 @@ bool Fabric::Multicast(const Frame& frame) {
     FrameWriter* writer = WriterTo(member);
     if (writer != nullptr && writer->Reserve(frame.header) == nullptr) return false;
   }
+  NoteSent(frame.header, frame.payload);
   for (const Member member : multicast_members_) {
     if (FrameWriter* writer = WriterTo(member)) writer->SendNow(frame.header, frame.payload);
   }

@@ -14,6 +14,7 @@
 #include "emu/fabric/frame_queue.h"
 #include "emu/fabric/peers.h"
 #include "emu/fabric/queue_mapping.h"
+#include "emu/faults/faults.h"
 #include "emu/faults/packet_filter.h"
 #include "emu/hca/node.h"
 #include "emu/profile/settings.h"
@@ -31,6 +32,7 @@ class Fabric final : private Host, private Peers::Receiver {
   Node& node() { return node_; }
   ConnectionManager& connections() { return connections_; }
   PacketFilter& filter() { return filter_; }
+  Faults& faults() { return faults_; }
   Time Now() const override { return virtual_clock_ != nullptr ? *virtual_clock_ : MonotonicNow(); }
 
   // Lets the QPs send.
@@ -41,6 +43,8 @@ class Fabric final : private Host, private Peers::Receiver {
   // One round of everything: frames from anywhere, timers, and then what they caused to be sent.
   // False if no frame had arrived.
   bool Pump();
+  // The program is about to arm a CQ. Under `jitter`, what was held back lands just before that.
+  void BeforeArm();
 
   bool has_local_frames() const {
     return !loopback_reader_.empty() || loopback_writer_.has_backlog();
@@ -74,9 +78,11 @@ class Fabric final : private Host, private Peers::Receiver {
   // Peers::Receiver
   void Receive(const Frame& frame) override;
   void OnMemberLost(Member member) override;
+  std::string AnswerTo(Inquiry inquiry) override;
 
   void Dispatch(const Frame& frame);
   FrameWriter* WriterTo(Member member);
+  void NoteSent(const Header& header, std::span<const std::byte> payload);
 
   const Time* const virtual_clock_;
   std::unique_ptr<Peers> peers_;
@@ -88,6 +94,7 @@ class Fabric final : private Host, private Peers::Receiver {
   // Where the frame between Reserve and Commit goes. With null it is built in `nowhere_`, since a
   // bad local key must fail even if nobody is there to receive.
   FrameWriter* reserved_ = nullptr;
+  std::byte* reserved_payload_ = nullptr;
   std::array<std::byte, kMaxPayload> nowhere_;
   std::vector<Member> multicast_members_;
 
@@ -98,6 +105,7 @@ class Fabric final : private Host, private Peers::Receiver {
   Node node_;
   ConnectionManager connections_;
   PacketFilter filter_;
+  Faults faults_;
 };
 
 }  // namespace fauxband::emu

@@ -25,8 +25,6 @@ constexpr off_t kPorts = 4096;
 // port. The entry at 0 is the member that joined last.
 using Entry = uint16_t;
 
-std::string SocketName(Member member) { return absl::StrFormat("member-%d", member); }
-
 absl::StatusOr<UniqueFd> OpenPrivateFolder(const std::string& path) {
   if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
     return LastSystemError("cannot make it");
@@ -121,13 +119,6 @@ void FabricFolder::RemoveSockets() {
   for (Member member = kFirstMember; member <= kLastMember; ++member) {
     unlinkat(folder_.get(), SocketName(member).c_str(), 0);
   }
-}
-
-sockaddr_un FabricFolder::SocketOf(Member member) const {
-  sockaddr_un address = {.sun_family = AF_UNIX};
-  absl::SNPrintF(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder_.get(),
-                 SocketName(member));
-  return address;
 }
 
 FabricFolder::Bytes FabricFolder::BytesOf(const Port& port) {

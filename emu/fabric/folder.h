@@ -16,6 +16,7 @@
 
 #include "base/status.h"
 #include "base/unique_fd.h"
+#include "emu/fabric/hello.h"
 #include "emu/wire/host.h"
 
 namespace fauxband::emu {
@@ -34,8 +35,7 @@ class FabricFolder {
   void Leave();
 
   Member member() const { return member_; }
-  // Short enough for a socket, however long the folder's path is.
-  sockaddr_un SocketOf(Member member) const;
+  sockaddr_un SocketOf(Member member) const { return SocketAddressOf(folder_.get(), member); }
 
   // These see only other members' claims.
   bool ClaimPort(const Port& port);

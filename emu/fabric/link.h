@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "base/unique_fd.h"
 #include "emu/fabric/frame_queue.h"
+#include "emu/fabric/hello.h"
 #include "emu/fabric/queue_mapping.h"
 
 namespace fauxband::emu {
@@ -53,9 +54,7 @@ class OutboundLink : public Link {
 
 class InboundLink : public Link {
  public:
-  // Takes `socket` if it succeeds. EAGAIN if the other end has not said hello yet, and EMFILE if
-  // this process has no descriptor to spare: both may be tried again.
-  static absl::StatusOr<std::unique_ptr<InboundLink>> Accept(UniqueFd& socket);
+  static absl::StatusOr<std::unique_ptr<InboundLink>> Accept(UniqueFd socket, const Hello& hello);
 
   FrameReader& reader() { return reader_; }
 
@@ -64,7 +63,5 @@ class InboundLink : public Link {
 
   FrameReader reader_{memory()};
 };
-
-absl::StatusOr<UniqueFd> ListenForLinks(const sockaddr_un& address);
 
 }  // namespace fauxband::emu

@@ -11,7 +11,7 @@ namespace fauxband::emu {
 
 absl::StatusOr<std::unique_ptr<Peers>> Peers::Join(const std::string& path) {
   FAUX_ASSIGN_OR_RETURN(std::unique_ptr<FabricFolder> folder, FabricFolder::Join(path));
-  FAUX_ASSIGN_OR_RETURN(UniqueFd listener, ListenForLinks(folder->SocketOf(folder->member())));
+  FAUX_ASSIGN_OR_RETURN(UniqueFd listener, ListenAt(folder->SocketOf(folder->member())));
   UniqueFd epoll(epoll_create1(EPOLL_CLOEXEC));
   if (!epoll.valid()) return LastSystemError("cannot watch the fabric");
   std::unique_ptr<Peers> peers(new Peers(std::move(folder), std::move(listener), std::move(epoll)));
@@ -117,19 +117,29 @@ void Peers::AcceptLinks(Receiver& receiver) {
   }
   if (errno != EAGAIN) NoteStarvation();
   std::erase_if(strangers_, [&](UniqueFd& socket) {
-    const int descriptor = socket.get();
-    auto link = InboundLink::Accept(socket);
-    const int error = ErrnoOf(link.status());
-    if (error == EMFILE || error == ENOMEM) NoteStarvation();
-    if (error == EMFILE || error == ENOMEM || error == EAGAIN) return false;
-    Unwatch(descriptor);
-    if (link.ok()) {
-      Adopt(*std::move(link), receiver);
-    } else if (error != ECONNRESET) {
-      Report(absl::StrFormat("refused a link to the fabric: %s", link.status().message()));
+    const absl::StatusOr<Hello> hello = ReceiveHello(socket.get());
+    const int error = ErrnoOf(hello.status());
+    if (error == EMFILE) NoteStarvation();
+    if (error == EMFILE || error == EAGAIN) return false;
+    Unwatch(socket.get());
+    const absl::Status greeted =
+        hello.ok() ? Greet(std::move(socket), *hello, receiver) : hello.status();
+    if (!greeted.ok() && error != ECONNRESET) {
+      Report(absl::StrFormat("refused a link to the fabric: %s", greeted.message()));
     }
     return true;
   });
+}
+
+absl::Status Peers::Greet(UniqueFd socket, const Hello& hello, Receiver& receiver) {
+  const auto inquiry = static_cast<Inquiry>(hello.number);
+  if (inquiry == Inquiry::kStatus || inquiry == Inquiry::kFaults) {
+    WriteAnswer(hello.file.get(), receiver.AnswerTo(inquiry));
+    return absl::OkStatus();
+  }
+  FAUX_ASSIGN_OR_RETURN(auto link, InboundLink::Accept(std::move(socket), hello));
+  Adopt(std::move(link), receiver);
+  return absl::OkStatus();
 }
 
 void Peers::Adopt(std::unique_ptr<InboundLink> link, Receiver& receiver) {

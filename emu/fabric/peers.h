@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "base/unique_fd.h"
 #include "emu/fabric/folder.h"
+#include "emu/fabric/inquiry.h"
 #include "emu/fabric/link.h"
 
 namespace fauxband::emu {
@@ -22,6 +23,7 @@ class Peers {
     virtual void Receive(const Frame& frame) = 0;
     // Comes after every frame that the member sent.
     virtual void OnMemberLost(Member member) = 0;
+    virtual std::string AnswerTo(Inquiry inquiry) = 0;
   };
 
   static absl::StatusOr<std::unique_ptr<Peers>> Join(const std::string& path);
@@ -39,7 +41,7 @@ class Peers {
   bool Drain(Receiver& receiver);
   void set_attention(Attention attention);
 
-  // Polls readable when there is something for Serve: a doorbell, a new link or a death.
+  // Polls readable when there is something for Serve: a doorbell, a hello or a death.
   int fd() const { return epoll_.get(); }
   void Serve(Receiver& receiver);
   // A link could not be taken for lack of descriptors, so Serve must be tried again later.
@@ -56,6 +58,7 @@ class Peers {
 
   void Connect(Member member);
   void AcceptLinks(Receiver& receiver);
+  absl::Status Greet(UniqueFd socket, const Hello& hello, Receiver& receiver);
   void Adopt(std::unique_ptr<InboundLink> link, Receiver& receiver);
   void NoteStarvation();
   void Lose(Member member, Receiver& receiver);

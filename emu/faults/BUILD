@@ -1,14 +1,64 @@
-load("//bazel:cc.bzl", "faux_library")
+load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 package(default_visibility = ["//emu:__subpackages__"])
 
+# What the fauxband command shares with the emulator.
 faux_library(
-    name = "packet_filter",
-    srcs = ["packet_filter.cc"],
-    hdrs = ["packet_filter.h"],
+    name = "rules",
+    srcs = [
+        "live_rules.cc",
+        "rule.cc",
+        "tally.cc",
+    ],
+    hdrs = [
+        "live_rules.h",
+        "rule.h",
+        "tally.h",
+    ],
+    visibility = [
+        "//cli:__pkg__",
+        "//emu:__subpackages__",
+    ],
     deps = [
-        "//base:time",
+        "//base:duration",
+        "//base:os",
+        "//base:spelling",
+        "//base:status",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+faux_library(
+    name = "faults",
+    srcs = [
+        "faults.cc",
+        "injector.cc",
+        "injector_packets.cc",
+        "packet_filter.cc",
+        "trigger.cc",
+    ],
+    hdrs = [
+        "faults.h",
+        "injector.h",
+        "packet_filter.h",
+        "trigger.h",
+    ],
+    deps = [
+        ":rules",
+        "//emu/hca",
+        "//emu/profile:settings",
         "//emu/wire",
+        "@com_google_absl//absl/container:flat_hash_map",
     ],
     alwayslink = True,
+)
+
+faux_test(
+    name = "faults_test",
+    srcs = [
+        "injector_test.cc",
+        "rule_test.cc",
+        "soak_test.cc",
+    ],
+    deps = ["//emu/testing"],
 )

@@ -3,21 +3,50 @@
 namespace fauxband::emu {
 
 void PacketFilter::Pass(const Frame& frame) {
-  if (frame.header.opcode >= Opcode::kProbe) return receiver_(frame);
   const uint32_t packets = frame.packets();
   for (uint32_t index = 0; index < packets; ++index) {
     const Frame packet = frame.Slice(index, 1);
-    const Fate fate = judge_(packet);
+    const Fate fate = Judge(packet);
     for (int copy = 0; copy < fate.copies; ++copy) {
       if (fate.delay <= Time()) {
         receiver_(packet);
         continue;
       }
-      held_.emplace(host_.Now() + fate.delay,
-                    HeldPacket{packet.header, {packet.payload.begin(), packet.payload.end()}});
+      held_.emplace(
+          host_.Now() + fate.delay,
+          HeldPacket{
+              packet.header, {packet.payload.begin(), packet.payload.end()}, fate.is_jitter});
       StartTimer(held_.begin()->first);
     }
   }
+}
+
+Fate PacketFilter::Judge(const Frame& packet) const {
+  const Fate first = judge_ && packet.header.opcode < Opcode::kProbe ? judge_(packet) : kDeliver;
+  if (!fault_judge_ || first.copies == 0) return first;
+  const Fate second = fault_judge_(packet);
+  return {first.copies * second.copies, first.delay + second.delay,
+          second.is_jitter && first.delay == Time()};
+}
+
+bool PacketFilter::ReleaseJitter() {
+  return Release([](const HeldPacket& packet) { return packet.is_jitter; });
+}
+
+bool PacketFilter::ReleaseFrom(Member member) {
+  return Release(
+      [member](const HeldPacket& packet) { return MemberOf(packet.header.source_qp) == member; });
+}
+
+bool PacketFilter::Release(const std::function<bool(const HeldPacket&)>& wanted) {
+  const size_t released = std::erase_if(held_, [&](const auto& entry) {
+    if (!wanted(entry.second)) return false;
+    receiver_({entry.second.header, entry.second.payload});
+    return true;
+  });
+  StopTimer();
+  if (!held_.empty()) StartTimer(held_.begin()->first);
+  return released > 0;
 }
 
 void PacketFilter::OnTimer() {

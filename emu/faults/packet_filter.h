@@ -18,6 +18,8 @@ namespace fauxband::emu {
 struct Fate {
   int copies = 1;
   Time delay = {};
+  // The delay is only unkind timing, and ends early when the program arms a CQ.
+  bool is_jitter = false;
 };
 
 inline constexpr Fate kDeliver = {};
@@ -37,22 +39,32 @@ class PacketFilter : private Timer {
 
   // Null lets everything through. Packets that are already delayed stay so.
   void set_judge(PacketJudge judge) { judge_ = std::move(judge); }
-  bool has_judge() const { return judge_ != nullptr; }
+  // The same for the fault rules, whose judge also sees probes.
+  void set_fault_judge(PacketJudge judge) { fault_judge_ = std::move(judge); }
+  bool has_judge() const { return judge_ != nullptr || fault_judge_ != nullptr; }
 
   // There must be a judge.
   void Pass(const Frame& frame);
+
+  // These deliver delayed packets now. False if there were none.
+  bool ReleaseJitter();
+  bool ReleaseFrom(Member member);
 
  private:
   struct HeldPacket {
     Header header;
     std::vector<std::byte> payload;
+    bool is_jitter;
   };
 
+  Fate Judge(const Frame& packet) const;
+  bool Release(const std::function<bool(const HeldPacket&)>& wanted);
   void OnTimer() override;
 
   Host& host_;
   Receiver receiver_;
   PacketJudge judge_;
+  PacketJudge fault_judge_;
   // By when they are due, and then in the order in which they came.
   std::multimap<Time, HeldPacket> held_;
 };

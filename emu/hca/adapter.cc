@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "emu/hca/node.h"
+#include "emu/hca/queue_pair.h"
 
 namespace fauxband::emu {
 
@@ -74,6 +75,43 @@ ibv_device_attr Adapter::attributes() const {
       .local_ca_ack_delay = 15,
       .phys_port_cnt = 1,
   };
+}
+
+absl::Status Adapter::Admit(const char* call, uint32_t qp) const {
+  if (has_failed()) return ErrnoError(EIO, "%s has failed, by %s", name_, failure_);
+  Interceptor* interceptor = node_.interceptor();
+  return interceptor != nullptr ? interceptor->OnCall(call, index_, qp) : absl::OkStatus();
+}
+
+int Adapter::Subscribe(std::function<void(ibv_event_type)> handler) {
+  subscribers_[next_subscription_] = std::move(handler);
+  return next_subscription_++;
+}
+
+void Adapter::Announce(ibv_event_type event) const {
+  for (const auto& [subscription, handler] : subscribers_) handler(event);
+}
+
+void Adapter::SetPortUp(bool up) {
+  if (up == port_.is_up() || has_failed()) return;
+  port_.set_up(up);
+  Announce(up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+}
+
+void Adapter::Fail(const std::string& cause) {
+  if (has_failed()) return;
+  failure_ = cause;
+  port_.set_up(false);
+  Announce(IBV_EVENT_DEVICE_FATAL);
+  for (QueuePair* qp : qps_.InOrder()) {
+    if (qp->state() == IBV_QPS_RESET || qp->state() == IBV_QPS_ERR) continue;
+    qp->Fail(IBV_EVENT_QP_FATAL, "its device has failed, by " + cause);
+  }
+}
+
+int Adapter::CountObjects() const {
+  return quotas_.pd.users() + quotas_.mr.users() + quotas_.mw.users() + quotas_.cq.users() +
+         quotas_.qp.users() + quotas_.srq.users() + quotas_.ah.users();
 }
 
 absl::Status Adapter::Require(bool Features::*feature, const char* what) const {

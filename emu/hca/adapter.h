@@ -7,6 +7,8 @@
 
 #include <infiniband/verbs.h>
 
+#include <functional>
+#include <map>
 #include <string>
 
 #include "base/status.h"
@@ -46,6 +48,21 @@ class Adapter {
   // EOPNOTSUPP if the profile lacks the feature.
   absl::Status Require(bool Features::*feature, const char* what) const;
 
+  // Call this before doing anything for `call`, a verb that a fault rule can name. It gives that
+  // rule's error, or EIO once the device has failed.
+  absl::Status Admit(const char* call, uint32_t qp = 0) const;
+
+  // Events of the port and the device go to each subscriber, which may only take note.
+  int Subscribe(std::function<void(ibv_event_type)> handler);
+  void Unsubscribe(int subscription) { subscribers_.erase(subscription); }
+
+  // For faults. A device that has failed stays so, and its QPs go to ERR.
+  void SetPortUp(bool up);
+  void Fail(const std::string& cause);
+  bool has_failed() const { return !failure_.empty(); }
+  // How many objects hold one of the quotas.
+  int CountObjects() const;
+
   // For the adapter's own objects.
   Node& node() const { return node_; }
   Host& host() const { return host_; }
@@ -55,6 +72,8 @@ class Adapter {
   Numbered<AddressHandle>& address_handles() { return address_handles_; }
 
  private:
+  void Announce(ibv_event_type event) const;
+
   Node& node_;
   Host& host_;
   const Profile& profile_;
@@ -66,6 +85,9 @@ class Adapter {
   Numbered<QueuePair> qps_;
   Numbered<AddressHandle> address_handles_;
   MulticastGroups multicast_groups_;
+  int next_subscription_ = 0;
+  std::map<int, std::function<void(ibv_event_type)>> subscribers_;
+  std::string failure_;
 };
 
 }  // namespace fauxband::emu

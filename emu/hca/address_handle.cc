@@ -8,6 +8,7 @@ absl::StatusOr<std::unique_ptr<AddressHandle>> AddressHandle::Create(ProtectionD
                                                                      const ibv_ah_attr& path) {
   FAUX_RETURN_IF_ERROR(pd.adapter().Require(&Features::ud, "address handles"));
   FAUX_RETURN_IF_ERROR(pd.adapter().port().CheckPath(path));
+  FAUX_RETURN_IF_ERROR(pd.adapter().Admit("ibv_create_ah"));
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, pd.adapter().quotas().ah.Take());
   return std::unique_ptr<AddressHandle>(new AddressHandle(pd, path, std::move(quota)));
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "emu/hca/adapter.h"
+#include "emu/hca/node.h"
 
 namespace fauxband::emu {
 namespace {
@@ -18,6 +19,7 @@ absl::Status CheckCapacity(const Adapter& adapter, int capacity) {
 absl::StatusOr<std::unique_ptr<CompletionQueue>> CompletionQueue::Create(Adapter& adapter,
                                                                          Spec spec) {
   FAUX_RETURN_IF_ERROR(CheckCapacity(adapter, spec.capacity));
+  FAUX_RETURN_IF_ERROR(adapter.Admit("ibv_create_cq"));
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().cq.Take());
   return std::unique_ptr<CompletionQueue>(
       new CompletionQueue(adapter, std::move(spec), std::move(quota)));
@@ -40,6 +42,7 @@ absl::StatusOr<int> CompletionQueue::Poll(std::span<ibv_wc> completions) {
     wc = entry.wc;
     last_polled_time_ = entry.added;
   }
+  if (count > 0) adapter_.node().observers().Tell(&Observer::OnPolled, *this);
   return static_cast<int>(count);
 }
 
@@ -48,6 +51,7 @@ void CompletionQueue::Arm(bool solicited_only) {
 }
 
 absl::Status CompletionQueue::Resize(int capacity) {
+  FAUX_RETURN_IF_ERROR(adapter_.Admit("ibv_resize_cq"));
   FAUX_RETURN_IF_ERROR(adapter_.Require(&Features::cq_resize, "CQ resizing"));
   FAUX_RETURN_IF_ERROR(CheckCapacity(adapter_, capacity));
   if (overrun_) return ErrnoError(EINVAL, "the CQ has overrun");
@@ -55,14 +59,14 @@ absl::Status CompletionQueue::Resize(int capacity) {
     return ErrnoError(EINVAL, "the CQ holds %d completions, more than %d", size(), capacity);
   }
   entries_.Resize(capacity);
+  adapter_.node().observers().Tell(&Observer::OnResized, *this);
   return absl::OkStatus();
 }
 
 bool CompletionQueue::Add(const Completion& completion, bool solicited) {
   if (overrun_) return false;
   if (entries_.full()) {
-    overrun_ = true;
-    if (on_event_) on_event_(IBV_EVENT_CQ_ERR);
+    Overrun();
     return false;
   }
   Completion& entry = entries_.Push(completion);
@@ -73,6 +77,10 @@ bool CompletionQueue::Add(const Completion& completion, bool solicited) {
     if (on_completion_) on_completion_();
   }
   return true;
+}
+
+void CompletionQueue::Overrun() {
+  if (!std::exchange(overrun_, true) && on_event_) on_event_(IBV_EVENT_CQ_ERR);
 }
 
 void CompletionQueue::Purge(uint32_t qp_number) {

@@ -47,6 +47,9 @@ class CompletionQueue : public Usable {
   int capacity() const { return static_cast<int>(entries_.capacity()); }
   int size() const { return static_cast<int>(entries_.size()); }
 
+  bool is_armed() const { return armed_ != Armed::kNo; }
+  bool is_armed_for_any() const { return armed_ == Armed::kForAny; }
+
   // Fills a front part of `completions` and returns its size. EOVERFLOW after an overrun.
   absl::StatusOr<int> Poll(std::span<ibv_wc> completions);
   // With `timestamps`: when the completion that Poll took last was added.
@@ -56,6 +59,7 @@ class CompletionQueue : public Usable {
 
   // For QPs. Add returns false if the CQ is, or now becomes, overrun.
   [[nodiscard]] bool Add(const Completion& completion, bool solicited);
+  void Overrun();
   void Purge(uint32_t qp_number);
 
  private:

@@ -19,6 +19,14 @@ const char* OperationName(ibv_access_flags right) {
 
 }  // namespace
 
+Refusal ForcedRefusal(const Header& header) {
+  const uint8_t how = header.flags & Header::kRefuseOperation;
+  Refusal refusal = {Refusal::kInternalError, "it was chosen to fail"};
+  if (how == Header::kRefuseAsInvalid) refusal.kind = Refusal::kInvalidRequest;
+  if (how == Header::kRefuseAccess) refusal.kind = Refusal::kNoAccess;
+  return refusal;
+}
+
 Opcode NakFor(Refusal::Kind kind) {
   switch (kind) {
     case Refusal::kNoReceive:
@@ -26,6 +34,7 @@ Opcode NakFor(Refusal::Kind kind) {
     case Refusal::kNoAccess:
       return Opcode::kAccessNak;
     case Refusal::kBadReceive:
+    case Refusal::kInternalError:
       return Opcode::kOperationNak;
     default:
       return Opcode::kInvalidRequestNak;
@@ -38,6 +47,8 @@ void FailQp(QueuePair& qp, const Refusal& refusal) {
       return qp.FailReceive(IBV_WC_LOC_LEN_ERR, refusal.reason);
     case Refusal::kBadReceive:
       return qp.FailReceive(IBV_WC_LOC_PROT_ERR, refusal.reason);
+    case Refusal::kInternalError:
+      return qp.Fail(IBV_EVENT_QP_FATAL, "failed on a request of its peer: " + refusal.reason);
     default:
       return qp.Fail(
           refusal.kind == Refusal::kNoAccess ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR,

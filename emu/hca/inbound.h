@@ -22,11 +22,15 @@ struct Refusal {
     kNoAccess,
     kReceiveTooSmall,
     kBadReceive,
+    kInternalError,
   };
 
   Kind kind;
   std::string reason;
 };
+
+// For a packet with one of the header's kRefuse flags.
+Refusal ForcedRefusal(const Header& header);
 
 // The NAK that tells a reliable requester about it.
 Opcode NakFor(Refusal::Kind kind);

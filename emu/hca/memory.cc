@@ -47,12 +47,14 @@ absl::Status CheckRegion(Adapter& adapter, const RegionSpec& spec) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ProtectionDomain>> ProtectionDomain::Create(Adapter& adapter) {
+  FAUX_RETURN_IF_ERROR(adapter.Admit("ibv_alloc_pd"));
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().pd.Take());
   return std::unique_ptr<ProtectionDomain>(new ProtectionDomain(adapter, std::move(quota)));
 }
 
 absl::StatusOr<std::unique_ptr<MemoryRegion>> MemoryRegion::Create(ProtectionDomain& pd,
                                                                    const RegionSpec& spec) {
+  FAUX_RETURN_IF_ERROR(pd.adapter().Admit("ibv_reg_mr"));
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, pd.adapter().quotas().mr.Take());
   std::unique_ptr<MemoryRegion> region(new MemoryRegion(pd, std::move(quota)));
   FAUX_RETURN_IF_ERROR(region->Reregister(pd, spec));
@@ -67,13 +69,15 @@ MemoryRegion::MemoryRegion(ProtectionDomain& pd, Use<Quota> quota)
 }
 
 MemoryRegion::~MemoryRegion() {
+  Adapter& adapter = pd_->adapter();
+  adapter.node().observers().Tell(&Observer::BeforeDeregistration, adapter, grant_.lkey);
   if (in_use()) {
-    for (const auto& [index, grant] : pd_->adapter().keys()) {
+    for (const auto& [index, grant] : adapter.keys()) {
       if (grant->window != nullptr && grant->window->region_.get() == this) grant->window->Unbind();
     }
   }
-  pd_->adapter().keys().Remove(grant_.lkey);
-  pd_->adapter().node().ChangeLockedMemory(locked_bytes_, 0).IgnoreError();
+  adapter.keys().Remove(grant_.lkey);
+  adapter.node().ChangeLockedMemory(locked_bytes_, 0).IgnoreError();
 }
 
 absl::Status MemoryRegion::Reregister(ProtectionDomain& pd, const RegionSpec& spec) {
@@ -99,6 +103,7 @@ absl::StatusOr<std::unique_ptr<MemoryWindow>> MemoryWindow::Create(ProtectionDom
   if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2) {
     return ErrnoError(EINVAL, "there are no windows of type %d", type);
   }
+  FAUX_RETURN_IF_ERROR(pd.adapter().Admit("ibv_alloc_mw"));
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, pd.adapter().quotas().mw.Take());
   return std::unique_ptr<MemoryWindow>(new MemoryWindow(pd, type, std::move(quota)));
 }

@@ -11,6 +11,7 @@ namespace fauxband::emu {
 
 absl::Status MulticastGroups::Attach(QueuePair& qp, const ibv_gid& group, uint16_t lid) {
   FAUX_RETURN_IF_ERROR(adapter_.Require(&Features::multicast, "multicast"));
+  FAUX_RETURN_IF_ERROR(adapter_.Admit("ibv_attach_mcast", qp.number()));
   if (qp.type() != IBV_QPT_UD) return ErrnoError(EINVAL, "only a UD QP can join a group");
   if (!IsMulticastGid(group)) return ErrnoError(EINVAL, "the GID is no multicast address");
   if (!adapter_.port().is_ethernet() && (lid < kFirstMulticastLid || lid == 0xffff)) {

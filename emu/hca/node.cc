@@ -22,10 +22,16 @@ void Node::Receive(const Frame& frame) {
                       ? adapters_[header.destination_device].qps().Find(header.destination_qp)
                       : nullptr;
   if (header.opcode == Opcode::kProbe) {
-    if (qp == nullptr || !qp->DeferProbe(header)) EchoProbe(host_, header);
+    if (qp == nullptr) return EchoProbe(host_, header, WhyNoQpAt(header.destination_device));
+    if (!qp->DeferProbe(header)) EchoProbe(host_, header, qp->WhyUnanswered(header));
   } else if (qp != nullptr) {
     qp->Receive(frame);
   }
+}
+
+std::string Node::WhyNoQpAt(DeviceIndex device) const {
+  if (device >= adapters_.size()) return "the LID or GID in ah_attr leads to no device";
+  return adapters_[device].name() + " has no such QP";
 }
 
 void Node::ReceiveMulticast(const Frame& frame) {
@@ -55,6 +61,10 @@ void Node::OnMemberLost(Member member) {
   for (Adapter& adapter : adapters_) {
     for (const auto& [number, qp] : adapter.qps()) qp->OnMemberLost(member);
   }
+}
+
+Time Node::DeadlineAfter(Time timeout) const {
+  return host_.Now() + std::max(std::chrono::duration_cast<Time>(timeout * time_scale_), Time(1));
 }
 
 void Node::Schedule(QueuePair& qp) {

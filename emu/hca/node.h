@@ -7,6 +7,8 @@
 
 #include "base/status.h"
 #include "emu/hca/adapter.h"
+#include "emu/hca/interceptor.h"
+#include "emu/hca/observer.h"
 #include "emu/profile/profile.h"
 #include "emu/wire/frame.h"
 #include "emu/wire/host.h"
@@ -32,7 +34,15 @@ class Node {
   bool has_scheduled_qps() const { return !scheduled_.empty(); }
   void OnMemberLost(Member member);
 
+  Observers& observers() { return observers_; }
+  // Null while there are no faults.
+  Interceptor* interceptor() const { return interceptor_; }
+  void set_interceptor(Interceptor* interceptor) { interceptor_ = interceptor; }
+  // Every timeout of the adapters and the connection manager is multiplied by this.
+  void set_time_scale(double scale) { time_scale_ = scale; }
+
   // For the adapter's own objects.
+  Time DeadlineAfter(Time timeout) const;
   Host& host() const { return host_; }
   TimerQueue& timers() const { return timers_; }
   void Schedule(QueuePair& qp);
@@ -42,13 +52,17 @@ class Node {
 
  private:
   void ReceiveMulticast(const Frame& frame);
+  std::string WhyNoQpAt(DeviceIndex device) const;
 
   Host& host_;
   TimerQueue& timers_;
   Profile profile_;
+  Observers observers_;
   std::deque<Adapter> adapters_;
   std::vector<QueuePair*> scheduled_;
   uint64_t locked_bytes_ = 0;
+  Interceptor* interceptor_ = nullptr;
+  double time_scale_ = 1;
 };
 
 }  // namespace fauxband::emu

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 
@@ -42,6 +44,14 @@ class Numbered {
   T* Find(uint32_t number) const {
     const auto found = objects_.find(number);
     return found == objects_.end() ? nullptr : found->second;
+  }
+
+  std::vector<T*> InOrder() const {
+    std::vector<T*> objects;
+    objects.reserve(objects_.size());
+    for (const auto& [number, object] : objects_) objects.push_back(object);
+    std::ranges::sort(objects, {}, &T::number);
+    return objects;
   }
 
   // In no order.

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "emu/hca/adapter.h"
+#include "emu/hca/node.h"
 
 namespace fauxband::emu {
 namespace {
@@ -11,9 +12,24 @@ std::optional<LocalFailure> AsFailure(ibv_wc_status status, const absl::Status& 
   return LocalFailure{status, absl::StrCat(error.message())};
 }
 
+// A remote error is left to the peer, so that its QP fails as it really would.
+std::optional<LocalFailure> Doom(const QueuePair& qp, SendRequest& request, ibv_wc_status status) {
+  request.is_doomed = true;
+  if (qp.type() == IBV_QPT_RC && !request.operation->is_local) {
+    if (status == IBV_WC_REM_INV_REQ_ERR) request.forced_refusal = Header::kRefuseAsInvalid;
+    if (status == IBV_WC_REM_ACCESS_ERR) request.forced_refusal = Header::kRefuseAccess;
+    if (status == IBV_WC_REM_OP_ERR) request.forced_refusal = Header::kRefuseOperation;
+  }
+  if (request.forced_refusal != 0) return std::nullopt;
+  return LocalFailure{status, "it was chosen to fail"};
+}
+
 }  // namespace
 
-std::optional<LocalFailure> StartRequest(QueuePair& qp, const SendRequest& request) {
+std::optional<LocalFailure> StartRequest(QueuePair& qp, SendRequest& request) {
+  if (Interceptor* interceptor = qp.adapter().node().interceptor()) {
+    if (const auto status = interceptor->OnRequest(qp, request)) return Doom(qp, request, *status);
+  }
   switch (request.operation->completion) {
     case IBV_WC_BIND_MW:
       return AsFailure(IBV_WC_MW_BIND_ERR, MemoryWindow::Bind(qp.accessor(), request.binding));
@@ -48,7 +64,7 @@ FrameOutcome SendPayloadFrame(QueuePair& qp, size_t position, Sequence from) {
   header.key = request.remote.rkey;
   header.length = request.length;
   header.value = request.value;
-  if (offset == 0) header.flags |= Header::kFirst;
+  if (offset == 0) header.flags |= Header::kFirst | request.forced_refusal;
   if (offset + header.payload_size == request.length) header.flags |= LastPacketFlags(request);
 
   Host& host = qp.adapter().host();

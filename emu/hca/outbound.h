@@ -20,7 +20,7 @@ struct LocalFailure {
 };
 
 // Checks a request that is about to start, and executes it if it is a local operation.
-std::optional<LocalFailure> StartRequest(QueuePair& qp, const SendRequest& request);
+std::optional<LocalFailure> StartRequest(QueuePair& qp, SendRequest& request);
 
 // The flags that only the last packet of a request carries.
 uint8_t LastPacketFlags(const SendRequest& request);

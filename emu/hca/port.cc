@@ -47,9 +47,10 @@ ibv_mtu DevicePort::mtu() const { return static_cast<ibv_mtu>(std::countr_zero(p
 ibv_port_attr DevicePort::attributes() const {
   constexpr uint8_t kFourLanes = 2;
   constexpr uint8_t kEdr = 32;
+  constexpr uint8_t kPolling = 2;
   constexpr uint8_t kLinkUp = 5;
   return {
-      .state = IBV_PORT_ACTIVE,
+      .state = up_ ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
       .max_mtu = IBV_MTU_4096,
       .active_mtu = mtu(),
       .gid_tbl_len = static_cast<int>(profile_.limits.gid_tbl_len),
@@ -64,7 +65,7 @@ ibv_port_attr DevicePort::attributes() const {
       .subnet_timeout = static_cast<uint8_t>(is_ethernet() ? 0 : 18),
       .active_width = kFourLanes,
       .active_speed = kEdr,
-      .phys_state = kLinkUp,
+      .phys_state = up_ ? kLinkUp : kPolling,
       .link_layer =
           static_cast<uint8_t>(is_ethernet() ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND),
       .flags = static_cast<uint8_t>(is_ethernet() ? IBV_QPF_GRH_REQUIRED : 0),
@@ -152,7 +153,7 @@ ibv_grh DevicePort::AsReceived(const ibv_grh& header) const {
 absl::StatusOr<ibv_ah_attr> DevicePort::ReplyPath(const ibv_wc& completion,
                                                   const ibv_grh* received) const {
   ibv_ah_attr path = {.dlid = completion.slid,
-                      .sl = completion.sl,
+                      .sl = is_ethernet() ? uint8_t{0} : completion.sl,
                       .src_path_bits = completion.dlid_path_bits,
                       .port_num = kPortNumber};
   if ((completion.wc_flags & IBV_WC_GRH) == 0) return path;

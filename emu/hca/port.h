@@ -20,6 +20,7 @@ class DevicePort {
     uint32_t bad_qkey = 0;
     // Datagrams that found no receive.
     uint32_t no_receive = 0;
+    uint32_t bad_checksum = 0;
   };
 
   DevicePort(const Profile& profile, DeviceIndex device, int device_count)
@@ -28,6 +29,8 @@ class DevicePort {
   bool is_ethernet() const { return profile_.link_layer == LinkLayer::kEthernet; }
   ibv_mtu mtu() const;
   ibv_port_attr attributes() const;
+  bool is_up() const { return up_; }
+  void set_up(bool up) { up_ = up; }
   Counters& counters() { return counters_; }
 
   // Nothing for an entry that is empty or past the end. InfiniBand has one GID. RoCE has a
@@ -56,6 +59,7 @@ class DevicePort {
   const Profile& profile_;
   DeviceIndex device_;
   int device_count_;
+  bool up_ = true;
   Counters counters_;
 };
 

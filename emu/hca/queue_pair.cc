@@ -53,6 +53,7 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(ProtectionDomain& p
   Adapter& adapter = pd.adapter();
   if (spec.srq != nullptr) spec.capacity.max_recv_wr = spec.capacity.max_recv_sge = 0;
   FAUX_RETURN_IF_ERROR(CheckSpec(adapter, spec));
+  FAUX_RETURN_IF_ERROR(adapter.Admit("ibv_create_qp"));
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().qp.Take());
   const std::optional<uint32_t> number = spec.number ? spec.number : adapter.qps().FindFree(1);
   if (!number.has_value()) return ErrnoError(ENOMEM, "no QP number is free");
@@ -62,6 +63,7 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(ProtectionDomain& p
 
 QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota> quota)
     : pd_(&pd),
+      observers_(pd.adapter().node().observers()),
       quota_(std::move(quota)),
       send_cq_(spec.send_cq),
       receive_cq_(spec.receive_cq),
@@ -77,10 +79,15 @@ QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota
 }
 
 QueuePair::~QueuePair() {
+  observers_.Tell(&Observer::OnDestroy, *this);
   Reset();
   adapter().node().Unschedule(*this);
   adapter().qps().Remove(number_);
   if (type_ == IBV_QPT_UD) adapter().multicast_groups().DetachAll(*this);
+}
+
+std::string QueuePair::name() const {
+  return absl::StrFormat("%s qp %#08x", adapter().name(), number_);
 }
 
 ibv_qp_attr QueuePair::Query() const {
@@ -92,6 +99,7 @@ ibv_qp_attr QueuePair::Query() const {
 }
 
 absl::Status QueuePair::Modify(const ibv_qp_attr& attributes, int mask) {
+  FAUX_RETURN_IF_ERROR(adapter().Admit("ibv_modify_qp", number_));
   const ibv_qp_state next = (mask & IBV_QP_STATE) != 0 ? attributes.qp_state : state();
   FAUX_RETURN_IF_ERROR(CheckTransition(type_, state(), next, mask));
   if ((mask & IBV_QP_CUR_STATE) != 0 && attributes.cur_qp_state != state()) {
@@ -127,7 +135,8 @@ absl::Status QueuePair::Resize(uint32_t send_depth, uint32_t receive_depth) {
 }
 
 void QueuePair::Enter(ibv_qp_state state) {
-  attributes_.qp_state = state;
+  const ibv_qp_state previous = std::exchange(attributes_.qp_state, state);
+  observers_.Tell(&Observer::OnStateChange, *this, previous);
   attributes_.sq_draining = state == IBV_QPS_SQD ? 1 : 0;
   const bool reliable = type_ == IBV_QPT_RC;
   switch (state) {
@@ -172,14 +181,20 @@ void QueuePair::Reset() {
 
 template <typename Post>
 absl::Status QueuePair::PostToSendQueue(Post post) {
+  FAUX_RETURN_IF_ERROR(adapter().Admit("ibv_post_send", number_));
   if (state() < IBV_QPS_RTS) {
     if (adapter().profile().quirks.drops_early_sends) return absl::OkStatus();
     return ErrnoError(EINVAL, "the QP is in %s; sends may be posted from RTS on",
                       StateName(state()));
   }
+  const size_t first = sends_.size();
   FAUX_RETURN_IF_ERROR(post());
+  for (size_t position = first; !observers_.empty() && position < sends_.size(); ++position) {
+    observers_.Tell(&Observer::OnSendPosted, *this, position);
+  }
   if (state() >= IBV_QPS_SQE) FlushSends();
-  Schedule();
+  Interceptor* interceptor = adapter().node().interceptor();
+  if (interceptor == nullptr || !interceptor->DefersSends(*this)) Schedule();
   return absl::OkStatus();
 }
 
@@ -196,11 +211,13 @@ absl::Status QueuePair::PostBind(uint64_t wr_id, unsigned flags, const Binding& 
 }
 
 absl::Status QueuePair::PostReceive(const ibv_recv_wr& request) {
+  FAUX_RETURN_IF_ERROR(adapter().Admit("ibv_post_recv", number_));
   if (srq_) return ErrnoError(EINVAL, "the QP receives from an SRQ; post there");
   if (state() == IBV_QPS_RESET) {
     return ErrnoError(EINVAL, "the QP is in RESET; receives may be posted from INIT on");
   }
   FAUX_RETURN_IF_ERROR(receives_.Post(request));
+  observers_.Tell(&Observer::OnReceivePosted, *this, request);
   if (state() == IBV_QPS_ERR) FlushReceives();
   return absl::OkStatus();
 }
@@ -222,6 +239,7 @@ void QueuePair::Receive(const Frame& frame) {
     if (!std::exchange(heard_from_peer_, true) && state() == IBV_QPS_RTR && type_ != IBV_QPT_UD) {
       Raise(IBV_EVENT_COMM_EST);
     }
+    observers_.Tell(&Observer::BeforeDelivery, *this);
     responder_->Receive(frame);
   } else if (requester_ != nullptr) {
     requester_->Receive(frame);
@@ -246,6 +264,28 @@ bool QueuePair::DeferProbe(const Header& probe) {
   return responder_ != nullptr && responder_->DeferProbe(probe);
 }
 
+std::string QueuePair::WhyUnanswered(const Header& probe) const {
+  if (type_ != IBV_QPT_RC) return "that QP is not of type RC";
+  if (state() < IBV_QPS_RTR || state() == IBV_QPS_ERR) {
+    return absl::StrCat("that QP is in ", StateName(state()));
+  }
+  const std::deque<Adapter>& adapters = adapter().node().adapters();
+  if (peer_device_ >= adapters.size()) return "the ah_attr of that QP leads to no device";
+  if (probe.source_qp != attributes_.dest_qp_num || probe.source_device != peer_device_) {
+    return absl::StrFormat("that QP is connected to qp %#08x on %s", attributes_.dest_qp_num,
+                           adapters[peer_device_].name());
+  }
+  if (const uint16_t pkey = DevicePort::Pkey(attributes_.pkey_index);
+      !DevicePort::PkeysMatch(probe.pkey, pkey)) {
+    return absl::StrFormat("that QP's P_Key, %#06x, does not admit %#06x", pkey, probe.pkey);
+  }
+  if (const uint32_t expected = responder_->expected_psn(); Widen(probe.psn, expected) > expected) {
+    return absl::StrFormat("that QP expects PSN %#08x; its rq_psn must be this QP's sq_psn",
+                           expected);
+  }
+  return "";
+}
+
 void QueuePair::OnMemberLost(Member member) {
   if (requester_ != nullptr && MemberOf(attributes_.dest_qp_num) == member) {
     requester_->OnPeerLost();
@@ -266,39 +306,63 @@ Header QueuePair::HeaderFor(Opcode opcode) const {
           .service_level = attributes_.ah_attr.sl};
 }
 
-void QueuePair::CompleteSend() { cq_overran_ |= !sends_.Complete(IBV_WC_SUCCESS, *send_cq_); }
+void QueuePair::CompleteSend() {
+  ++counters_.requests;
+  EndSend(IBV_WC_SUCCESS);
+}
+
+void QueuePair::EndSend(ibv_wc_status status) {
+  observers_.Tell(&Observer::OnSendEnd, *this, status);
+  cq_overran_ |= !sends_.Complete(status, *send_cq_);
+}
+
+void QueuePair::NoteFailure(std::string failure) {
+  if (failure_.empty()) observers_.Explain(absl::StrCat(name(), ": ", failure));
+  failure_ = std::move(failure);
+}
 
 void QueuePair::FailSend(ibv_wc_status status, absl::string_view reason) {
-  failure_ = absl::StrFormat("%s (wr_id %d) failed with %s: %s", sends_[0].operation->name,
-                             sends_[0].wr_id, StatusName(status), reason);
-  cq_overran_ |= !sends_.Complete(status, *send_cq_);
+  std::string failure =
+      absl::StrFormat("%s (wr_id %d) failed with %s: %s", sends_[0].operation->name,
+                      sends_[0].wr_id, StatusName(status), reason);
+  if (const Interceptor* interceptor = adapter().node().interceptor()) {
+    const std::string blame = interceptor->Blame(*this, status);
+    if (!blame.empty()) absl::StrAppend(&failure, "; see ", blame);
+  }
+  NoteFailure(std::move(failure));
+  EndSend(status);
   Enter(type_ == IBV_QPT_RC ? IBV_QPS_ERR : IBV_QPS_SQE);
 }
 
 void QueuePair::FlushSends() {
   if (requester_ != nullptr) requester_->Abandon();
-  while (!sends_.empty()) cq_overran_ |= !sends_.Complete(IBV_WC_WR_FLUSH_ERR, *send_cq_);
+  while (!sends_.empty()) EndSend(IBV_WC_WR_FLUSH_ERR);
 }
 
 const TakenReceive* QueuePair::TakeReceive() {
+  Interceptor* interceptor = adapter().node().interceptor();
+  if (!holds_receive_ && interceptor != nullptr && interceptor->HidesReceives(*this))
+    return nullptr;
   if (!holds_receive_) holds_receive_ = srq_ ? srq_->Take(taken_) : receives_.Take(taken_);
   return holds_receive_ ? &taken_ : nullptr;
 }
 
 void QueuePair::EndReceive(const ibv_wc& completion, bool solicited) {
   holds_receive_ = false;
+  observers_.Tell(&Observer::OnReceiveEnd, *this, completion);
   cq_overran_ |= !receive_cq_->Add({completion}, solicited);
 }
 
 void QueuePair::CompleteReceive(ibv_wc completion, bool solicited) {
+  ++counters_.receives;
   completion.wr_id = taken_.wr_id;
   completion.qp_num = number_;
   EndReceive(completion, solicited);
 }
 
 void QueuePair::FailReceive(ibv_wc_status status, absl::string_view reason) {
-  failure_ = absl::StrFormat("receive (wr_id %d) failed with %s: %s", taken_.wr_id,
-                             StatusName(status), reason);
+  NoteFailure(absl::StrFormat("receive (wr_id %d) failed with %s: %s", taken_.wr_id,
+                              StatusName(status), reason));
   EndReceive(FailedCompletion(taken_.wr_id, status, number_), /*solicited=*/false);
   Enter(IBV_QPS_ERR);
 }
@@ -310,7 +374,7 @@ void QueuePair::FlushReceives() {
 }
 
 void QueuePair::Fail(ibv_event_type event, absl::string_view reason) {
-  failure_ = absl::StrCat(reason);
+  NoteFailure(absl::StrCat(reason));
   Raise(event);
   Enter(IBV_QPS_ERR);
 }

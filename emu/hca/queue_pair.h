@@ -11,6 +11,7 @@
 #include "base/use.h"
 #include "emu/hca/completion_queue.h"
 #include "emu/hca/memory.h"
+#include "emu/hca/observer.h"
 #include "emu/hca/receive_queue.h"
 #include "emu/hca/send_queue.h"
 #include "emu/hca/transport.h"
@@ -32,6 +33,15 @@ class QueuePair {
     std::optional<uint32_t> number;
   };
 
+  // Since it was made.
+  struct Counters {
+    // Those that completed successfully.
+    uint64_t requests = 0;
+    uint64_t receives = 0;
+    uint64_t retries = 0;
+    uint64_t rnr_waits = 0;
+  };
+
   static absl::StatusOr<std::unique_ptr<QueuePair>> Create(ProtectionDomain& pd, Spec spec);
   QueuePair(const QueuePair&) = delete;
   QueuePair& operator=(const QueuePair&) = delete;
@@ -39,11 +49,22 @@ class QueuePair {
   ~QueuePair();
 
   uint32_t number() const { return number_; }
+  // "faux0 qp 0x008002"
+  std::string name() const;
   ibv_qp_type type() const { return type_; }
   ibv_qp_state state() const { return attributes_.qp_state; }
   ibv_qp_attr Query() const;
   // Why the QP last went to ERR or SQE by itself. Empty if it has not.
   const std::string& failure() const { return failure_; }
+
+  Counters& counters() { return counters_; }
+  CompletionQueue& send_cq() const { return *send_cq_; }
+  CompletionQueue& receive_cq() const { return *receive_cq_; }
+  SharedReceiveQueue* srq() const { return srq_.get(); }
+  DeviceIndex peer_device() const { return peer_device_; }
+  uint32_t receives_posted() const { return receives_.size() + (holds_receive_ ? 1 : 0); }
+  // The send queue must not be empty.
+  const SendRequest& oldest_send() const { return sends_.front(); }
 
   // A failure changes nothing.
   absl::Status Modify(const ibv_qp_attr& attributes, int mask);
@@ -61,12 +82,15 @@ class QueuePair {
   void Receive(const Frame& frame);
   Flow Transmit();
   bool DeferProbe(const Header& probe);
+  // What keeps this QP from answering the one that sent `probe`. Empty if nothing does.
+  std::string WhyUnanswered(const Header& probe) const;
   void OnMemberLost(Member member);
 
   // For the requester and the responder.
   Adapter& adapter() const { return pd_->adapter(); }
   Accessor accessor() const { return {pd_.get(), number_}; }
   const ibv_qp_attr& attributes() const { return attributes_; }
+  const Observers& observers() const { return observers_; }
   SendQueue& sends() { return sends_; }
   void Schedule();
   // A header addressed to the peer of a connected QP.
@@ -95,6 +119,8 @@ class QueuePair {
   bool Admits(const Header& header);
   void Enter(ibv_qp_state state);
   void Reset();
+  void EndSend(ibv_wc_status status);
+  void NoteFailure(std::string failure);
   void FlushSends();
   void FlushReceives();
   void EndReceive(const ibv_wc& completion, bool solicited);
@@ -102,6 +128,7 @@ class QueuePair {
   void Raise(ibv_event_type event);
 
   Use<ProtectionDomain> pd_;
+  const Observers& observers_;
   Use<Quota> quota_;
   Use<CompletionQueue> send_cq_;
   Use<CompletionQueue> receive_cq_;
@@ -126,6 +153,7 @@ class QueuePair {
   // Set where a completion is lost, and acted on once the protocol has finished its step.
   bool cq_overran_ = false;
   std::string failure_;
+  Counters counters_;
 };
 
 const char* StatusName(ibv_wc_status status);

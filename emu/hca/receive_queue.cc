@@ -1,6 +1,7 @@
 #include "emu/hca/receive_queue.h"
 
 #include "emu/hca/adapter.h"
+#include "emu/hca/node.h"
 
 namespace fauxband::emu {
 namespace {
@@ -51,6 +52,7 @@ absl::StatusOr<std::unique_ptr<SharedReceiveQueue>> SharedReceiveQueue::Create(P
   FAUX_RETURN_IF_ERROR(CheckSrqDepth(adapter, spec.depth));
   FAUX_RETURN_IF_ERROR(CheckAtMost("the SRQ's max_sge", spec.max_segments, "max_srq_sge",
                                    adapter.limits().max_srq_sge));
+  FAUX_RETURN_IF_ERROR(adapter.Admit("ibv_create_srq"));
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().srq.Take());
   return std::unique_ptr<SharedReceiveQueue>(
       new SharedReceiveQueue(pd, std::move(spec), std::move(quota)));
@@ -62,7 +64,20 @@ SharedReceiveQueue::SharedReceiveQueue(ProtectionDomain& pd, Spec spec, Use<Quot
       on_event_(std::move(spec.on_event)),
       queue_(spec.depth, std::max(spec.max_segments, 1U)) {}
 
+absl::Status SharedReceiveQueue::Post(const ibv_recv_wr& request) {
+  FAUX_RETURN_IF_ERROR(pd_->adapter().Admit("ibv_post_srq_recv"));
+  if (failed_) return ErrnoError(EINVAL, "the SRQ is in error");
+  FAUX_RETURN_IF_ERROR(queue_.Post(request));
+  pd_->adapter().node().observers().Tell(&Observer::OnSharedReceivePosted, *this, request);
+  return absl::OkStatus();
+}
+
+void SharedReceiveQueue::Fail() {
+  if (!std::exchange(failed_, true) && on_event_) on_event_(IBV_EVENT_SRQ_ERR);
+}
+
 absl::Status SharedReceiveQueue::Modify(const ibv_srq_attr& attributes, int mask) {
+  FAUX_RETURN_IF_ERROR(pd_->adapter().Admit("ibv_modify_srq"));
   if ((mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT)) != 0) {
     return ErrnoError(EINVAL, "unknown bits in the SRQ attribute mask %#x", mask);
   }
@@ -81,6 +96,7 @@ absl::Status SharedReceiveQueue::Modify(const ibv_srq_attr& attributes, int mask
 }
 
 bool SharedReceiveQueue::Take(TakenReceive& receive) {
+  if (failed_) return false;
   if (!queue_.Take(receive)) return false;
   if (queue_.size() < limit_) {
     limit_ = 0;

@@ -65,9 +65,12 @@ class SharedReceiveQueue : public Usable {
   uint32_t size() const { return queue_.size(); }
   ibv_srq_attr attributes() const { return {queue_.depth(), queue_.max_segments(), limit_}; }
 
-  absl::Status Post(const ibv_recv_wr& request) { return queue_.Post(request); }
+  absl::Status Post(const ibv_recv_wr& request);
   // `mask` holds IBV_SRQ_MAX_WR, IBV_SRQ_LIMIT or both. A failure changes nothing.
   absl::Status Modify(const ibv_srq_attr& attributes, int mask);
+
+  // For faults: raises SRQ_ERR, after which it takes no posts and gives no receives.
+  void Fail();
 
   // For QPs.
   bool Take(TakenReceive& receive);
@@ -81,6 +84,7 @@ class SharedReceiveQueue : public Usable {
   ReceiveQueue queue_;
   // 0 when not armed.
   uint32_t limit_ = 0;
+  bool failed_ = false;
 };
 
 // The scatter list of a work request, if it has at most `max_segments`.

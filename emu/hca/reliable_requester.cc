@@ -14,6 +14,7 @@ namespace fauxband::emu {
 namespace {
 
 constexpr uint8_t kRnrRetryForEver = 7;
+constexpr const char* kNoOwner = "no process on the fabric owns that QP number";
 
 class ReliableRequester final : public Requester, private Timer {
  public:
@@ -50,9 +51,9 @@ class ReliableRequester final : public Requester, private Timer {
 
   void OnTimer() override;
   void RestartAckTimer();
-  void OnTimeout();
+  void OnTimeout(absl::string_view trouble);
   void OnGap();
-  void Retry(const char* cause);
+  void Retry(const char* cause, absl::string_view trouble = {});
   void Rewind();
 
   uint32_t mtu() const { return 128U << qp_.attributes().path_mtu; }
@@ -137,7 +138,7 @@ FrameOutcome ReliableRequester::SendFrame(const SendRequest& request) {
   const uint64_t offset = (next_ - request.first) * mtu();
   Header header = qp_.HeaderFor(request.operation->wire);
   header.psn = PsnOf(next_);
-  header.flags = Header::kFirst | Header::kLast;
+  header.flags = Header::kFirst | Header::kLast | request.forced_refusal;
   header.address = request.remote.address + offset;
   header.key = request.remote.rkey;
   header.length = request.length - offset;
@@ -156,8 +157,10 @@ void ReliableRequester::NoteFailure(size_t position, LocalFailure failure) {
 
 void ReliableRequester::Receive(const Frame& response) {
   const Header& header = response.header;
+  const absl::string_view reason(reinterpret_cast<const char*>(response.payload.data()),
+                                 response.payload.size());
   if (header.opcode == Opcode::kProbeEcho) {
-    if (waiting_ == Waiting::kForProbeEcho && header.value == probe_number_) OnTimeout();
+    if (waiting_ == Waiting::kForProbeEcho && header.value == probe_number_) OnTimeout(reason);
     return;
   }
   const Sequence first = Widen(header.psn, unanswered_);
@@ -167,8 +170,6 @@ void ReliableRequester::Receive(const Frame& response) {
   if (!AcknowledgeBefore(header.opcode == Opcode::kAck ? first + 1 : first)) return OnGap();
   if (started_ == 0) return;
 
-  const absl::string_view reason(reinterpret_cast<const char*>(response.payload.data()),
-                                 response.payload.size());
   switch (header.opcode) {
     case Opcode::kReadResponse:
     case Opcode::kAtomicAck:
@@ -212,6 +213,7 @@ void ReliableRequester::TakeData(Frame response, Sequence first) {
                         "the response does not fit the request; do both "
                         "QPs have the same path MTU?");
   }
+  qp_.observers().Tell(&Observer::BeforeDelivery, qp_);
   if (const absl::Status placed = sends_.Scatter(0, offset, response.payload); !placed.ok()) {
     return qp_.FailSend(IBV_WC_LOC_PROT_ERR, placed.message());
   }
@@ -255,13 +257,15 @@ void ReliableRequester::OnRnrNak(unsigned timer_code) {
   retries_ = 0;
   Rewind();
   waiting_ = Waiting::kOutRnrDelay;
-  StartTimer(host_.Now() + RnrDelay(timer_code));
+  ++qp_.counters().rnr_waits;
+  qp_.observers().Tell(&Observer::OnRnrWait, qp_, RnrDelay(timer_code));
+  StartTimer(qp_.adapter().node().DeadlineAfter(RnrDelay(timer_code)));
 }
 
 void ReliableRequester::RestartAckTimer() {
   const uint8_t timeout = qp_.attributes().timeout;
   if (timeout == 0 || next_ == unanswered_) return StopTimer();
-  StartTimer(host_.Now() + AckTimeout(timeout));
+  StartTimer(qp_.adapter().node().DeadlineAfter(AckTimeout(timeout)));
 }
 
 void ReliableRequester::OnTimer() {
@@ -273,16 +277,17 @@ void ReliableRequester::OnTimer() {
   waiting_ = Waiting::kForProbeEcho;
   Header probe = qp_.HeaderFor(Opcode::kProbe);
   probe.value = ++probe_number_;
-  if (!host_.SendNow(probe, {})) OnTimeout();
+  probe.psn = PsnOf(unanswered_);
+  if (!host_.SendNow(probe, {})) OnTimeout(kNoOwner);
 }
 
 void ReliableRequester::OnPeerLost() {
-  if (waiting_ == Waiting::kForProbeEcho) OnTimeout();
+  if (waiting_ == Waiting::kForProbeEcho) OnTimeout(kNoOwner);
 }
 
-void ReliableRequester::OnTimeout() {
+void ReliableRequester::OnTimeout(absl::string_view trouble) {
   retried_for_gap_ = false;
-  Retry("there was no answer");
+  Retry("there was no answer", trouble);
 }
 
 // The peer has seen, or answered, a later packet than the one we wait for. All that is in flight
@@ -293,14 +298,16 @@ void ReliableRequester::OnGap() {
   }
 }
 
-void ReliableRequester::Retry(const char* cause) {
+void ReliableRequester::Retry(const char* cause, absl::string_view trouble) {
   const ibv_qp_attr& attributes = qp_.attributes();
   if (retries_++ >= attributes.retry_cnt) {
     return qp_.FailSend(
         IBV_WC_RETRY_EXC_ERR,
-        absl::StrFormat("%s in %d tries to reach qp %#08x at PSN %#08x (timeout %d)", cause,
-                        retries_, attributes.dest_qp_num, PsnOf(unanswered_), attributes.timeout));
+        absl::StrFormat("%s in %d tries to reach qp %#08x at PSN %#08x (timeout %d)%s%s", cause,
+                        retries_, attributes.dest_qp_num, PsnOf(unanswered_), attributes.timeout,
+                        trouble.empty() ? "" : "; ", trouble));
   }
+  ++qp_.counters().retries;
   Rewind();
   waiting_ = Waiting::kForAnswer;
   qp_.Schedule();

@@ -97,7 +97,9 @@ void ReliableResponder::Receive(const Frame& request) {
 void ReliableResponder::Execute(const Frame& request) {
   const Header& header = request.header;
   std::optional<Refusal> refusal;
-  if (header.opcode == Opcode::kSend || header.opcode == Opcode::kWrite) {
+  if (header.has(Header::kRefuseOperation)) {
+    refusal = ForcedRefusal(header);
+  } else if (header.opcode == Opcode::kSend || header.opcode == Opcode::kWrite) {
     refusal = message_.Place(request);
     if (!refusal.has_value()) {
       expected_ += request.packets();

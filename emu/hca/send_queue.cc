@@ -191,7 +191,7 @@ bool SendQueue::Complete(ibv_wc_status status, CompletionQueue& cq) {
   const SendRequest request = queue_.Pop();
   ++held_slots_;
   ++unreported_;
-  if (status == IBV_WC_SUCCESS && !signal_all_ && !request.has(IBV_SEND_SIGNALED)) return true;
+  if (status == IBV_WC_SUCCESS && !is_signalled(request)) return true;
   const ibv_wc wc = status != IBV_WC_SUCCESS
                         ? FailedCompletion(request.wr_id, status, owner_.qp_number)
                         : ibv_wc{.wr_id = request.wr_id,

@@ -61,6 +61,9 @@ struct SendRequest {
   // Set by the requester when it starts the request.
   uint32_t packets;
   Sequence first;
+  // A fault rule has chosen it. If the peer is to refuse it, these are the header's flags for that.
+  bool is_doomed;
+  uint8_t forced_refusal;
 };
 
 // The requests of a QP from their post until their completion, and their slots until that is
@@ -74,6 +77,13 @@ class SendQueue {
   uint32_t depth() const { return queue_.depth(); }
   uint32_t slots_taken() const { return queue_.size() + held_slots_; }
   SendRequest& operator[](size_t position) { return queue_[position]; }
+  const SendRequest& front() const { return queue_.front(); }
+
+  // Not for inline data.
+  std::span<const ibv_sge> ListAt(size_t position);
+  bool is_signalled(const SendRequest& request) const {
+    return signal_all_ || request.has(IBV_SEND_SIGNALED);
+  }
 
   // Ignores `next`.
   absl::Status Post(const ibv_send_wr& request);
@@ -100,7 +110,6 @@ class SendQueue {
                          SendRequest& entry) const;
   absl::Status CheckRoom(size_t position) const;
   absl::Status CopyInline(std::span<const ibv_sge> list, size_t position);
-  std::span<const ibv_sge> ListAt(size_t position);
 
   Accessor owner_;
   ibv_qp_type type_;

@@ -52,10 +52,11 @@ std::unique_ptr<Requester> MakeUnreliableRequester(QueuePair& qp);
 std::unique_ptr<Responder> MakeReliableResponder(QueuePair& qp);
 std::unique_ptr<Responder> MakeUnreliableResponder(QueuePair& qp);
 
-inline void EchoProbe(Host& host, const Header& probe) {
+// `trouble` says why the prober gets no answers, if the cause lies here.
+inline void EchoProbe(Host& host, const Header& probe, absl::string_view trouble = {}) {
   Header echo = ReplyTo(probe, Opcode::kProbeEcho);
   echo.value = probe.value;
-  host.SendNow(echo, {});
+  host.SendNow(echo, std::as_bytes(std::span(trouble)));
 }
 
 }  // namespace fauxband::emu

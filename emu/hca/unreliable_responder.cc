@@ -61,7 +61,12 @@ class DatagramResponder final : public Responder {
     if (!refusal.has_value()) refusal = PlaceInReceive(qp_, sizeof(ibv_grh), data);
 
     if (!refusal.has_value()) {
-      CompleteReceive(qp_, header, sizeof(ibv_grh) + data.size());
+      Header last = header;
+      // On Ethernet, ConnectX gives the packet's type in this field, and UCX relies on that.
+      if (port.is_ethernet() && is_global) {
+        last.service_level = IsIpv4Gid(Load<ibv_grh>(request.payload).sgid) ? 2 : 1;
+      }
+      CompleteReceive(qp_, last, sizeof(ibv_grh) + data.size());
     } else if (IsLocalError(*refusal)) {
       FailQp(qp_, *refusal);
     } else {

@@ -25,6 +25,7 @@ class WorkQueue {
   bool empty() const { return requests_.empty(); }
 
   Request& operator[](size_t position) { return requests_[position]; }
+  const Request& front() const { return requests_.front(); }
   std::span<ibv_sge> RoomAt(size_t position) {
     return {lists_.get() + requests_.SlotOf(position) * stride_, stride_};
   }

@@ -39,6 +39,7 @@ faux_library(
         ":keys",
         ":profile",
         "//base:os",
+        "//base:spelling",
         "//base:status",
         "@com_google_absl//absl/strings",
         "@tomlplusplus",
@@ -52,7 +53,10 @@ faux_library(
     deps = [
         ":load",
         ":profile",
+        "//base:os",
         "//base:status",
+        "//emu/checks:options",
+        "//emu/faults:rules",
         "@com_google_absl//absl/strings",
     ],
 )

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/os.h"
+#include "base/spelling.h"
 #include "emu/profile/keys.h"
 
 namespace fauxband::emu {
@@ -20,19 +21,6 @@ namespace {
 constexpr BuiltinProfile kBuiltins[] = {
 #include "emu/profile/builtin_profiles.inc"
 };
-
-size_t EditDistance(const std::string& from, const std::string& to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
-    }
-  }
-  return row.back();
-}
 
 bool IsTable(const std::string& path) {
   return path == "limits" || path == "features" || path == "quirks";

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <random>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "base/os.h"
 #include "emu/profile/load.h"
 
 namespace fauxband::emu {
@@ -25,6 +28,19 @@ absl::StatusOr<bool> ParseSwitch(const std::string& text) {
   return ErrnoError(EINVAL, "expected 0 or 1, not \"%s\"", absl::CHexEscape(text));
 }
 
+absl::StatusOr<std::optional<uint64_t>> ParseSeed(const std::string& text) {
+  uint64_t seed = 0;
+  if (absl::SimpleAtoi(text, &seed)) return seed;
+  return ErrnoError(EINVAL, "expected a whole number from 0, not \"%s\"", absl::CHexEscape(text));
+}
+
+absl::StatusOr<double> ParseTimeScale(const std::string& text) {
+  double scale = 0;
+  if (absl::SimpleAtod(text, &scale) && scale >= 1e-6 && scale <= 1000) return scale;
+  return ErrnoError(EINVAL, "expected a factor from 0.000001 to 1000, such as 0.01, not \"%s\"",
+                    absl::CHexEscape(text));
+}
+
 template <typename T, typename Parse>
 absl::Status ReadVariable(const char* variable, Parse parse, T& setting) {
   const char* text = std::getenv(variable);
@@ -37,7 +53,39 @@ absl::Status ReadVariable(const char* variable, Parse parse, T& setting) {
   return absl::OkStatus();
 }
 
+absl::Status ReadFaults(Settings& settings) {
+  constexpr size_t kMaxFileSize = 1 << 20;
+  const std::vector<std::string> devices = DeviceNames(settings);
+  const auto load = [&devices](const std::string& path) -> absl::StatusOr<std::vector<Rule>> {
+    FAUX_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path, kMaxFileSize));
+    return ParseRuleFile(text, path, devices);
+  };
+  FAUX_RETURN_IF_ERROR(ReadVariable(kFaultsVariable, load, settings.faults));
+  std::vector<Rule> listed;
+  FAUX_RETURN_IF_ERROR(ReadVariable(
+      kFaultVariable, [&devices](const std::string& text) { return ParseRuleList(text, devices); },
+      listed));
+  settings.faults.insert(settings.faults.end(), listed.begin(), listed.end());
+  if (settings.faults.size() <= kMaxRules) return absl::OkStatus();
+  return ErrnoError(E2BIG, "the limit is %d fault rules", kMaxRules);
+}
+
 }  // namespace
+
+std::vector<std::string> DeviceNames(const Settings& settings) {
+  std::vector<std::string> names;
+  names.reserve(settings.devices);
+  for (int index = 0; index < settings.devices; ++index) {
+    names.push_back(absl::StrCat(settings.device_name, index));
+  }
+  return names;
+}
+
+uint64_t ChooseSeed() {
+  const uint32_t seed = std::random_device()();
+  Report(absl::StrFormat("random faults use seed %d; repeat them with --seed %d", seed, seed));
+  return seed;
+}
 
 absl::StatusOr<Settings> SettingsFromEnvironment() {
   Settings settings;
@@ -45,6 +93,11 @@ absl::StatusOr<Settings> SettingsFromEnvironment() {
   FAUX_RETURN_IF_ERROR(ReadVariable(kDevicesVariable, ParseDeviceCount, settings.devices));
   FAUX_RETURN_IF_ERROR(ReadVariable(kDeviceNameVariable, ParseDeviceName, settings.device_name));
   FAUX_RETURN_IF_ERROR(ReadVariable(kMemoryGuardVariable, ParseSwitch, settings.memory_guard));
+  FAUX_RETURN_IF_ERROR(ReadVariable(kSeedVariable, ParseSeed, settings.seed));
+  FAUX_RETURN_IF_ERROR(ReadVariable(kTimeScaleVariable, ParseTimeScale, settings.time_scale));
+  FAUX_RETURN_IF_ERROR(ReadFaults(settings));
+  FAUX_ASSIGN_OR_RETURN(settings.diagnostics, DiagnosticOptionsFromEnvironment());
+  if (const char* folder = std::getenv(kRunFolderVariable)) settings.run_folder = folder;
   if (const char* fabric = std::getenv(kFabricVariable)) settings.fabric = fabric;
   return settings;
 }

@@ -37,7 +37,8 @@ enum class Opcode : uint8_t {
 
   // Hardware answers while its process is stopped or slow, and we cannot. So before a requester
   // counts a timeout it sends a probe, which the peer echoes once it has answered all that came
-  // before. Probes are not part of the emulated network: filters never see them.
+  // before. Probes are not part of the emulated network: filters never see them. An echo's payload
+  // may say, in words, why the peer does not answer.
   kProbe,
   kProbeEcho,
 };
@@ -56,6 +57,10 @@ struct Header {
   static constexpr uint8_t kImmediate = 1 << 3;
   static constexpr uint8_t kInvalidate = 1 << 4;
   static constexpr uint8_t kGlobalRoute = 1 << 5;  // UD: the payload starts with an ibv_grh.
+  // Two bits that no real packet has: a fault rule wants the responder to refuse it in this way.
+  static constexpr uint8_t kRefuseAsInvalid = 1 << 6;
+  static constexpr uint8_t kRefuseAccess = 2 << 6;
+  static constexpr uint8_t kRefuseOperation = 3 << 6;
 
   bool has(uint8_t flag) const { return (flags & flag) != 0; }
   uint32_t mtu_bytes() const { return 128U << mtu; }

@@ -1,13 +1,35 @@
 #include "provider/core/dat.h"
 
+#include <array>
 #include <cstring>
 
-#include "base/os.h"
+#include "absl/strings/str_cat.h"
+#include "base/explain.h"
 
 namespace fauxband::provider {
+namespace {
 
-DAT_RETURN Refuse(const absl::Status& failure, DAT_RETURN_SUBTYPE resource) {
-  Report(failure.message());
+// From Because until the call returns. It needs no destructor, so it serves a thread to its end.
+struct Reason {
+  DAT_RETURN code;
+  std::array<char, 512> text;
+};
+thread_local Reason last_reason = {};
+
+bool IsAnswer(DAT_RETURN code) {
+  const DAT_RETURN type = DAT_GET_TYPE(code);
+  return type == DAT_QUEUE_EMPTY || type == DAT_TIMEOUT_EXPIRED || type == DAT_INTERRUPTED_CALL ||
+         type == DAT_ABORT || code == BadState(DAT_INVALID_STATE_EVD_UNWAITABLE);
+}
+
+std::string NameOf(DAT_RETURN code) {
+  const char* type = nullptr;
+  const char* subtype = nullptr;
+  if (dat_strerror(code, &type, &subtype) != kOk) return absl::StrFormat("%#x", code);
+  return DAT_GET_SUBTYPE(code) == DAT_NO_SUBTYPE ? type : absl::StrCat(type, " (", subtype, ")");
+}
+
+DAT_RETURN CodeFor(const absl::Status& failure, DAT_RETURN_SUBTYPE resource) {
   switch (ErrnoOf(failure)) {
     case EOPNOTSUPP:
     case ENOSYS:
@@ -22,6 +44,27 @@ DAT_RETURN Refuse(const absl::Status& failure, DAT_RETURN_SUBTYPE resource) {
     default:
       return OutOf(resource);
   }
+}
+
+}  // namespace
+
+DAT_RETURN Because(DAT_RETURN code, absl::string_view reason) {
+  absl::SNPrintF(last_reason.text.data(), last_reason.text.size(), ": %s", reason);
+  return last_reason.code = code;
+}
+
+void ExplainFailure(const char* call, DAT_RETURN code) {
+  if (IsAnswer(code)) return;
+  const bool has_reason = std::exchange(last_reason.code, kOk) == code;
+  try {
+    Explain(absl::StrCat(call, ": ", NameOf(code), has_reason ? last_reason.text.data() : ""));
+  } catch (const std::bad_alloc&) {
+    // The consumer still gets its code.
+  }
+}
+
+DAT_RETURN Refuse(const absl::Status& failure, DAT_RETURN_SUBTYPE resource) {
+  return Because(CodeFor(failure, resource), failure.message());
 }
 
 DAT_RETURN CheckQuery(uint64_t mask, uint64_t all_fields, const void* result) {

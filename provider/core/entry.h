@@ -2,9 +2,12 @@
 
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <functional>
 #include <mutex>
 #include <new>
+#include <string>
 #include <type_traits>
 
 #include "provider/core/object.h"
@@ -23,7 +26,7 @@ DAT_RETURN WithLock(Provider& provider, Call call) {
 
 // Calls `function` with the T that `handle` names, and `args`. With T as Object, any kind will do.
 template <typename T, auto function, typename... Args>
-DAT_RETURN Entry(DAT_HANDLE handle, Args... args) {
+DAT_RETURN Invoke(DAT_HANDLE handle, Args... args) {
   DAT_RETURN bad_handle = BadHandle(DAT_INVALID_HANDLE1);
   if constexpr (!std::is_same_v<T, Object>) bad_handle = BadHandle(T::kHandleSubtype);
   Provider* provider = Provider::Of(handle);
@@ -37,6 +40,27 @@ DAT_RETURN Entry(DAT_HANDLE handle, Args... args) {
     }
     return object != nullptr ? std::invoke(function, *object, args...) : bad_handle;
   });
+}
+
+inline DAT_RETURN Explained(const char* call, DAT_RETURN code) {
+  if (code != kOk) ExplainFailure(call, code);
+  return code;
+}
+
+// A string as a template's argument.
+struct CallName {
+  // NOLINTNEXTLINE(google-explicit-constructor): a literal must convert.
+  consteval CallName(const char* name) {
+    std::copy_n(name, std::char_traits<char>::length(name), text.begin());
+  }
+
+  std::array<char, 40> text = {};
+};
+
+// Invokes, and explains a failure as one of the call with this name.
+template <CallName name, typename T, auto function, typename... Args>
+DAT_RETURN Entry(DAT_HANDLE handle, Args... args) {
+  return Explained(name.text.data(), Invoke<T, function, Args...>(handle, args...));
 }
 
 }  // namespace fauxband::provider

@@ -23,7 +23,7 @@ template <auto function, typename T, typename... Args>
 DAT_RETURN Unpack(DAT_RETURN (* /*signature*/)(T&, Args...), DAT_HANDLE handle, va_list& args) {
   // Braces make the reads happen in order.
   const std::tuple<DAT_HANDLE, Args...> values{handle, Next<Args>(args)...};
-  return std::apply(Entry<T, function, Args...>, values);
+  return std::apply(Invoke<T, function, Args...>, values);
 }
 
 template <auto function>
@@ -131,6 +131,21 @@ DAT_RETURN Dispatch(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list& args)
   }
 }
 
+const char* NameOf(DAT_EXTENDED_OP operation) {
+  switch (operation) {
+    case DAT_IB_FETCH_AND_ADD_OP:
+      return "dat_ib_post_fetch_and_add";
+    case DAT_IB_CMP_AND_SWAP_OP:
+      return "dat_ib_post_cmp_and_swap";
+    case DAT_IB_RDMA_WRITE_IMMED_OP:
+      return "dat_ib_post_rdma_write_immed";
+    case DAT_IB_UD_SEND_OP:
+      return "dat_ib_post_send_ud";
+    default:
+      return "dat_extension_op";
+  }
+}
+
 }  // namespace
 
 DAT_RETURN ExtendedOperation(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list args) {
@@ -139,7 +154,7 @@ DAT_RETURN ExtendedOperation(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_li
   va_copy(own, args);
   const DAT_RETURN code = Dispatch(handle, operation, own);
   va_end(own);
-  return code;
+  return Explained(NameOf(operation), code);
 }
 
 }  // namespace fauxband::provider

@@ -6,7 +6,6 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
-#include "base/os.h"
 #include "provider/core/backend.h"
 #include "provider/core/cno.h"
 #include "provider/core/endpoint.h"
@@ -38,8 +37,7 @@ absl::StatusOr<uint8_t> RnrRetriesFromEnvironment() {
 DAT_RETURN RefuseOpen(const absl::Status& failure) {
   const int error = ErrnoOf(failure);
   if (error != ENODEV && error != ENOENT) return Refuse(failure, DAT_RESOURCE_DEVICE);
-  Report(failure.message());
-  return Error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE);
+  return Because(Error(DAT_PROVIDER_NOT_FOUND, DAT_RESOURCE_DEVICE), failure.message());
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/os.h"
 #include "provider/core/ia.h"
 
 namespace fauxband::provider {
@@ -48,8 +47,7 @@ DAT_RETURN Lmr::Create(Ia& ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIPTION descrip
   auto region = pz->domain().Register(reinterpret_cast<void*>(source.address), source.length,
                                       AccessFor(ia, privileges));
   if (ErrnoOf(region.status()) == EFAULT) {
-    Report(region.status().message());
-    return BadArgument(DAT_INVALID_ARG3);
+    return Because(BadArgument(DAT_INVALID_ARG3), region.status().message());
   }
   if (!region.ok()) return Refuse(region.status(), DAT_RESOURCE_MEMORY_REGION);
   const Lmr& lmr = ia.Make<Lmr>(*pz, source, privileges, *std::move(region));

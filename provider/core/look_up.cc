@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "base/os.h"
+#include "base/explain.h"
 #include "provider/core/ia.h"
 
 namespace fauxband::provider {
@@ -42,7 +42,7 @@ void LookUp::OnDeadline() { Cancel(); }
 void LookUp::Succeed(const transport::DatagramPeer& peer) {
   auto created = config_.pz()->domain().CreateAddressHandle(peer.path);
   if (!created.ok()) {
-    Report(created.status().message());
+    Explain(created.status().message());
     return Fail(/*by_consumer=*/false);
   }
   DAT_IB_EXTENSION_EVENT_DATA extension = {

@@ -21,6 +21,12 @@ constexpr std::array<Demand, 4> kDemands = {{
     {DAT_MEM_PRIV_LOCAL_WRITE_FLAG, DAT_PRIVILEGES_RDMA_READ, DAT_PROTECTION_RDMA_READ},
 }};
 
+DAT_RETURN RefuseSegment(DAT_RETURN code, const DAT_LMR_TRIPLET& triplet, const char* problem) {
+  return Because(code, absl::StrFormat("a segment has %d bytes at %#x; its lmr_context, %#08x, %s",
+                                       triplet.segment_length, triplet.virtual_address,
+                                       triplet.lmr_context, problem));
+}
+
 }  // namespace
 
 DAT_RETURN Segments::Translate(Ia& ia, const Pz* pz, Purpose purpose, DAT_COUNT count,
@@ -35,13 +41,22 @@ DAT_RETURN Segments::Translate(Ia& ia, const Pz* pz, Purpose purpose, DAT_COUNT 
   for (const DAT_LMR_TRIPLET& triplet : std::span(triplets, count)) {
     if (triplet.segment_length == 0) continue;
     const auto found = lmrs.find(triplet.lmr_context);
-    if (found == lmrs.end()) return Error(DAT_PRIVILEGES_VIOLATION, demand.no_right);
-    const Lmr& lmr = *found->second;
-    if (lmr.pz() != pz) return Error(DAT_PROTECTION_VIOLATION, demand.wrong_zone);
-    if (!lmr.Covers(triplet.virtual_address, triplet.segment_length)) {
-      return BadArgument(DAT_INVALID_ARG3);
+    if (found == lmrs.end()) {
+      return RefuseSegment(Error(DAT_PRIVILEGES_VIOLATION, demand.no_right), triplet,
+                           "names no LMR of this IA");
     }
-    if (!lmr.allows(demand.privileges)) return Error(DAT_PRIVILEGES_VIOLATION, demand.no_right);
+    const Lmr& lmr = *found->second;
+    if (lmr.pz() != pz) {
+      return RefuseSegment(Error(DAT_PROTECTION_VIOLATION, demand.wrong_zone), triplet,
+                           "belongs to another protection zone");
+    }
+    if (!lmr.Covers(triplet.virtual_address, triplet.segment_length)) {
+      return RefuseSegment(BadArgument(DAT_INVALID_ARG3), triplet, "does not cover all of them");
+    }
+    if (!lmr.allows(demand.privileges)) {
+      return RefuseSegment(Error(DAT_PRIVILEGES_VIOLATION, demand.no_right), triplet,
+                           "lacks the privilege to write them");
+    }
     Append({triplet.virtual_address, triplet.segment_length, triplet.lmr_context});
   }
   return kOk;

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_shared_library")
+load("//bazel:cc.bzl", "faux_shared_library", "faux_test")
 load("//bazel:prefix.bzl", "installed_files")
 
 package(default_visibility = ["//:__subpackages__"])
@@ -30,4 +30,13 @@ faux_shared_library(
 installed_files(
     name = "install",
     files = {":libdaplfaux.so.2": "lib/fauxband/"},
+)
+
+faux_test(
+    name = "simulation_test",
+    data = [":libdaplfaux.so.2"],
+    deps = [
+        "//include/fauxband:gtest",
+        "//registry:libdat2",
+    ],
 )

@@ -3,6 +3,7 @@
 #include "provider/core/backend.h"
 
 #include "absl/strings/ascii.h"
+#include "emu/checks/checker.h"
 #include "provider/emulated/connections.h"
 #include "provider/emulated/context.h"
 #include "provider/emulated/resources.h"
@@ -33,10 +34,38 @@ transport::DeviceInfo Describe(emu::Emulator& emulator, emu::Adapter& adapter) {
   };
 }
 
+// A service that the emulator's callbacks wake for as long as it exists. Make it within a Call.
+class AttachedService final : public transport::Service {
+ public:
+  AttachedService(Context& context, std::unique_ptr<transport::Service> service)
+      : context_(context), service_(std::move(service)) {
+    context_.set_service(service_.get());
+  }
+
+  ~AttachedService() override {
+    const auto call = context_.Call();
+    context_.set_service(nullptr);
+  }
+
+  void Request() override { service_->Request(); }
+
+ private:
+  Context& context_;
+  const std::unique_ptr<transport::Service> service_;
+};
+
 class Device final : public transport::Device {
  public:
   Device(emu::Emulator& emulator, emu::Adapter& adapter)
-      : context_(emulator, adapter), info_(Describe(emulator, adapter)) {}
+      : context_(emulator, adapter), info_(Describe(emulator, adapter)) {
+    CountAsOpen(1);
+  }
+
+  ~Device() override {
+    CountAsOpen(-1);
+    const auto call = context_.Call();
+    context_.adapter().Unsubscribe(subscription_);
+  }
 
   const transport::DeviceInfo& info() const override { return info_; }
 
@@ -72,7 +101,6 @@ class Device final : public transport::Device {
     return std::make_shared<VirtualNotifier>(*simulator);
   }
 
-  // Only objects of this device wake the service, and the core destroys those first.
   absl::StatusOr<std::unique_ptr<transport::Service>> StartService(
       transport::ServiceFunction function) override {
     std::unique_ptr<transport::Service> service;
@@ -82,19 +110,32 @@ class Device final : public transport::Device {
       FAUX_ASSIGN_OR_RETURN(service, transport::StartServiceThread(std::move(function), {}));
     }
     const auto call = context_.Call();
-    context_.set_service(service.get());
-    return service;
+    subscription_ = context_.adapter().Subscribe([this](ibv_event_type event) {
+      if (event == IBV_EVENT_PORT_ERR) context_.Push(transport::Event::Kind::kPortDown, 0);
+      if (event == IBV_EVENT_DEVICE_FATAL) context_.Push(transport::Event::Kind::kDeviceFailed, 0);
+    });
+    return std::make_unique<AttachedService>(context_, std::move(service));
   }
 
  private:
+  void CountAsOpen(int change) const {
+    emu::Checker* checker = context_.emulator().checker();
+    if (checker != nullptr) checker->Count(emu::Loan::kInterfaceAdapter, change);
+  }
+
   Context context_;
   const transport::DeviceInfo info_;
+  int subscription_ = -1;
 };
 
 absl::StatusOr<std::unique_ptr<transport::Device>> Open(const std::string& instance_data) {
   FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
   FAUX_ASSIGN_OR_RETURN(emu::Adapter * adapter,
                         emulator->FindAdapter(absl::StripAsciiWhitespace(instance_data)));
+  {
+    const emu::Emulator::Call call(*emulator);
+    FAUX_RETURN_IF_ERROR(adapter->Admit("ibv_open_device"));
+  }
   return std::make_unique<Device>(*emulator, *adapter);
 }
 

@@ -160,7 +160,8 @@ class Listener final : public transport::Listener, private EventSource {
     const auto call = context_.Call();
     absl::Status bound = BindBoth(port);
     // The port that was free for connections may be taken for datagrams.
-    for (int tries = 64; !bound.ok() && port == 0 && tries > 0; --tries) bound = BindBoth(port);
+    for (int tries = 64; ErrnoOf(bound) == EADDRINUSE && port == 0 && tries > 0; --tries)
+      bound = BindBoth(port);
     FAUX_RETURN_IF_ERROR(bound);
     for (emu::BoundPort* bound_port : {reliable_.get(), datagram_.get()}) {
       bound_port->Listen([this](emu::CmEvent event) { context_.Push(*this, std::move(event)); });

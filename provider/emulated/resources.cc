@@ -184,8 +184,8 @@ class ProtectionDomain final : public Wrapper<transport::ProtectionDomain, emu::
         .send_cq = &static_cast<CompletionQueue*>(spec.send_cq)->object(),
         .receive_cq = &static_cast<CompletionQueue*>(spec.receive_cq)->object(),
         .srq = srq != nullptr ? &srq->object() : nullptr,
-        .capacity = spec.capacity,
-        .on_event = ReportErrorsAs(context(), Kind::kQpError, spec.tag)};
+        .capacity = spec.capacity};
+    emulated.on_event = ReportErrorsAs(context(), Kind::kQpError, spec.tag);
     FAUX_ASSIGN_OR_RETURN(auto qp, Make<QueuePair>(context(), object(), std::move(emulated)));
     FAUX_RETURN_IF_ERROR(qp->Start());
     return qp;

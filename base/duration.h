@@ -1,0 +1,12 @@
+#pragma once
+
+#include "absl/strings/string_view.h"
+#include "base/status.h"
+#include "base/time.h"
+
+namespace fauxband {
+
+// Reads what a user typed, such as 250us, 1.5s or 2m. It needs a unit, and is at most a year.
+absl::StatusOr<Time> ParseDuration(absl::string_view text);
+
+}  // namespace fauxband

@@ -1,0 +1,74 @@
+#include "cli/descendants.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <map>
+#include <sstream>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "base/os.h"
+
+namespace fauxband::cli {
+namespace {
+
+std::vector<pid_t> ListDescendants() {
+  std::multimap<pid_t, pid_t> children;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end;
+       entry.increment(error)) {
+    pid_t pid = 0;
+    if (!absl::SimpleAtoi(entry->path().filename().string(), &pid)) continue;
+    const std::string stat = ReadSmallFile(entry->path() / "stat", 4096).value_or("");
+    // The program's name comes before these, in brackets, and may hold anything.
+    std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+    char state = 0;
+    pid_t parent = 0;
+    if (fields >> state >> parent) children.emplace(parent, pid);
+  }
+  std::vector<pid_t> found = {getpid()};
+  for (size_t next = 0; next < found.size(); ++next) {
+    for (auto [child, last] = children.equal_range(found[next]); child != last; ++child) {
+      found.push_back(child->second);
+    }
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+// Reaps those that have ended. False if there is no child left.
+bool AwaitChildren() {
+  sigset_t child_signal;
+  sigemptyset(&child_signal);
+  sigaddset(&child_signal, SIGCHLD);
+  pid_t reaped = 0;
+  while ((reaped = waitpid(-1, nullptr, WNOHANG)) > 0) {
+  }
+  if (reaped < 0) return false;
+  const timespec a_moment = {.tv_nsec = 100'000'000};
+  sigtimedwait(&child_signal, nullptr, &a_moment);
+  return true;
+}
+
+}  // namespace
+
+void AdoptOrphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+
+void EndDescendants() {
+  for (const pid_t pid : ListDescendants()) {
+    kill(pid, SIGTERM);
+    kill(pid, SIGCONT);
+  }
+  const Time start = MonotonicNow();
+  // A process that has become another user's cannot be killed, so there is a limit.
+  while (AwaitChildren() && MonotonicNow() - start < std::chrono::seconds(10)) {
+    if (MonotonicNow() - start < std::chrono::seconds(2)) continue;
+    for (const pid_t pid : ListDescendants()) kill(pid, SIGKILL);
+  }
+}
+
+}  // namespace fauxband::cli

@@ -1,0 +1,12 @@
+#pragma once
+
+namespace fauxband::cli {
+
+// Makes orphans among this process's descendants its own children, so that none gets away.
+void AdoptOrphans();
+
+// Ends and reaps every descendant: SIGTERM, and SIGKILL for what is left two seconds later.
+// SIGCHLD must be blocked.
+void EndDescendants();
+
+}  // namespace fauxband::cli

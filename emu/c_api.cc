@@ -1,0 +1,152 @@
+// <fauxband/fauxband.h>. It only converts and forwards.
+
+#include <fauxband/fauxband.h>
+
+#include <new>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "emu/emulator.h"
+#include "emu/faults/faults.h"
+#include "emu/profile/load.h"
+#include "emu/simulation.h"
+
+namespace fauxband::emu {
+namespace {
+
+using Result = absl::StatusOr<int64_t>;
+
+thread_local std::string last_error;
+// Not destroyed at exit, when the program's own objects may still refer to it.
+Simulation* simulation = nullptr;
+
+template <typename Body>
+int64_t Return(Body body) {
+  Result result = 0;
+  try {
+    result = body();
+  } catch (const std::bad_alloc&) {
+    result = ErrnoError(ENOMEM, "out of memory");
+  }
+  if (result.ok()) return *result;
+  last_error = absl::StrCat(result.status().message());
+  errno = ErrnoOf(result.status());
+  return -1;
+}
+
+// `body` gets the current emulator, within a call.
+template <typename Body>
+int64_t WithEmulator(Body body) {
+  return Return([&]() -> Result {
+    FAUX_ASSIGN_OR_RETURN(Emulator * emulator, Emulator::Current());
+    const Emulator::Call call(*emulator);
+    return body(*emulator);
+  });
+}
+
+template <typename Body>
+int64_t WithSimulation(Body body) {
+  return Return([&]() -> Result {
+    if (simulation == nullptr) return ErrnoError(EINVAL, "no simulation has been started");
+    return body();
+  });
+}
+
+absl::Status NoSuchRule(int id) { return ErrnoError(ENOENT, "there is no fault rule %d", id); }
+
+Result CountObjects(Emulator& emulator) {
+  int64_t count = 0;
+  for (const Adapter& adapter : emulator.adapters()) count += adapter.CountObjects();
+  return count;
+}
+
+}  // namespace
+
+extern "C" {
+
+const char* fauxband_last_error() { return last_error.c_str(); }
+
+int fauxband_fault_add(const char* rule) {
+  return WithEmulator([rule](Emulator& emulator) -> Result {
+    if (rule == nullptr) return ErrnoError(EINVAL, "the rule is null");
+    return emulator.faults().Add(rule);
+  });
+}
+
+int fauxband_fault_remove(int id) {
+  return WithEmulator([id](Emulator& emulator) -> Result {
+    if (!emulator.faults().Remove(id)) return NoSuchRule(id);
+    return 0;
+  });
+}
+
+void fauxband_fault_clear() {
+  WithEmulator([](Emulator& emulator) -> Result {
+    emulator.faults().Clear();
+    return 0;
+  });
+}
+
+int64_t fauxband_fault_count(int id) {
+  return WithEmulator([id](Emulator& emulator) -> Result {
+    const std::optional<uint64_t> count = emulator.faults().CountOf(id);
+    if (!count) return NoSuchRule(id);
+    return *count;
+  });
+}
+
+int64_t fauxband_object_count() { return WithEmulator(CountObjects); }
+
+int fauxband_simulation_start(const char* profile, int devices, uint64_t seed) {
+  return Return([&]() -> Result {
+    if (simulation != nullptr) return ErrnoError(EBUSY, "a simulation is running already");
+    Settings settings;
+    if (profile != nullptr) {
+      FAUX_ASSIGN_OR_RETURN(settings.profile, LoadProfile(profile));
+    }
+    FAUX_ASSIGN_OR_RETURN(settings.devices, ParseDeviceCount(absl::StrCat(devices)));
+    settings.seed = seed;
+    FAUX_ASSIGN_OR_RETURN(std::unique_ptr<Simulation> started, Simulation::Start(settings));
+    simulation = started.release();
+    return 0;
+  });
+}
+
+int fauxband_simulation_stop() {
+  return WithSimulation([]() -> Result {
+    FAUX_ASSIGN_OR_RETURN(const int64_t objects, CountObjects(simulation->emulator()));
+    if (objects > 0) {
+      return ErrnoError(EBUSY, "the program still holds %d objects of the simulation", objects);
+    }
+    delete std::exchange(simulation, nullptr);
+    return 0;
+  });
+}
+
+int64_t fauxband_simulation_now() {
+  return WithSimulation([]() -> Result { return simulation->Now().count(); });
+}
+
+int fauxband_simulation_run_for(int64_t duration) {
+  return WithSimulation([duration]() -> Result {
+    if (duration < 0 || Time(duration) >= kNever - simulation->Now()) {
+      return ErrnoError(EINVAL, "cannot run for %d ns", duration);
+    }
+    simulation->RunFor(Time(duration));
+    return 0;
+  });
+}
+
+int fauxband_simulation_run_until(int (*done)(void*), void* context, int64_t timeout) {
+  return WithSimulation([&]() -> Result {
+    if (done == nullptr) return ErrnoError(EINVAL, "the condition is null");
+    const absl::Status ended = simulation->RunUntil([&] { return done(context) != 0; },
+                                                    timeout < 0 ? kNever : Time(timeout));
+    if (ended.ok()) return 0;
+    return ErrnoError(absl::IsDeadlineExceeded(ended) ? ETIMEDOUT : EDEADLK, "%s", ended.message());
+  });
+}
+
+}  // extern "C"
+
+}  // namespace fauxband::emu

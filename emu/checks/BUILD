@@ -1,0 +1,58 @@
+load("//bazel:cc.bzl", "faux_library", "faux_test")
+
+package(default_visibility = ["//emu:__subpackages__"])
+
+faux_library(
+    name = "options",
+    srcs = [
+        "check.cc",
+        "options.cc",
+    ],
+    hdrs = [
+        "check.h",
+        "options.h",
+    ],
+    visibility = [
+        "//cli:__pkg__",
+        "//emu:__subpackages__",
+    ],
+    deps = [
+        "//base:os",
+        "//base:status",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+faux_library(
+    name = "checks",
+    srcs = [
+        "buffer_checks.cc",
+        "checker.cc",
+        "diagnostics.cc",
+        "findings.cc",
+        "queue_checks.cc",
+    ],
+    hdrs = [
+        "buffer_checks.h",
+        "checker.h",
+        "diagnostics.h",
+        "findings.h",
+        "queue_checks.h",
+    ],
+    deps = [
+        ":options",
+        "//base:os",
+        "//emu/cm",
+        "//emu/hca",
+        "//emu/trace",
+        "//emu/trace:files",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/strings",
+    ],
+    alwayslink = True,
+)
+
+faux_test(
+    name = "checks_test",
+    deps = ["//emu/testing"],
+)

@@ -1,0 +1,174 @@
+// Mistakes with DAT. See mistakes.h.
+
+#include <dat2/udat.h>
+
+#include "emu/checks/mistakes/mistakes.h"
+
+#define OK(call) NEED((call) == DAT_SUCCESS)
+
+enum { kSize = 64, kPort = 7471, kPatience = 30000000 };
+
+struct side {
+  DAT_EVD_HANDLE connections;
+  DAT_EVD_HANDLE transfers;
+  DAT_EP_HANDLE ep;
+  DAT_LMR_HANDLE lmr;
+  DAT_LMR_TRIPLET all;
+  char buffer[kSize];
+};
+
+static DAT_IA_HANDLE ia;
+static DAT_PZ_HANDLE pz;
+static DAT_EVD_HANDLE requests;
+static struct side a, b;
+
+static void open_side(struct side* side) {
+  OK(dat_evd_create(ia, 8, NULL, DAT_EVD_CONNECTION_FLAG, &side->connections));
+  OK(dat_evd_create(ia, 8, NULL, DAT_EVD_DTO_FLAG, &side->transfers));
+  OK(dat_ep_create(ia, pz, side->transfers, side->transfers, side->connections, NULL, &side->ep));
+  side->all = (DAT_LMR_TRIPLET){(uintptr_t)side->buffer, kSize};
+  OK(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){.for_va = side->buffer},
+                    kSize, pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &side->lmr,
+                    &side->all.lmr_context, NULL, NULL, NULL));
+}
+
+static void open_ia(void) {
+  DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
+  OK(dat_ia_open("faux0", 8, &async, &ia));
+  OK(dat_pz_create(ia, &pz));
+  OK(dat_evd_create(ia, 8, NULL, DAT_EVD_CR_FLAG, &requests));
+  open_side(&a);
+  open_side(&b);
+}
+
+// An abrupt close is DAT's way to free everything, and so no leak.
+static void close_ia(void) { OK(dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG)); }
+
+static DAT_EVENT expect_event(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number) {
+  DAT_EVENT event;
+  DAT_COUNT more = 0;
+  OK(dat_evd_wait(evd, kPatience, 1, &event, &more));
+  NEED(event.event_number == number);
+  return event;
+}
+
+static void start_listening(void) {
+  DAT_PSP_HANDLE psp = NULL;
+  OK(dat_psp_create(ia, kPort, requests, DAT_PSP_CONSUMER_FLAG, &psp));
+}
+
+static void start_connecting(int private_size) {
+  static char private_data[92];
+  DAT_IA_ATTR attributes;
+  OK(dat_ia_query(ia, NULL, DAT_IA_FIELD_ALL, &attributes, 0, NULL));
+  OK(dat_ep_connect(a.ep, attributes.ia_address_ptr, kPort, kPatience, private_size, private_data,
+                    DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+}
+
+static void accept_request(void) {
+  const DAT_EVENT request = expect_event(requests, DAT_CONNECTION_REQUEST_EVENT);
+  OK(dat_cr_accept(request.event_data.cr_arrival_event_data.cr_handle, b.ep, 0, NULL));
+  expect_event(a.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
+  expect_event(b.connections, DAT_CONNECTION_EVENT_ESTABLISHED);
+}
+
+static void set_up(int private_size) {
+  open_ia();
+  start_listening();
+  start_connecting(private_size);
+  accept_request();
+}
+
+static void post_receive(void) {
+  OK(dat_ep_post_recv(b.ep, 1, &b.all, (DAT_DTO_COOKIE){0}, DAT_COMPLETION_DEFAULT_FLAG));
+}
+
+static DAT_RETURN try_to_send(void) {
+  return dat_ep_post_send(a.ep, 1, &a.all, (DAT_DTO_COOKIE){0}, DAT_COMPLETION_DEFAULT_FLAG);
+}
+
+static DAT_DTO_COMPLETION_STATUS next_status(void) {
+  return expect_event(a.transfers, DAT_DTO_COMPLETION_EVENT)
+      .event_data.dto_completion_event_data.status;
+}
+
+static void complete(void) { NEED(next_status() == DAT_DTO_SUCCESS); }
+
+static void buffer_changed(bool buggy) {
+  set_up(0);
+  post_receive();
+  OK(try_to_send());
+  if (buggy) a.buffer[0] = 'x';
+  complete();
+  a.buffer[1] = 'x';
+  close_ia();
+}
+
+static void early_deregister(bool buggy) {
+  set_up(0);
+  post_receive();
+  OK(try_to_send());
+  if (!buggy) complete();
+  OK(dat_lmr_free(a.lmr));
+  close_ia();
+}
+
+static void rnr(bool buggy) {
+  set_up(0);
+  if (!buggy) post_receive();
+  OK(try_to_send());
+  if (buggy) {
+    // The receiver waits for something else first.
+    DAT_EVENT event;
+    DAT_COUNT more = 0;
+    NEED(DAT_GET_TYPE(dat_evd_wait(requests, 500000, 1, &event, &more)) == DAT_TIMEOUT_EXPIRED);
+    post_receive();
+  }
+  complete();
+  close_ia();
+}
+
+static void late_listen(bool buggy) {
+  open_ia();
+  if (!buggy) start_listening();
+  start_connecting(0);
+  if (buggy) start_listening();
+  accept_request();
+  close_ia();
+}
+
+static void private_data(bool buggy) {
+  set_up(buggy ? 57 : 56);
+  close_ia();
+}
+
+static void leak(bool buggy) {
+  open_ia();
+  if (!buggy) close_ia();
+}
+
+// The next two are no cases for a check: they fail outright, and are explained.
+
+static void short_receive(bool buggy) {
+  set_up(0);
+  if (buggy) b.all.segment_length = kSize - 1;
+  post_receive();
+  OK(try_to_send());
+  NEED((next_status() != DAT_DTO_SUCCESS) == buggy);
+  close_ia();
+}
+
+static void unconnected(bool buggy) {
+  open_ia();
+  for (int tries = 0; buggy && tries < 500; ++tries) NEED(try_to_send() != DAT_SUCCESS);
+  close_ia();
+}
+
+int main(int argc, char** argv) {
+  static const struct mistake kMistakes[] = {
+      {"buffer-changed", buffer_changed}, {"early-deregister", early_deregister}, {"rnr", rnr},
+      {"late-listen", late_listen},       {"private-data", private_data},         {"leak", leak},
+      {"short-receive", short_receive},   {"unconnected", unconnected},           {NULL},
+  };
+  return run_mistake(kMistakes, argc, argv);
+}

@@ -1,0 +1,104 @@
+#include "emu/fabric/hello.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cstring>
+
+namespace fauxband::emu {
+namespace {
+
+UniqueFd NewSocket() {
+  return UniqueFd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+const sockaddr* Generic(const sockaddr_un& address) {
+  return reinterpret_cast<const sockaddr*>(&address);
+}
+
+struct Envelope {
+  uint32_t number = 0;
+  iovec data = {&number, sizeof number};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control = {};
+  msghdr message = {.msg_iov = &data,
+                    .msg_iovlen = 1,
+                    .msg_control = control.data(),
+                    .msg_controllen = control.size()};
+
+  void Attach(int file) {
+    const cmsghdr header = {
+        .cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    std::memcpy(control.data(), &header, sizeof header);
+    std::memcpy(control.data() + CMSG_LEN(0), &file, sizeof file);
+  }
+
+  UniqueFd Detach() const {
+    const cmsghdr* header = CMSG_FIRSTHDR(&message);
+    int file = -1;
+    if (header != nullptr && header->cmsg_type == SCM_RIGHTS &&
+        header->cmsg_len >= CMSG_LEN(sizeof file)) {
+      std::memcpy(&file, CMSG_DATA(header), sizeof file);
+    }
+    return UniqueFd(file);
+  }
+};
+
+}  // namespace
+
+std::string SocketName(uint32_t member) { return absl::StrFormat("member-%d", member); }
+
+sockaddr_un SocketAddressOf(int folder, uint32_t member) {
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  absl::SNPrintF(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder,
+                 SocketName(member));
+  return address;
+}
+
+absl::StatusOr<UniqueFd> ListenAt(const sockaddr_un& address) {
+  UniqueFd socket = NewSocket();
+  if (!socket.valid() || bind(socket.get(), Generic(address), sizeof address) != 0 ||
+      listen(socket.get(), SOMAXCONN) != 0) {
+    return LastSystemError("cannot make a socket in the fabric's folder");
+  }
+  return socket;
+}
+
+absl::StatusOr<UniqueFd> ConnectTo(const sockaddr_un& address) {
+  UniqueFd socket = NewSocket();
+  if (!socket.valid() || connect(socket.get(), Generic(address), sizeof address) != 0) {
+    return LastSystemError("cannot connect");
+  }
+  return socket;
+}
+
+absl::Status SendHello(int socket, uint32_t number, int file) {
+  Envelope envelope = {.number = number};
+  envelope.Attach(file);
+  if (sendmsg(socket, &envelope.message, MSG_NOSIGNAL) >= 0) return absl::OkStatus();
+  if (errno == EPIPE || errno == ECONNRESET) errno = ECONNREFUSED;
+  return LastSystemError("cannot say hello");
+}
+
+absl::StatusOr<Hello> ReceiveHello(int socket) {
+  ucred peer = {};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) {
+    return ErrnoError(EACCES, "it belongs to another user");
+  }
+  // Only a peek: reading would lose the file if there is no descriptor free for it.
+  Envelope envelope;
+  const ssize_t count = recvmsg(socket, &envelope.message, MSG_PEEK | MSG_CMSG_CLOEXEC);
+  if (count < 0) return LastSystemError("cannot read its hello");
+  if (count == 0) return ErrnoError(ECONNRESET, "it has gone");
+  UniqueFd file = envelope.Detach();
+  if (!file.valid() && (envelope.message.msg_flags & MSG_CTRUNC) != 0) {
+    return ErrnoError(EMFILE, "no file descriptor is free");
+  }
+  if (count != sizeof envelope.number || !file.valid()) {
+    return ErrnoError(EPROTO, "its hello is malformed");
+  }
+  recv(socket, &envelope.number, sizeof envelope.number, 0);
+  return Hello{envelope.number, std::move(file)};
+}
+
+}  // namespace fauxband::emu

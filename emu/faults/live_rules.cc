@@ -1,0 +1,79 @@
+#include "emu/faults/live_rules.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "base/os.h"
+#include "emu/faults/rule.h"
+
+namespace fauxband::emu {
+namespace {
+
+constexpr size_t kMaxFileSize = 1 << 20;
+
+// Each line is "ADDED_NANOSECONDS RULE".
+std::string PathIn(const std::string& folder) { return folder + "/faults"; }
+
+// Only writers take this.
+absl::StatusOr<UniqueFd> LockFolder(const std::string& folder) {
+  UniqueFd lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock.valid() || flock(lock.get(), LOCK_EX) != 0) return LastSystemError(folder);
+  return lock;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<LiveRule>> ReadLiveRules(const std::string& folder) {
+  const absl::StatusOr<std::string> text = ReadSmallFile(PathIn(folder), kMaxFileSize);
+  std::vector<LiveRule> rules;
+  if (ErrnoOf(text.status()) == ENOENT) return rules;
+  FAUX_RETURN_IF_ERROR(text.status());
+  for (const absl::string_view line : absl::StrSplit(*text, '\n', absl::SkipEmpty())) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(line, absl::MaxSplits(' ', 1));
+    int64_t added = 0;
+    if (!absl::SimpleAtoi(parts.first, &added) || added < 0) {
+      return ErrnoError(EINVAL, "%s is damaged; fauxband fault clear removes it", PathIn(folder));
+    }
+    rules.push_back({Time(added), parts.second});
+  }
+  return rules;
+}
+
+absl::Status AddLiveRules(const std::string& folder, const std::vector<std::string>& texts) {
+  FAUX_ASSIGN_OR_RETURN(const UniqueFd lock, LockFolder(folder));
+  FAUX_ASSIGN_OR_RETURN(std::vector<LiveRule> rules, ReadLiveRules(folder));
+  if (rules.size() + texts.size() > kMaxRules) {
+    return ErrnoError(E2BIG, "the limit is %d rules, and the fabric has %d", kMaxRules,
+                      rules.size());
+  }
+  Time added = MonotonicNow();
+  for (const std::string& text : texts) rules.push_back({added++, text});
+  std::string content;
+  for (const LiveRule& rule : rules) {
+    absl::StrAppendFormat(&content, "%d %s\n", rule.added.count(), rule.text);
+  }
+  const std::string path = PathIn(folder);
+  const std::string draft = path + ".new";
+  const UniqueFd file(
+      open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (file.valid() && write(file.get(), content.data(), content.size()) == std::ssize(content) &&
+      std::rename(draft.c_str(), path.c_str()) == 0) {
+    return absl::OkStatus();
+  }
+  absl::Status failure = LastSystemError("cannot write " + path);
+  unlink(draft.c_str());
+  return failure;
+}
+
+absl::Status ClearLiveRules(const std::string& folder) {
+  FAUX_ASSIGN_OR_RETURN(const UniqueFd lock, LockFolder(folder));
+  if (unlink(PathIn(folder).c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
+  return LastSystemError("cannot remove " + PathIn(folder));
+}
+
+}  // namespace fauxband::emu

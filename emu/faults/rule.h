@@ -1,0 +1,95 @@
+// Fault rules, as users write them: `KIND key=value ...`. docs/faults.md is their manual.
+
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "base/status.h"
+#include "base/time.h"
+
+namespace fauxband::emu {
+
+inline constexpr size_t kMaxRules = 64;
+
+enum class FaultKind : uint8_t {
+  kDrop,
+  kDuplicate,
+  kReorder,
+  kCorrupt,
+  kDelay,
+  kPartition,
+  kPortDown,
+  kDeviceFatal,
+  kFailCall,
+  kFailWr,
+  kRnr,
+  kQpError,
+  kCqOverrun,
+  kSrqError,
+  kReject,
+  kJitter,
+};
+
+// What `op=` tells apart. A response counts as the operation that it answers with data.
+enum class Traffic : uint8_t { kSend, kWrite, kRead, kAtomic, kAck, kCm };
+
+struct Rule {
+  // Whether it picks among its occasions by number or by chance.
+  bool is_selective() const { return nth || every || rate || skip > 0; }
+
+  // The rule in a standard spelling, which parses to the same rule.
+  std::string text;
+  FaultKind kind;
+
+  // Selectors. Empty or absent matches all.
+  std::string device;
+  std::optional<uint32_t> qp;
+  std::optional<Traffic> op;
+  // A program's name, or a process's number on the fabric.
+  std::string process;
+
+  // Triggers.
+  std::optional<uint64_t> nth;
+  std::optional<uint64_t> every;
+  std::optional<double> rate;
+  // `after=` is a number of occasions to skip, or a time.
+  uint64_t skip = 0;
+  Time after = {};
+  Time duration = kNever;
+  uint64_t times = UINT64_MAX;
+
+  // Parameters. With no `call`, any that creates a resource.
+  std::string call;
+  int error = ENOMEM;
+  ibv_wc_status status = IBV_WC_REM_ACCESS_ERR;
+  Time by = {};
+};
+
+// An error names the word at fault and the nearest valid one. `devices` are the names that exist.
+absl::StatusOr<Rule> ParseRule(absl::string_view line, const std::vector<std::string>& devices);
+
+// One rule a line. Blank lines and # comments are skipped. An error starts with "`path`:LINE: ".
+absl::StatusOr<std::vector<Rule>> ParseRuleFile(absl::string_view text, const std::string& path,
+                                                const std::vector<std::string>& devices);
+// Rules with semicolons between them, as in the environment.
+absl::StatusOr<std::vector<Rule>> ParseRuleList(absl::string_view text,
+                                                const std::vector<std::string>& devices);
+
+// Whether `call`, one that fail-call can name, creates a resource.
+bool CreatesResource(absl::string_view call);
+
+// The same in every process and every release.
+uint64_t Fingerprint(absl::string_view text);
+
+// The line of a summary, or the warning that the rule never fired.
+std::string DescribeFirings(const std::string& rule, uint64_t count);
+
+}  // namespace fauxband::emu

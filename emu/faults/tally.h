@@ -1,0 +1,41 @@
+// What the processes of one `fauxband run` have in common about its rules: when the run began, and
+// how often each rule has fired. It is a mapped file, so a process that is killed loses no count.
+
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "base/time.h"
+#include "emu/faults/rule.h"
+
+namespace fauxband::emu {
+
+struct Tally {
+  struct Unmap {
+    void operator()(Tally* tally) const;
+  };
+  using Mapping = std::unique_ptr<Tally, Unmap>;
+
+  // In the run's folder. Open gives null if there is none.
+  static absl::StatusOr<Mapping> Create(const std::string& folder, const std::vector<Rule>& rules);
+  static Mapping Open(const std::string& folder);
+
+  // Null unless the run's rule at `index` is this one: a program may change its children's rules.
+  std::atomic<uint64_t>* CounterOf(size_t index, const Rule& rule);
+
+  Time start;
+  // The highest number that a process of the run has had on the fabric.
+  std::atomic<uint32_t> last_member;
+  // The call that fail-call failed last.
+  std::array<char, 32> failed_call;
+  std::array<uint64_t, kMaxRules> fingerprints;
+  std::array<std::atomic<uint64_t>, kMaxRules> fired;
+};
+
+}  // namespace fauxband::emu

@@ -1,0 +1,57 @@
+// A rule in force in one process: which of its occasions it picks.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "base/time.h"
+#include "emu/faults/rule.h"
+#include "emu/wire/numbers.h"
+
+namespace fauxband::emu {
+
+// Something that a fault could happen to.
+struct Occasion {
+  // Here, and at the other end if there is one. 0 is no QP.
+  DeviceIndex device = kNoDevice;
+  DeviceIndex peer_device = kNoDevice;
+  uint32_t qp = 0;
+  uint32_t peer_qp = 0;
+  std::optional<Traffic> op;
+};
+
+class Trigger {
+ public:
+  // `device` is the index of the rule's device, if it names one.
+  Trigger(Rule rule, std::optional<DeviceIndex> device, Time start, uint64_t seed);
+
+  const Rule& rule() const { return rule_; }
+  Time opens() const { return opens_; }
+
+  bool SelectsDevice(DeviceIndex device) const { return !device_ || device == *device_; }
+  // By `device=` and `qp=` alone, at either end.
+  bool SelectsPath(const Occasion& occasion) const;
+  // Whether `now` lies between `after=` and the end of `for=`.
+  bool IsOpen(Time now) const { return now >= opens_ && now - opens_ < rule_.duration; }
+
+  // Counts the occasion if the selectors match it, and says whether the triggers pick it.
+  bool Picks(const Occasion& occasion);
+  // Uses up one of `times=`. False if none was left.
+  bool Spend();
+
+ private:
+  bool IsLucky(const Occasion& occasion);
+
+  const Rule rule_;
+  const std::optional<DeviceIndex> device_;
+  const Time opens_;
+  const uint64_t seed_;
+  uint64_t seen_ = 0;
+  uint64_t spent_ = 0;
+  // For `rate=`: how many occasions each QP has had.
+  absl::flat_hash_map<uint32_t, uint64_t> draws_;
+};
+
+}  // namespace fauxband::emu

@@ -1,0 +1,89 @@
+// How checks, traces and captures learn what the adapter and its connection manager do.
+
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "base/time.h"
+#include "emu/wire/frame.h"
+
+namespace fauxband::emu {
+
+class Adapter;
+class CompletionQueue;
+class QueuePair;
+class SharedReceiveQueue;
+struct ConnectRequest;
+struct Route;
+
+// Each hook runs in the middle of the adapter's work. It may look at objects, but change none.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  // The QP has its new state, and has not yet flushed or reset anything.
+  virtual void OnStateChange(QueuePair& /*qp*/, ibv_qp_state /*previous*/) {}
+  virtual void OnDestroy(QueuePair& /*qp*/) {}
+
+  virtual void OnSendPosted(QueuePair& /*qp*/, size_t /*position*/) {}
+  // The oldest request is about to leave the send queue, whether it is signalled or not.
+  virtual void OnSendEnd(QueuePair& /*qp*/, ibv_wc_status /*status*/) {}
+  virtual void OnRnrWait(QueuePair& /*qp*/, Time /*delay*/) {}
+
+  virtual void OnReceivePosted(QueuePair& /*qp*/, const ibv_recv_wr& /*request*/) {}
+  virtual void OnSharedReceivePosted(SharedReceiveQueue& /*srq*/, const ibv_recv_wr& /*request*/) {}
+  // A request of the peer, or the data of a read, may be about to change the program's memory.
+  virtual void BeforeDelivery(QueuePair& /*qp*/) {}
+  virtual void OnReceiveEnd(QueuePair& /*qp*/, const ibv_wc& /*completion*/) {}
+
+  // The program has taken at least one completion.
+  virtual void OnPolled(CompletionQueue& /*cq*/) {}
+  virtual void OnResized(CompletionQueue& /*cq*/) {}
+  virtual void BeforeDeregistration(Adapter& /*adapter*/, uint32_t /*lkey*/) {}
+
+  virtual void OnConnect(const ConnectRequest& /*request*/) {}
+  // CM-6: a request has found a listener that was not there when it first arrived.
+  virtual void OnLateListener(const Route& /*route*/) {}
+
+  // Before the receiver, or a fault, can see it.
+  virtual void OnFrameSent(const Frame& /*frame*/) {}
+  // `qp_number` is 0 if the fault concerns no QP, and `device` kNoDevice if it concerns no device.
+  virtual void OnFault(absl::string_view /*rule*/, DeviceIndex /*device*/, uint32_t /*qp_number*/) {
+  }
+};
+
+class Observers {
+ public:
+  using Explainer = std::function<void(absl::string_view)>;
+
+  void Add(Observer& observer) { observers_.push_back(&observer); }
+  void Clear() { observers_.clear(); }
+  bool empty() const { return observers_.empty(); }
+
+  // With no observer this is one comparison.
+  template <typename Hook, typename... Args>
+  void Tell(Hook hook, Args&&... args) const {
+    if (empty()) [[likely]]
+      return;
+    for (Observer* observer : observers_) (observer->*hook)(args...);
+  }
+
+  // Explanations are on by default, so they take a way of their own, which only failures use.
+  void set_explainer(Explainer explainer) { explainer_ = std::move(explainer); }
+  void Explain(absl::string_view message) const {
+    if (explainer_) explainer_(message);
+  }
+
+ private:
+  std::vector<Observer*> observers_;
+  Explainer explainer_;
+};
+
+}  // namespace fauxband::emu

@@ -1,0 +1,15 @@
+// Connection messages as InfiniBand's management datagrams.
+
+#pragma once
+
+#include <string>
+
+#include "emu/wire/frame.h"
+
+namespace fauxband::emu {
+
+// Appends the 256 bytes that stand for a kManagement frame. False, with nothing appended, if
+// InfiniBand has no such message.
+bool AppendMad(const Frame& frame, std::string& out);
+
+}  // namespace fauxband::emu

@@ -1,0 +1,39 @@
+load("//bazel:cc.bzl", "faux_library")
+load("//bazel:prefix.bzl", "installed_files")
+
+# The C API's header alone, for programs that find its functions with dlsym.
+faux_library(
+    name = "header",
+    hdrs = ["fauxband.h"],
+    includes = [".."],
+    visibility = ["//visibility:public"],
+)
+
+faux_library(
+    name = "fauxband",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":header",
+        "//emu",
+    ],
+)
+
+faux_library(
+    name = "gtest",
+    testonly = True,
+    hdrs = ["gtest.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":fauxband",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
+installed_files(
+    name = "install",
+    files = {
+        "fauxband.h": "include/fauxband/",
+        "gtest.h": "include/fauxband/",
+    },
+    visibility = ["//:__pkg__"],
+)

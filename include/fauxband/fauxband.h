@@ -1,0 +1,47 @@
+/* Faults and virtual time for programs on the Fauxband emulator. Link with libfauxband.so.0.
+ *
+ * The fault calls are thread-safe. A simulation belongs to one thread.
+ * A call that fails returns -1, sets errno, and leaves its reason for fauxband_last_error. */
+
+#ifndef FAUXBAND_FAUXBAND_H_
+#define FAUXBAND_FAUXBAND_H_
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Why this thread's last call failed. Never null. */
+const char* fauxband_last_error(void);
+
+/* Puts a rule such as "drop op=ack rate=5%" in force in this process, and returns its id. */
+int fauxband_fault_add(const char* rule);
+/* These three know only rules that fauxband_fault_add gave. Removing a rule ends its outage. */
+int fauxband_fault_remove(int id);
+void fauxband_fault_clear(void);
+int64_t fauxband_fault_count(int id);
+
+/* How many PDs, regions, windows, CQs, QPs, SRQs and address handles this process holds. */
+int64_t fauxband_object_count(void);
+
+/* From here until the stop, devices that the program opens are on a simulated fabric, in virtual
+ * time. `profile` is a name or a file; null is "default". No FAUXBAND_* variable is read. */
+int fauxband_simulation_start(const char* profile, int devices, uint64_t seed);
+/* EBUSY, and the simulation goes on, while the program holds objects of it. Close its devices and
+ * IAs first. */
+int fauxband_simulation_stop(void);
+
+/* All in nanoseconds of virtual time. Waits in DAT, verbs and rdma_cm, and polls that find nothing,
+ * let it pass too. */
+int64_t fauxband_simulation_now(void);
+int fauxband_simulation_run_for(int64_t duration);
+/* Until `done(context)` is not 0. A negative `timeout` is none. ETIMEDOUT, or EDEADLK if nothing is
+ * left that could happen. */
+int fauxband_simulation_run_until(int (*done)(void*), void* context, int64_t timeout);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,185 @@
+// DAT in virtual time, through the public fixture. The conformance suite covers the real clock.
+
+// The DAT headers hide sockaddr_in if they come first.
+// clang-format off
+#include <netinet/in.h>
+#include <dat2/udat.h>
+// clang-format on
+#include <fauxband/gtest.h>
+
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "gmock/gmock.h"
+
+namespace fauxband {
+namespace {
+
+using std::chrono::hours;
+using std::chrono::seconds;
+
+constexpr DAT_CONN_QUAL kQualifier = 7000;
+
+#define EXPECT_DAT(call) EXPECT_EQ((call), DAT_RETURN{DAT_SUCCESS})
+
+// An IA with one endpoint, all of whose events go to one EVD.
+class Side {
+ public:
+  explicit Side(std::string name) {
+    EXPECT_DAT(dat_ia_open(name.data(), 8, &async, &ia));
+    EXPECT_DAT(dat_pz_create(ia, &pz));
+    EXPECT_DAT(dat_evd_create(ia, 16, nullptr, DAT_EVD_DEFAULT_FLAG, &evd));
+    EXPECT_DAT(dat_ep_create(ia, pz, evd, evd, evd, nullptr, &ep));
+  }
+  Side(const Side&) = delete;
+  Side& operator=(const Side&) = delete;
+  ~Side() { EXPECT_DAT(dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG)); }
+
+  DAT_EVENT Next(DAT_EVD_HANDLE from = nullptr) const {
+    DAT_EVENT event = {};
+    DAT_COUNT more = 0;
+    EXPECT_DAT(dat_evd_wait(from != nullptr ? from : evd, DAT_TIMEOUT_INFINITE, 1, &event, &more));
+    return event;
+  }
+
+  DAT_DTO_COMPLETION_STATUS Send() const {
+    EXPECT_DAT(dat_ep_post_send(ep, 0, nullptr, {}, DAT_COMPLETION_DEFAULT_FLAG));
+    return Next().event_data.dto_completion_event_data.status;
+  }
+
+  DAT_EVD_HANDLE async = nullptr;
+  DAT_IA_HANDLE ia = nullptr;
+  DAT_PZ_HANDLE pz = nullptr;
+  DAT_EVD_HANDLE evd = nullptr;
+  DAT_EP_HANDLE ep = nullptr;
+};
+
+class DatSimulationTest : public SimulatedFabricTest {
+ protected:
+  static void SetUpTestSuite() {
+    const std::string path = testing::TempDir() + "dat.conf";
+    const auto library = std::filesystem::absolute("provider/emulated/libdaplfaux.so.2");
+    std::ofstream conf(path);
+    for (const char* name : {"faux0", "faux1"}) {
+      conf << name << " u2.0 nonthreadsafe default " << library << " faux.2.0 " << name
+           << " \"\"\n";
+    }
+    setenv("DAT_OVERRIDE", path.c_str(), 1);
+  }
+
+  void Request(const Side& client, DAT_TIMEOUT timeout = DAT_TIMEOUT_INFINITE) {
+    DAT_IA_ATTR server = {};
+    DAT_PSP_HANDLE psp = nullptr;
+    EXPECT_DAT(dat_ia_query(server_.ia, nullptr, DAT_IA_FIELD_ALL, &server, 0, nullptr));
+    EXPECT_DAT(dat_psp_create(server_.ia, kQualifier, server_.evd, DAT_PSP_CONSUMER_FLAG, &psp));
+    EXPECT_DAT(dat_ep_connect(client.ep, server.ia_address_ptr, kQualifier, timeout, 0, nullptr,
+                              DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+  }
+
+  void Connect(const Side& client) {
+    Request(client);
+    const DAT_CR_HANDLE request = server_.Next().event_data.cr_arrival_event_data.cr_handle;
+    EXPECT_DAT(dat_cr_accept(request, server_.ep, 0, nullptr));
+    EXPECT_EQ(client.Next().event_number, DAT_CONNECTION_EVENT_ESTABLISHED);
+    EXPECT_EQ(server_.Next().event_number, DAT_CONNECTION_EVENT_ESTABLISHED);
+  }
+
+  const Side client_{"faux0"};
+  const Side server_{"faux1"};
+};
+
+TEST_F(DatSimulationTest, AWaitTakesVirtualTimeOnly) {
+  DAT_EVENT event = {};
+  DAT_COUNT more = 0;
+
+  EXPECT_EQ(DAT_GET_TYPE(dat_evd_wait(client_.evd, 3'600'000'000, 1, &event, &more)),
+            DAT_TIMEOUT_EXPIRED);
+  EXPECT_EQ(Now(), hours(1));
+}
+
+TEST_F(DatSimulationTest, AWaitThatNothingCanEndIsAborted) {
+  DAT_EVENT event = {};
+  DAT_COUNT more = 0;
+
+  EXPECT_EQ(DAT_GET_TYPE(dat_evd_wait(client_.evd, DAT_TIMEOUT_INFINITE, 1, &event, &more)),
+            DAT_ABORT);
+  EXPECT_FALSE(RunUntil([] { return false; }));
+  EXPECT_EQ(errno, EDEADLK);
+}
+
+TEST_F(DatSimulationTest, PollingAloneMakesProgress) {
+  Request(client_);
+  DAT_EVENT event = {};
+
+  for (int polls = 0; dat_evd_dequeue(server_.evd, &event) != DAT_SUCCESS; ++polls) {
+    ASSERT_LT(polls, 100);
+  }
+
+  EXPECT_EQ(event.event_number, DAT_CONNECTION_REQUEST_EVENT);
+}
+
+TEST_F(DatSimulationTest, ALostRequestIsSentAgainAfterItsTimeout) {
+  const int rule = AddFault("drop op=cm nth=1");
+
+  Connect(client_);
+
+  EXPECT_EQ(TimesFired(rule), 1);
+  EXPECT_GT(Now(), seconds(4));
+}
+
+TEST_F(DatSimulationTest, ASilentHostIsUnreachableAndASilentConsumerTimesOut) {
+  const int rule = AddFault("partition");
+  Request(client_, 1'000'000);
+  EXPECT_EQ(client_.Next().event_number, DAT_CONNECTION_EVENT_UNREACHABLE);
+  EXPECT_EQ(Now(), seconds(1));
+  RunFor(seconds(1));
+
+  RemoveFault(rule);
+  const Side other("faux0");
+  sockaddr_in server = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK + 1)}};
+  EXPECT_DAT(dat_ep_connect(other.ep, reinterpret_cast<sockaddr*>(&server), kQualifier, 1'000'000,
+                            0, nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+  EXPECT_EQ(other.Next().event_number, DAT_CONNECTION_EVENT_TIMED_OUT);
+}
+
+TEST_F(DatSimulationTest, APartitionBreaksTheConnection) {
+  Connect(client_);
+  AddFault("partition");
+
+  EXPECT_EQ(client_.Send(), DAT_DTO_ERR_TRANSPORT);
+  EXPECT_EQ(client_.Next().event_number, DAT_CONNECTION_EVENT_BROKEN);
+}
+
+TEST_F(DatSimulationTest, AFailedDeviceIsCatastrophic) {
+  Connect(client_);
+  AddFault("device-fatal device=faux1");
+
+  EXPECT_EQ(server_.Next(server_.async).event_number, DAT_ASYNC_ERROR_IA_CATASTROPHIC);
+  EXPECT_EQ(server_.Next().event_number, DAT_CONNECTION_EVENT_BROKEN);
+}
+
+// DTO-9
+TEST_F(DatSimulationTest, RnrRetriesCanBeLimited) {
+  setenv("FAUXBAND_DAT_RNR_RETRY", "2", 1);
+  const Side impatient("faux0");
+  unsetenv("FAUXBAND_DAT_RNR_RETRY");
+  Connect(impatient);
+
+  EXPECT_EQ(impatient.Send(), DAT_DTO_ERR_RECEIVER_NOT_READY);
+}
+
+TEST_F(DatSimulationTest, TheCApiRefusesMistakesAndSaysWhy) {
+  EXPECT_EQ(fauxband_fault_add("dorp"), -1);
+  EXPECT_THAT(fauxband_last_error(), testing::HasSubstr("the nearest is \"drop\""));
+  EXPECT_EQ(fauxband_fault_add(nullptr), -1);
+  EXPECT_EQ(fauxband_fault_remove(41), -1);
+  EXPECT_EQ(fauxband_simulation_start(nullptr, 2, 0), -1);
+  EXPECT_EQ(fauxband_simulation_stop(), -1);
+  EXPECT_EQ(errno, EBUSY);
+  EXPECT_EQ(fauxband_object_count(), 2);
+}
+
+}  // namespace
+}  // namespace fauxband
