@@ -21,9 +21,8 @@ CompletionLanes::Reservation::Reservation(CompletionLanes& lanes, Lane& lane, ui
 CompletionLanes::Reservation::~Reservation() {
   lane_.reserved -= entries_;
   // The first stays, for programs that connect and disconnect one endpoint over and over.
-  if (lane_.reserved > 0 || (&lane_ == &lanes_.lanes_.front() && lane_.solicited_evd == nullptr)) {
-    return;
-  }
+  const bool stays = &lane_ == &lanes_.lanes_.front() && lane_.solicited_evd == nullptr;
+  if (lane_.reserved > 0 || (stays && !lane_.retired)) return;
   lanes_.lanes_.remove_if([unused = &lane_](const Lane& lane) { return &lane == unused; });
 }
 
@@ -34,7 +33,7 @@ absl::StatusOr<std::unique_ptr<CompletionLanes::Reservation>> CompletionLanes::R
   entries = std::max(entries, 1U);
   uint64_t total = 0;
   for (Lane& lane : lanes_) {
-    if (lane.solicited_evd != solicited_evd) continue;
+    if (lane.solicited_evd != solicited_evd || lane.retired) continue;
     if (lane.capacity - lane.reserved >= entries) {
       return std::unique_ptr<Reservation>(new Reservation(*this, lane, entries));
     }
@@ -46,6 +45,11 @@ absl::StatusOr<std::unique_ptr<CompletionLanes::Reservation>> CompletionLanes::R
   cq->Arm(/*solicited_only=*/true);
   Lane& lane = lanes_.emplace_back(Lane{std::move(cq), solicited_evd, capacity});
   return std::unique_ptr<Reservation>(new Reservation(*this, lane, entries));
+}
+
+void CompletionLanes::Retire() {
+  for (Lane& lane : lanes_) lane.retired = true;
+  lanes_.remove_if([](const Lane& lane) { return lane.reserved == 0; });
 }
 
 void CompletionLanes::Drain(absl::FunctionRef<void(const ibv_wc&)> deliver) {

@@ -46,6 +46,9 @@ class CompletionLanes {
   absl::StatusOr<std::unique_ptr<Reservation>> Reserve(uint32_t entries,
                                                        Evd* solicited_evd = nullptr);
 
+  // Makes no more reservations in the present CQs, since one of them is unusable.
+  void Retire();
+
   // `deliver` must neither make nor drop a reservation.
   void Drain(absl::FunctionRef<void(const ibv_wc&)> deliver);
   // Has the next completion, or else only the next error, call the service. Drain again if this
@@ -61,6 +64,7 @@ class CompletionLanes {
     uint32_t capacity;
     uint32_t reserved = 0;
     Armed armed = Armed::kForErrors;
+    bool retired = false;
   };
 
   transport::Device& device_;

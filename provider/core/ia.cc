@@ -191,13 +191,19 @@ DAT_RETURN Ia::CheckPrivateData(DAT_COUNT size, const void* data, int position) 
 
 // Every open of the device hears of this by itself.
 void Ia::OnEvent(transport::Event& event) {
-  const bool fatal = event.kind == transport::Event::Kind::kDeviceFailed;
+  using Kind = transport::Event::Kind;
   counters_.Count(DCNT_IA_ASYNC_ERROR);
-  if (async_evd_) {
-    async_evd_->PostAsync(AsyncEvent(DAT_ASYNC_ERROR_IA_CATASTROPHIC, consumer_handle(),
-                                     fatal ? DAT_IA_CATASTROPHIC_ERROR : DAT_IA_OTHER_ERROR));
+  DAT_EVENT report = AsyncEvent(
+      DAT_ASYNC_ERROR_IA_CATASTROPHIC, consumer_handle(),
+      event.kind == Kind::kDeviceFailed ? DAT_IA_CATASTROPHIC_ERROR : DAT_IA_OTHER_ERROR);
+  // A CQ serves many EVDs, so the IA stands for them. It can make new connections afterwards.
+  if (event.kind == Kind::kCqOverrun) {
+    report = AsyncEvent(DAT_ASYNC_ERROR_EVD_OVERFLOW, consumer_handle(), DAT_EVD_OVERFLOW_ERROR);
+    dispatcher_.lanes().Retire();
   }
-  if (fatal) ForEach(DAT_HANDLE_TYPE_EP, [](Object& ep) { static_cast<Endpoint&>(ep).Break(); });
+  if (async_evd_) async_evd_->PostAsync(report);
+  if (event.kind == Kind::kPortDown) return;
+  ForEach(DAT_HANDLE_TYPE_EP, [](Object& ep) { static_cast<Endpoint&>(ep).Break(); });
 }
 
 }  // namespace fauxband::provider

@@ -22,7 +22,7 @@ constexpr std::array<Demand, 4> kDemands = {{
 }};
 
 DAT_RETURN RefuseSegment(DAT_RETURN code, const DAT_LMR_TRIPLET& triplet, const char* problem) {
-  return Because(code, absl::StrFormat("a segment has %d bytes at %#x; its lmr_context, %#08x, %s",
+  return Because(code, absl::StrFormat("a segment has %d bytes at %#x; its lmr_context, 0x%06x, %s",
                                        triplet.segment_length, triplet.virtual_address,
                                        triplet.lmr_context, problem));
 }

@@ -206,7 +206,7 @@ absl::StatusOr<std::unique_ptr<transport::CompletionQueue>> CreateCq(Context& co
     *fired = true;
     context.WakeService();
   };
-  spec.on_event = ReportErrorsAs(context, Kind::kDeviceFailed, 0);
+  spec.on_event = ReportErrorsAs(context, Kind::kCqOverrun, 0);
   FAUX_ASSIGN_OR_RETURN(auto cq,
                         Make<CompletionQueue>(context, context.adapter(), std::move(spec)));
   cq->fired = fired;

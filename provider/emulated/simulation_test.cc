@@ -1,10 +1,6 @@
 // DAT in virtual time, through the public fixture. The conformance suite covers the real clock.
 
-// The DAT headers hide sockaddr_in if they come first.
-// clang-format off
-#include <netinet/in.h>
 #include <dat2/udat.h>
-// clang-format on
 #include <fauxband/gtest.h>
 
 #include <array>
@@ -69,11 +65,14 @@ class DatSimulationTest : public SimulatedFabricTest {
     setenv("DAT_OVERRIDE", path.c_str(), 1);
   }
 
+  DatSimulationTest() {
+    DAT_PSP_HANDLE psp = nullptr;
+    EXPECT_DAT(dat_psp_create(server_.ia, kQualifier, server_.evd, DAT_PSP_CONSUMER_FLAG, &psp));
+  }
+
   void Request(const Side& client, DAT_TIMEOUT timeout = DAT_TIMEOUT_INFINITE) {
     DAT_IA_ATTR server = {};
-    DAT_PSP_HANDLE psp = nullptr;
     EXPECT_DAT(dat_ia_query(server_.ia, nullptr, DAT_IA_FIELD_ALL, &server, 0, nullptr));
-    EXPECT_DAT(dat_psp_create(server_.ia, kQualifier, server_.evd, DAT_PSP_CONSUMER_FLAG, &psp));
     EXPECT_DAT(dat_ep_connect(client.ep, server.ia_address_ptr, kQualifier, timeout, 0, nullptr,
                               DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
   }
@@ -138,9 +137,7 @@ TEST_F(DatSimulationTest, ASilentHostIsUnreachableAndASilentConsumerTimesOut) {
 
   RemoveFault(rule);
   const Side other("faux0");
-  sockaddr_in server = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK + 1)}};
-  EXPECT_DAT(dat_ep_connect(other.ep, reinterpret_cast<sockaddr*>(&server), kQualifier, 1'000'000,
-                            0, nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+  Request(other, 1'000'000);
   EXPECT_EQ(other.Next().event_number, DAT_CONNECTION_EVENT_TIMED_OUT);
 }
 
@@ -158,6 +155,21 @@ TEST_F(DatSimulationTest, AFailedDeviceIsCatastrophic) {
 
   EXPECT_EQ(server_.Next(server_.async).event_number, DAT_ASYNC_ERROR_IA_CATASTROPHIC);
   EXPECT_EQ(server_.Next().event_number, DAT_CONNECTION_EVENT_BROKEN);
+}
+
+TEST_F(DatSimulationTest, AnIaConnectsAgainAfterItsCqHasOverrun) {
+  Connect(client_);
+  RemoveFault(AddFault("cq-overrun"));
+  for (const Side* side : {&client_, &server_}) {
+    EXPECT_EQ(side->Next(side->async).event_number, DAT_ASYNC_ERROR_EVD_OVERFLOW);
+    EXPECT_EQ(side->Next().event_number, DAT_CONNECTION_EVENT_BROKEN);
+    EXPECT_DAT(dat_ep_reset(side->ep));
+  }
+
+  Connect(client_);
+
+  EXPECT_DAT(dat_ep_post_recv(server_.ep, 0, nullptr, {}, DAT_COMPLETION_DEFAULT_FLAG));
+  EXPECT_EQ(client_.Send(), DAT_DTO_SUCCESS);
 }
 
 // DTO-9

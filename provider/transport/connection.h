@@ -79,7 +79,8 @@ struct Event {
 
     // No tag.
     kPortDown,
-    kDeviceFailed,  // Also removal, and a CQ that became unusable.
+    kCqOverrun,     // One of the device's CQs is unusable for good.
+    kDeviceFailed,  // Also removal.
   };
 
   Kind kind;

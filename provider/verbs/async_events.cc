@@ -70,6 +70,9 @@ void AsyncEvents::Handle(const ibv_async_event& event) {
       adapter_.events.Push({.kind = Kind::kPortDown});
       break;
     case IBV_EVENT_CQ_ERR:
+      Report(absl::StrFormat("%s: %s", device, what));
+      adapter_.events.Push({.kind = Kind::kCqOverrun});
+      break;
     case IBV_EVENT_DEVICE_FATAL:
       adapter_.events.FailDevice(device, what);
       break;
