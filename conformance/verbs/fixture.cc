@@ -36,11 +36,11 @@ T* Required(T* object, const char* step) {
 
 // The fixture's descriptors do not block. Asking first lets a simulation's time pass.
 template <typename Try>
-void Await(const char* what, int fd, Try succeeds) {
+void Await(const std::string& what, int fd, Try succeeds) {
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
   while (!succeeds()) {
     if (std::chrono::steady_clock::now() > deadline) {
-      throw std::runtime_error(std::string(what) + " did not come");
+      throw std::runtime_error(what + " did not come");
     }
     if (fd >= 0) IsReadable(fd, 1);
   }
@@ -115,9 +115,10 @@ bool IsEmpty(ibv_cq* cq) {
   return ibv_poll_cq(cq, 1, &wc) == 0;
 }
 
-ibv_wc Next(const End& end) {
+ibv_wc Next(const End& end, std::source_location caller) {
   ibv_wc wc = {};
-  Await("a completion", -1, [&] { return ibv_poll_cq(end.cq, 1, &wc) == 1; });
+  Await("the completion of line " + std::to_string(caller.line()), -1,
+        [&] { return ibv_poll_cq(end.cq, 1, &wc) == 1; });
   return wc;
 }
 
@@ -209,9 +210,10 @@ void VerbsTest::Exchange() {
   EXPECT_EQ(Next(b_).status, IBV_WC_SUCCESS);
 }
 
-ibv_event_type VerbsTest::NextEvent() {
+ibv_event_type VerbsTest::NextEvent(std::source_location caller) {
   ibv_async_event event = {};
-  Await("an event", context_->async_fd, [&] { return ibv_get_async_event(context_, &event) == 0; });
+  Await("the event of line " + std::to_string(caller.line()), context_->async_fd,
+        [&] { return ibv_get_async_event(context_, &event) == 0; });
   ibv_ack_async_event(&event);
   return event.event_type;
 }

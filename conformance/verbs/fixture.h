@@ -9,7 +9,7 @@
 
 #include <cstdint>
 #include <list>
-#include <optional>
+#include <source_location>
 #include <span>
 #include <string>
 #include <vector>
@@ -86,7 +86,7 @@ bool IsReadable(int fd, int milliseconds = 0);
 void MakeNonBlocking(int fd);
 bool IsEmpty(ibv_cq* cq);
 // Throws, as do the fixture's functions, if what it waits for does not come or a step fails.
-ibv_wc Next(const End& end);
+ibv_wc Next(const End& end, std::source_location caller = std::source_location::current());
 
 // Closing the device frees all that a test has made.
 class VerbsTest : public testing::Test {
@@ -103,7 +103,7 @@ class VerbsTest : public testing::Test {
   void Exchange();
   ibv_ah_attr PathToSelf() const;
   // Waits for the next asynchronous event, and acknowledges it.
-  ibv_event_type NextEvent();
+  ibv_event_type NextEvent(std::source_location caller = std::source_location::current());
 
   ibv_context* context_ = nullptr;
   ibv_pd* pd_ = nullptr;

@@ -316,7 +316,7 @@ TEST_F(Cq, OBJ1_ReportedLimitsAreEnforced) {
 
 class Srq : public VerbsTest {
  protected:
-  // b_ receives from the SRQ, which holds .
+  // b_ receives from the SRQ, which holds this many receives.
   void MakePairWithSrq(uint32_t receives) {
     ibv_srq_init_attr attributes = {.attr = {.max_wr = 15, .max_sge = 1}};
     srq_ = ibv_create_srq(pd_, &attributes);
