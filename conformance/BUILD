@@ -72,3 +72,12 @@ faux_test(
         ),
     ]
 ]
+
+faux_test(
+    name = "reference_registry_test",
+    data = ["//:prefix"],
+    linkopts = ["-ldl"],
+    # The reference registry leaks what it reads from dat.conf.
+    tags = ["uninstrumented"],
+    deps = ["//include/fauxband"],
+)

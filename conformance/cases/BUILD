@@ -4,10 +4,12 @@ faux_library(
     name = "cases",
     srcs = glob(["*.cc"]),
     copts = UNOPTIMISED,
+    linkopts = ["-ldl"],
     visibility = ["//conformance:__subpackages__"],
     deps = [
         "//base:time",
         "//conformance/fixture",
+        "//include/fauxband:header",
     ],
     alwayslink = True,
 )

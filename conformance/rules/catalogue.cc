@@ -329,6 +329,22 @@ std::span<const Chapter> Catalogue() {
       {"EXT-7", "The counters of an IA, EP or EVD can be read singly or together, reset and "
        "printed. An IA's can be started and stopped."},
     }},
+    {"Under faults", {
+      {"FAULT-1", "Packets that are lost, repeated, reordered, damaged or late do not show: each "
+       "connection comes about once, and each transfer arrives once, whole and in order."},
+      {"FAULT-2", "A peer that falls silent, or a transport that refuses, keeps no request, "
+       "connect or abrupt disconnect waiting for ever. Each ends with its own event."},
+      {"FAULT-3", "When the adapter fails a request or a connection, the completion's status says "
+       "why, the rest is flushed, both sides are disconnected, and the EPs can be reset."},
+      {"FAULT-4", "The failure of an adapter or port is DAT_ASYNC_ERROR_IA_CATASTROPHIC; of its "
+       "completion queue, an EVD overflow; of an SRQ, DAT_ASYNC_ERROR_EP_BROKEN. What failed can "
+       "still be freed."},
+      {"FAULT-5", "Where retries are limited, a message that finds an SRQ empty fails with "
+       "DAT_DTO_ERR_RECEIVER_NOT_READY, and breaks only its own connection."},
+      {"FAULT-6", "Whichever of the adapter's resources is refused, the call gives "
+       "DAT_INSUFFICIENT_RESOURCES or the connection fails, nothing leaks, and trying again "
+       "works."},
+    }},
   };
   // clang-format on
   return kChapters;
