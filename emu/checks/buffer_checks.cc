@@ -53,7 +53,7 @@ void BufferChecks::BeforeDeregistration(Adapter& adapter, uint32_t lkey) {
     });
     if (user == requests.end()) return;
     findings_.Add(Check::kEarlyDeregister,
-                  absl::StrFormat("%s uses the region with lkey %#08x, which was deregistered "
+                  absl::StrFormat("%s uses the region with lkey 0x%06x, which was deregistered "
                                   "before the request's completion was polled",
                                   Describe(*user), lkey));
   };

@@ -60,15 +60,16 @@ TEST_F(ChecksTest, InlineDataMayChangeAtOnce) {
 
 TEST_F(ChecksTest, SendingWhatAReadBringsNeedsAFence) {
   const Pair pair = Connect();
-  const auto relay = [&](const char* text, Work write) {
+  Work write = Work::Write({here_.Part(0, 8)}, there_.At(8));
+  const auto relay = [&](const char* text, const Work& work) {
     ASSERT_OK(there_.Fill(text));
-    ASSERT_OK(pair.a.Post(Work::Read({here_.All()}, there_.At())));
-    ASSERT_OK(pair.a.Post(std::move(write)));
+    ASSERT_OK(pair.a.Post(Work::Read({here_.Part(0, 8)}, there_.At())));
+    ASSERT_OK(pair.a.Post(work));
     EXPECT_THAT(Drain(pair.a.sends()), SizeIs(2));
   };
-  relay("first", Write().Fenced());
+  relay("first", Work(write).Fenced());
   EXPECT_EQ(Found(), "");
-  relay("second", Write());
+  relay("second", write);
   EXPECT_EQ(Found(), "buffer-changed");
 }
 

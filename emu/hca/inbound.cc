@@ -61,7 +61,7 @@ std::optional<Refusal> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, uint64_t 
                                          std::byte*& memory) {
   if ((qp.attributes().qp_access_flags & right) == 0) {
     return Refusal{Refusal::kInvalidRequest,
-                   absl::StrFormat("the qp_access_flags of qp %#08x do not allow remote %s",
+                   absl::StrFormat("the qp_access_flags of qp 0x%06x do not allow remote %s",
                                    qp.number(), OperationName(right))};
   }
   if (length == 0) return std::nullopt;

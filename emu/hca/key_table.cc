@@ -19,23 +19,23 @@ absl::StatusOr<std::byte*> Resolve(const Grant& grant, const char* kind, uint32_
                                    const Accessor& accessor, uint64_t address, uint64_t length,
                                    unsigned access) {
   if (grant.pd != accessor.pd) {
-    return ErrnoError(EACCES, "%s %#08x belongs to another protection domain than the QP", kind,
+    return ErrnoError(EACCES, "%s 0x%06x belongs to another protection domain than the QP", kind,
                       key);
   }
   if (grant.only_qp != 0 && grant.only_qp != accessor.qp_number) {
-    return ErrnoError(EACCES, "%s %#08x is a window bound through qp %#08x", kind, key,
+    return ErrnoError(EACCES, "%s 0x%06x is a window bound through qp 0x%06x", kind, key,
                       grant.only_qp);
   }
   if (const unsigned missing = access & ~grant.access; missing != 0) {
-    return ErrnoError(EACCES, "%s %#08x lacks %s", kind, key, RightName(missing));
+    return ErrnoError(EACCES, "%s 0x%06x lacks %s", kind, key, RightName(missing));
   }
   if (address < grant.address) {
-    return ErrnoError(EACCES, "%s %#08x covers %d bytes at %#x; this starts %d bytes before it",
+    return ErrnoError(EACCES, "%s 0x%06x covers %d bytes at %#x; this starts %d bytes before it",
                       kind, key, grant.length, grant.address, grant.address - address);
   }
   const uint64_t offset = address - grant.address;
   if (offset > grant.length || length > grant.length - offset) {
-    return ErrnoError(EACCES, "%s %#08x covers %d bytes at %#x; this ends %d bytes past it", kind,
+    return ErrnoError(EACCES, "%s 0x%06x covers %d bytes at %#x; this ends %d bytes past it", kind,
                       key, grant.length, grant.address, offset - grant.length + length);
   }
   return grant.memory + offset;
@@ -85,9 +85,9 @@ absl::StatusOr<std::byte*> KeyTable::ResolveRemote(const Accessor& accessor, uin
     return Resolve(*grant, "rkey", rkey, accessor, address, length, access);
   }
   if (grant != nullptr && grant->region != nullptr && grant->lkey == rkey) {
-    return ErrnoError(EACCES, "%#08x is an lkey; that region's rkey is %#08x", rkey, grant->rkey);
+    return ErrnoError(EACCES, "0x%06x is an lkey; that region's rkey is 0x%06x", rkey, grant->rkey);
   }
-  return ErrnoError(EACCES, "rkey %#08x names no registered region or bound window", rkey);
+  return ErrnoError(EACCES, "rkey 0x%06x names no registered region or bound window", rkey);
 }
 
 absl::StatusOr<std::byte*> KeyTable::ResolveLocal(const Accessor& accessor, uint32_t lkey,
@@ -98,10 +98,11 @@ absl::StatusOr<std::byte*> KeyTable::ResolveLocal(const Accessor& accessor, uint
     if (grant->lkey == lkey)
       return Resolve(*grant, "lkey", lkey, accessor, address, length, access);
     if (grant->rkey == lkey) {
-      return ErrnoError(EACCES, "%#08x is an rkey; that region's lkey is %#08x", lkey, grant->lkey);
+      return ErrnoError(EACCES, "0x%06x is an rkey; that region's lkey is 0x%06x", lkey,
+                        grant->lkey);
     }
   }
-  return ErrnoError(EACCES, "lkey %#08x names no registered region", lkey);
+  return ErrnoError(EACCES, "lkey 0x%06x names no registered region", lkey);
 }
 
 absl::Status KeyTable::Gather(const Accessor& accessor, std::span<const ibv_sge> list,
@@ -128,7 +129,7 @@ uint64_t TotalLength(std::span<const ibv_sge> list) {
 
 absl::Status UnmappedError(uint32_t key) {
   return ErrnoError(EFAULT,
-                    "the memory behind key %#08x was unmapped or protected while registered", key);
+                    "the memory behind key 0x%06x was unmapped or protected while registered", key);
 }
 
 }  // namespace fauxband::emu

@@ -119,13 +119,13 @@ absl::Status MemoryWindow::Bind(const Accessor& accessor, const Binding& binding
   const KeyTable& keys = accessor.pd->adapter().keys();
   Grant* grant = keys.Find(binding.window_key);
   if (grant == nullptr || grant->window == nullptr || grant->pd != accessor.pd) {
-    return ErrnoError(EINVAL, "key %#08x names no window in the QP's protection domain",
+    return ErrnoError(EINVAL, "key 0x%06x names no window in the QP's protection domain",
                       binding.window_key);
   }
   MemoryWindow& window = *grant->window;
   const bool zero_based = (binding.access & IBV_ACCESS_ZERO_BASED) != 0;
   if (window.type_ == IBV_MW_TYPE_2 && grant->valid) {
-    return ErrnoError(EINVAL, "window %#08x is of type 2 and still bound; invalidate it first",
+    return ErrnoError(EINVAL, "window 0x%06x is of type 2 and still bound; invalidate it first",
                       grant->rkey);
   }
   if (window.type_ == IBV_MW_TYPE_2 && binding.length == 0) {
@@ -156,13 +156,13 @@ absl::Status MemoryWindow::Bind(const Accessor& accessor, const Binding& binding
 absl::Status MemoryWindow::Invalidate(const Accessor& accessor, uint32_t rkey) {
   Grant* grant = accessor.pd->adapter().keys().Find(rkey);
   if (grant == nullptr || grant->rkey != rkey || grant->pd != accessor.pd) {
-    return ErrnoError(EINVAL, "rkey %#08x names nothing in the QP's protection domain", rkey);
+    return ErrnoError(EINVAL, "rkey 0x%06x names nothing in the QP's protection domain", rkey);
   }
   if (grant->window == nullptr || grant->window->type_ != IBV_MW_TYPE_2) {
-    return ErrnoError(EINVAL, "rkey %#08x cannot be invalidated: it is no window of type 2", rkey);
+    return ErrnoError(EINVAL, "rkey 0x%06x cannot be invalidated: it is no window of type 2", rkey);
   }
   if (grant->valid && grant->only_qp != accessor.qp_number) {
-    return ErrnoError(EINVAL, "window %#08x is bound through qp %#08x", rkey, grant->only_qp);
+    return ErrnoError(EINVAL, "window 0x%06x is bound through qp 0x%06x", rkey, grant->only_qp);
   }
   grant->window->Unbind();
   return absl::OkStatus();

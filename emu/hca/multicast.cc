@@ -39,7 +39,7 @@ absl::Status MulticastGroups::Attach(QueuePair& qp, const ibv_gid& group, uint16
 absl::Status MulticastGroups::Detach(QueuePair& qp, const ibv_gid& group) {
   const auto found = groups_.find(std::bit_cast<Key>(group));
   if (found == groups_.end() || std::erase(found->second, &qp) == 0) {
-    return ErrnoError(EINVAL, "qp %#08x is not attached to that group", qp.number());
+    return ErrnoError(EINVAL, "qp 0x%06x is not attached to that group", qp.number());
   }
   --attachments_;
   DropEmptyGroups();

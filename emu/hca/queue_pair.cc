@@ -57,7 +57,8 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(ProtectionDomain& p
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().qp.Take());
   const std::optional<uint32_t> number = spec.number ? spec.number : adapter.qps().FindFree(1);
   if (!number.has_value()) return ErrnoError(ENOMEM, "no QP number is free");
-  if (adapter.qps().Find(*number) != nullptr) return ErrnoError(EEXIST, "qp %#08x exists", *number);
+  if (adapter.qps().Find(*number) != nullptr)
+    return ErrnoError(EEXIST, "qp 0x%06x exists", *number);
   return std::unique_ptr<QueuePair>(new QueuePair(pd, std::move(spec), *number, std::move(quota)));
 }
 
@@ -87,7 +88,7 @@ QueuePair::~QueuePair() {
 }
 
 std::string QueuePair::name() const {
-  return absl::StrFormat("%s qp %#08x", adapter().name(), number_);
+  return absl::StrFormat("%s qp 0x%06x", adapter().name(), number_);
 }
 
 ibv_qp_attr QueuePair::Query() const {
@@ -272,7 +273,7 @@ std::string QueuePair::WhyUnanswered(const Header& probe) const {
   const std::deque<Adapter>& adapters = adapter().node().adapters();
   if (peer_device_ >= adapters.size()) return "the ah_attr of that QP leads to no device";
   if (probe.source_qp != attributes_.dest_qp_num || probe.source_device != peer_device_) {
-    return absl::StrFormat("that QP is connected to qp %#08x on %s", attributes_.dest_qp_num,
+    return absl::StrFormat("that QP is connected to qp 0x%06x on %s", attributes_.dest_qp_num,
                            adapters[peer_device_].name());
   }
   if (const uint16_t pkey = DevicePort::Pkey(attributes_.pkey_index);
@@ -280,7 +281,7 @@ std::string QueuePair::WhyUnanswered(const Header& probe) const {
     return absl::StrFormat("that QP's P_Key, %#06x, does not admit %#06x", pkey, probe.pkey);
   }
   if (const uint32_t expected = responder_->expected_psn(); Widen(probe.psn, expected) > expected) {
-    return absl::StrFormat("that QP expects PSN %#08x; its rq_psn must be this QP's sq_psn",
+    return absl::StrFormat("that QP expects PSN 0x%06x; its rq_psn must be this QP's sq_psn",
                            expected);
   }
   return "";

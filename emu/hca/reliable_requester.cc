@@ -250,7 +250,7 @@ void ReliableRequester::OnRnrNak(unsigned timer_code) {
   const uint8_t limit = qp_.attributes().rnr_retry;
   if (limit != kRnrRetryForEver && rnr_retries_++ >= limit) {
     return qp_.FailSend(IBV_WC_RNR_RETRY_EXC_ERR,
-                        absl::StrFormat("qp %#08x had no receive posted, and rnr_retry is %d",
+                        absl::StrFormat("qp 0x%06x had no receive posted, and rnr_retry is %d",
                                         qp_.attributes().dest_qp_num, limit));
   }
   // The peer is there, so earlier losses no longer count against it.
@@ -303,7 +303,7 @@ void ReliableRequester::Retry(const char* cause, absl::string_view trouble) {
   if (retries_++ >= attributes.retry_cnt) {
     return qp_.FailSend(
         IBV_WC_RETRY_EXC_ERR,
-        absl::StrFormat("%s in %d tries to reach qp %#08x at PSN %#08x (timeout %d)%s%s", cause,
+        absl::StrFormat("%s in %d tries to reach qp 0x%06x at PSN 0x%06x (timeout %d)%s%s", cause,
                         retries_, attributes.dest_qp_num, PsnOf(unanswered_), attributes.timeout,
                         trouble.empty() ? "" : "; ", trouble));
   }

@@ -159,7 +159,8 @@ TEST_P(UdTest, ReplyDestinationSwapsGidsAndCopiesTheRoute) {
   const Destination::Attributes back = Must(receiver_.ReplyDestination(wc, there_.bytes())).Query();
   EXPECT_TRUE(SameGid(back.path.grh.dgid, LinkLocalGidOf(0)));
   EXPECT_TRUE(SameGid(back.source_gid, LinkLocalGidOf(1)));
-  EXPECT_EQ(back.path.sl, 3);
+  // On Ethernet a completion's sl holds the type of the packet, so the level is not known.
+  EXPECT_EQ(back.path.sl, far_.adapter().port().is_ethernet() ? 0 : 3);
   EXPECT_EQ(back.path.grh.flow_label, 0x12345);
   EXPECT_EQ(back.path.grh.hop_limit, 9);
   EXPECT_EQ(back.path.grh.traffic_class, 6);

@@ -46,7 +46,7 @@ Trace::Trace(SharedFile& file, Node& node, bool repeatable)
 void Trace::OnStateChange(QueuePair& qp, ibv_qp_state previous) {
   std::string arguments = absl::StrFormat(R"("from":"%s")", StateName(previous));
   if (qp.state() == IBV_QPS_RTR && qp.type() != IBV_QPT_UD) {
-    absl::StrAppendFormat(&arguments, R"(,"peer":"%#08x")", qp.attributes().dest_qp_num);
+    absl::StrAppendFormat(&arguments, R"(,"peer":"0x%06x")", qp.attributes().dest_qp_num);
   }
   if (qp.state() >= IBV_QPS_SQE && !qp.failure().empty() && !repeatable_) {
     absl::StrAppend(&arguments, R"(,"cause":)", Quoted(qp.failure()));
@@ -103,7 +103,7 @@ void Trace::OnFrameSent(const Frame& frame) {
   if (frame.header.opcode != Opcode::kManagement) return;
   const auto message = Load<Message>(frame.payload);
   Mark({frame.header.source_device}, "connection", absl::StrCat("CM ", MessageName(message.kind)),
-       absl::StrFormat(R"("connection":%d,"qp":"%#08x")", message.source_id,
+       absl::StrFormat(R"("connection":%d,"qp":"0x%06x")", message.source_id,
                        message.terms.qp_number));
 }
 
@@ -114,7 +114,7 @@ void Trace::OnFault(absl::string_view rule, DeviceIndex device, uint32_t qp_numb
 std::string Trace::NameOf(Track track) const {
   if (track.device >= node_.adapters().size()) return "fabric";
   const std::string& device = node_.adapters()[track.device].name();
-  return track.qp_number == 0 ? device : absl::StrFormat("%s qp %#08x", device, track.qp_number);
+  return track.qp_number == 0 ? device : absl::StrFormat("%s qp 0x%06x", device, track.qp_number);
 }
 
 Trace::Progress& Trace::Introduce(Track track) {

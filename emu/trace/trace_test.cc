@@ -39,7 +39,7 @@ class CaptureTest : public SimulationTest {
   Lines Decode(Lines fields) {
     simulation_->Settle();
     std::string command =
-        "tshark -o ip.check_checksum:TRUE -r \"$TEST_TMPDIR/test.pcap\" -T fields";
+        "tshark -o ip.check_checksum:TRUE -r \"$TEST_TMPDIR/test.pcap\" -T fields -E occurrence=f";
     fields.emplace_back("_ws.expert.message");
     for (const std::string& field : fields) {
       absl::StrAppend(&command, " -e ", field[0] == '.' ? "infiniband" : "", field);

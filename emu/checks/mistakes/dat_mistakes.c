@@ -8,6 +8,10 @@
 
 enum { kSize = 64, kPort = 7471, kPatience = 30000000 };
 
+// The provider's own thread may poll a completion early, which hides a mistake with its buffer.
+// It is awake only just after a wait that slept.
+enum { kRounds = 100 };
+
 struct side {
   DAT_EVD_HANDLE connections;
   DAT_EVD_HANDLE transfers;
@@ -22,14 +26,18 @@ static DAT_PZ_HANDLE pz;
 static DAT_EVD_HANDLE requests;
 static struct side a, b;
 
-static void open_side(struct side* side) {
-  OK(dat_evd_create(ia, 8, NULL, DAT_EVD_CONNECTION_FLAG, &side->connections));
-  OK(dat_evd_create(ia, 8, NULL, DAT_EVD_DTO_FLAG, &side->transfers));
-  OK(dat_ep_create(ia, pz, side->transfers, side->transfers, side->connections, NULL, &side->ep));
+static void register_buffer(struct side* side) {
   side->all = (DAT_LMR_TRIPLET){(uintptr_t)side->buffer, kSize};
   OK(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){.for_va = side->buffer},
                     kSize, pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &side->lmr,
                     &side->all.lmr_context, NULL, NULL, NULL));
+}
+
+static void open_side(struct side* side) {
+  OK(dat_evd_create(ia, 8, NULL, DAT_EVD_CONNECTION_FLAG, &side->connections));
+  OK(dat_evd_create(ia, 8, NULL, DAT_EVD_DTO_FLAG, &side->transfers));
+  OK(dat_ep_create(ia, pz, side->transfers, side->transfers, side->connections, NULL, &side->ep));
+  register_buffer(side);
 }
 
 static void open_ia(void) {
@@ -96,20 +104,28 @@ static void complete(void) { NEED(next_status() == DAT_DTO_SUCCESS); }
 
 static void buffer_changed(bool buggy) {
   set_up(0);
-  post_receive();
-  OK(try_to_send());
-  if (buggy) a.buffer[0] = 'x';
-  complete();
-  a.buffer[1] = 'x';
+  for (int round = 0; round < kRounds; ++round) {
+    post_receive();
+    OK(try_to_send());
+    if (buggy) ++a.buffer[0];
+    complete();
+    ++a.buffer[1];
+    expect_event(b.transfers, DAT_DTO_COMPLETION_EVENT);
+  }
   close_ia();
 }
 
 static void early_deregister(bool buggy) {
   set_up(0);
-  post_receive();
-  OK(try_to_send());
-  if (!buggy) complete();
-  OK(dat_lmr_free(a.lmr));
+  for (int round = 0; round < kRounds; ++round) {
+    post_receive();
+    OK(try_to_send());
+    if (buggy) OK(dat_lmr_free(a.lmr));
+    complete();
+    if (!buggy) OK(dat_lmr_free(a.lmr));
+    register_buffer(&a);
+    expect_event(b.transfers, DAT_DTO_COMPLETION_EVENT);
+  }
   close_ia();
 }
 

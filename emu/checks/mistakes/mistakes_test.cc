@@ -40,7 +40,8 @@ class DiagnosticsTest : public cli::InstalledTest {
   std::string RunAlone(const Words& variables, const Words& command, int expected_status = 0) {
     const std::string libraries = prefix_ / "lib/fauxband";
     const std::string conf = scratch_ / "dat.conf";
-    std::ofstream(conf) << R"(faux0 u2.0 threadsafe default libdaplfaux.so.2 dapl.2.0 "faux0" "")";
+    std::ofstream(conf)
+        << R"(faux0 u2.0 nonthreadsafe default libdaplfaux.so.2 dapl.2.0 "faux0" "")";
     const Words env = {"env", absl::StrCat("LD_LIBRARY_PATH=", libraries, "/verbs:", libraries),
                        "DAT_OVERRIDE=" + conf};
     return OutputOf(env + variables + command, expected_status);
