@@ -21,6 +21,7 @@ faux_library(
     ],
     visibility = ["//dropin:__subpackages__"],
     deps = [
+        "//base:os",
         "//base:socket_address",
         "//dropin/common",
         "//dropin/verbs",

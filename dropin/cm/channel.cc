@@ -1,19 +1,37 @@
 #include "dropin/cm/channel.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <array>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/explain.h"
 #include "dropin/cm/id.h"
 #include "emu/hca/node.h"
 
 namespace fauxband::dropin {
 namespace {
 
-// Guarded by CmMutex.
+// Guarded by CmMutex. Null stands for a destroyed channel on which a wait would have blocked.
 auto& LiveChannels() {
   static auto* const channels =
       new absl::flat_hash_map<const rdma_event_channel*, std::shared_ptr<CmChannel>>;
   return *channels;
+}
+
+// Programs destroy a channel while their event thread, having acknowledged the last event, is on
+// its way back to wait. Linux's destruction is slow enough for that thread to get there first, and
+// it then sleeps on. Ours is not, so a latecomer is treated as if it had been in time.
+absl::Status SleepIfDestroyed(const rdma_event_channel* channel) {
+  {
+    const std::lock_guard lock(CmMutex());
+    const auto found = LiveChannels().find(channel);
+    if (found == LiveChannels().end() || found->second != nullptr) return absl::OkStatus();
+  }
+  Explain("rdma_get_cm_event: the channel has been destroyed, so this wait will not end");
+  pause();
+  return LastSystemError("cannot wait for an event");
 }
 
 }  // namespace
@@ -33,13 +51,18 @@ absl::StatusOr<std::shared_ptr<CmChannel>> CmChannel::Create(emu::Emulator& emul
 absl::StatusOr<std::shared_ptr<CmChannel>> CmChannel::Find(const rdma_event_channel* channel) {
   const std::lock_guard lock(CmMutex());
   const auto found = LiveChannels().find(channel);
-  if (found != LiveChannels().end()) return found->second;
+  if (found != LiveChannels().end() && found->second != nullptr) return found->second;
   return ErrnoError(EINVAL, "there is no event channel at %p; has it been destroyed?", channel);
 }
 
 void CmChannel::Retire() {
+  const bool blocks = emulator_.simulator() == nullptr && (fcntl(fd, F_GETFL) & O_NONBLOCK) == 0;
   const std::lock_guard lock(CmMutex());
-  LiveChannels().erase(this);
+  if (blocks) {
+    LiveChannels()[this] = nullptr;
+  } else {
+    LiveChannels().erase(this);
+  }
 }
 
 absl::StatusOr<CmEvent*> CmChannel::Get() {
@@ -91,9 +114,13 @@ void rdma_destroy_event_channel(rdma_event_channel* channel) {
 
 int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
   return ReturnMinusOne(__func__, [&]() -> absl::Status {
-    FAUX_ASSIGN_OR_RETURN(const auto found, CmChannel::Find(channel));
+    const auto found = CmChannel::Find(channel);
+    if (!found.ok()) {
+      FAUX_RETURN_IF_ERROR(SleepIfDestroyed(channel));
+      return found.status();
+    }
     FAUX_RETURN_IF_ERROR(CheckGiven(event, "event"));
-    FAUX_ASSIGN_OR_RETURN(*event, found->Get());
+    FAUX_ASSIGN_OR_RETURN(*event, (*found)->Get());
     return absl::OkStatus();
   });
 }

@@ -36,10 +36,7 @@ uint64_t WallClockAt(Time time, const emu::Emulator& emulator) {
 int PollCq(ibv_cq* cq, int num_entries, ibv_wc* wc) {
   return ReturnValue("ibv_poll_cq", -1, [&]() -> absl::StatusOr<int> {
     if (num_entries < 0) return ErrnoError(EINVAL, "num_entries is %d", num_entries);
-    Cq& queue = Cq::From(cq);
-    FAUX_ASSIGN_OR_RETURN(const int count, queue.Poll(std::span(wc, num_entries)));
-    if (count == 0) queue.emulator().Idle();
-    return count;
+    return Cq::From(cq).Poll(std::span(wc, num_entries), /*idle_if_empty=*/true);
   });
 }
 
@@ -107,8 +104,13 @@ absl::Status Cq::Init(const ibv_cq_init_attr_ex& attributes,
   return absl::OkStatus();
 }
 
-absl::StatusOr<int> Cq::Poll(std::span<ibv_wc> completions) {
+absl::StatusOr<int> Cq::Poll(std::span<ibv_wc> completions, bool idle_if_empty) {
   const NoCancel no_cancel;
+  absl::StatusOr<int> count = emulator().Poll(*cq_, completions);
+  if (!idle_if_empty || !count.ok() || *count > 0) return count;
+  emulator().Idle();
+  // A peer may have finished and disconnected meanwhile. A program that is told "empty" now would
+  // see the disconnect before the completions that came ahead of it.
   return emulator().Poll(*cq_, completions);
 }
 
@@ -157,12 +159,9 @@ int Cq::StartPoll(const ibv_poll_cq_attr* attributes) {
 }
 
 int Cq::PollNext(const char* call, bool idle_if_empty) {
-  const absl::StatusOr<int> count = Poll(std::span(&current_, 1));
+  const absl::StatusOr<int> count = Poll(std::span(&current_, 1), idle_if_empty);
   if (!count.ok()) return Refuse(call, count.status());
-  if (*count == 0) {
-    if (idle_if_empty) emulator().Idle();
-    return ENOENT;
-  }
+  if (*count == 0) return ENOENT;
   wr_id = current_.wr_id;
   status = current_.status;
   if (timestamps_) {

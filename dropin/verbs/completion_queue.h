@@ -61,7 +61,7 @@ class Cq final : public Object, public ibv_cq_ex {
   ibv_cq* abi() { return ibv_cq_ex_to_cq(this); }
   emu::CompletionQueue& emulated() const { return *cq_; }
 
-  absl::StatusOr<int> Poll(std::span<ibv_wc> completions);
+  absl::StatusOr<int> Poll(std::span<ibv_wc> completions, bool idle_if_empty);
   absl::Status Resize(int capacity);
 
  private:
