@@ -12,6 +12,9 @@ int CompletionQueue::Poll(std::span<ibv_wc> completions) {
 }
 
 void CompletionQueue::Arm(bool solicited_only) {
+  // siw never announces a solicited receive as such. Waking too often is better than never.
+  constexpr uint32_t kSiwVendor = 0x626d74;
+  if (adapter_.info.limits.vendor_id == kSiwVendor) solicited_only = false;
   if (ErrnoFrom([&] { return ibv_req_notify_cq(get(), solicited_only ? 1 : 0); }) != 0) {
     adapter_.events.FailDevice(adapter_.info.name, "a completion queue cannot be armed");
   }
