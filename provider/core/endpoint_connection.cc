@@ -9,6 +9,9 @@ using Kind = transport::Event::Kind;
 // An adapter may flush work before it says whether the peer left or something failed. If it has
 // said nothing by then, the connection counts as broken.
 constexpr DAT_TIMEOUT kWaitForCause = 1'000'000;
+// A disconnect travels apart from the data, and can overtake the acknowledgement of a request that
+// the peer has received. Such requests get this long to complete before they are flushed.
+constexpr DAT_TIMEOUT kWaitForLastAnswers = 100'000;
 
 constexpr unsigned kMultipathFlags = 0x3;
 
@@ -176,8 +179,13 @@ bool Endpoint::is_connected() const {
 
 void Endpoint::OnEvent(transport::Event& event) {
   if (is_connected()) {
-    if (event.kind == Kind::kEstablished) return;
-    return event.kind == Kind::kDisconnected ? Finish(DAT_CONNECTION_EVENT_DISCONNECTED) : Break();
+    if (event.kind == Kind::kEstablished || connection_ == nullptr) return;
+    if (event.kind != Kind::kDisconnected) return Break();
+    // Being connected with no connection means that the peer has left.
+    connection_.reset();
+    if (queues_.requests() == 0) return Finish(DAT_CONNECTION_EVENT_DISCONNECTED);
+    queues_.ExpectIdle();
+    return subscription_->SetTimeout(kWaitForLastAnswers);
   }
   const bool active = state_ == DAT_EP_STATE_ACTIVE_CONNECTION_PENDING;
   const bool has_data =
@@ -195,6 +203,7 @@ void Endpoint::OnEvent(transport::Event& event) {
 }
 
 void Endpoint::OnDeadline() {
+  if (connection_ == nullptr) return Finish(DAT_CONNECTION_EVENT_DISCONNECTED);
   if (is_connected()) return Break();
   ia().counters().Count(DCNT_IA_CM_ERR_TIMEOUT);
   Finish(connection_->host_answered() ? DAT_CONNECTION_EVENT_TIMED_OUT
@@ -227,6 +236,10 @@ void Endpoint::ReviewQueues() {
   if (!is_connected()) return;
   const WorkQueues::Health health = queues_.health();
   if (health == WorkQueues::Health::kFailed) return Break();
+  if (connection_ == nullptr && !is_datagram()) {
+    if (queues_.requests() == 0) Finish(DAT_CONNECTION_EVENT_DISCONNECTED);
+    return;
+  }
   if (state_ == DAT_EP_STATE_DISCONNECT_PENDING && queues_.requests() == 0 &&
       health == WorkQueues::Health::kGood) {
     return Finish(DAT_CONNECTION_EVENT_DISCONNECTED);

@@ -149,6 +149,19 @@ TEST_F(DatSimulationTest, APartitionBreaksTheConnection) {
   EXPECT_EQ(client_.Next().event_number, DAT_CONNECTION_EVENT_BROKEN);
 }
 
+TEST_F(DatSimulationTest, ASendThatArrivedSucceedsThoughTheDisconnectOvertakesItsAck) {
+  Connect(client_);
+  AddFault("delay op=ack by=10ms");
+  EXPECT_DAT(dat_ep_post_recv(server_.ep, 0, nullptr, {}, DAT_COMPLETION_DEFAULT_FLAG));
+  EXPECT_DAT(dat_ep_post_send(client_.ep, 0, nullptr, {}, DAT_COMPLETION_DEFAULT_FLAG));
+  EXPECT_EQ(server_.Next().event_number, DAT_DTO_COMPLETION_EVENT);
+
+  EXPECT_DAT(dat_ep_disconnect(server_.ep, DAT_CLOSE_ABRUPT_FLAG));
+
+  EXPECT_EQ(client_.Next().event_data.dto_completion_event_data.status, DAT_DTO_SUCCESS);
+  EXPECT_EQ(client_.Next().event_number, DAT_CONNECTION_EVENT_DISCONNECTED);
+}
+
 TEST_F(DatSimulationTest, AFailedDeviceIsCatastrophic) {
   Connect(client_);
   AddFault("device-fatal device=faux1");
