@@ -49,7 +49,8 @@ absl::StatusOr<Arguments> ParseArguments(std::vector<std::string> args,
         return ErrnoError(EINVAL, "--%s needs a value: %s", given.name, given.value_name);
       }
       std::string& values = parsed.options[given.name];
-      values = given.is_repeatable && !values.empty() ? values + "\n" + value : value;
+      if (!given.is_repeatable) values.clear();
+      absl::StrAppend(&values, values.empty() ? "" : "\n", value);
     }
   }
   parsed.operands.assign(argv.begin() + optind, argv.begin() + argc);

@@ -11,7 +11,7 @@ absl::StatusOr<std::string> LibraryFolder() {
   std::error_code error;
   const std::filesystem::path command = std::filesystem::read_symlink("/proc/self/exe", error);
   if (error) return ErrnoError(error.value(), "cannot read /proc/self/exe: %s", error.message());
-  const std::string folder = command.parent_path().parent_path() / "lib/fauxband";
+  std::string folder = command.parent_path().parent_path() / "lib/fauxband";
   if (!std::filesystem::is_directory(folder, error)) {
     return ErrnoError(
         ENOENT, "%s is missing; move an installation as a whole, or link to its command", folder);
