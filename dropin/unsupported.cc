@@ -7,6 +7,7 @@
 #include "dropin/common/entry.h"
 
 // By what a failure returns.
+// NOLINTBEGIN(bugprone-macro-parentheses): these are definitions, not expressions.
 #define FAILS_WITH_NULL(call, feature) \
   extern "C" void* call() { return fauxband::dropin::Unsupported<void*>(#call, feature); }
 #define FAILS_WITH_ERRNO(call, feature) \
@@ -16,6 +17,7 @@
     fauxband::dropin::Unsupported<int>(#call, feature); \
     return -1;                                          \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace {
 

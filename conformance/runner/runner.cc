@@ -142,7 +142,7 @@ absl::StatusOr<ExitStatus> Run(const Options& options, const Case& probe) {
   for (const auto& [name, value] : run.provider) {
     std::cout << absl::StrFormat("    %-10s%s\n", Printable(name), Printable(value));
   }
-  std::cout << std::endl;
+  std::cout << '\n' << std::flush;
 
   for (const Case& c : cases) {
     ShowProgress(absl::StrFormat("[%d/%d, %d failed] %s", run.cases.size() + 1, cases.size(),

@@ -70,7 +70,7 @@ absl::StatusOr<Id*> Id::GetRequest() {
   }
   FAUX_ASSIGN_OR_RETURN(CmEvent * request, channel_->Get());
   if (request->listen_id != this) {
-    const absl::Status status = ErrnoError(EINVAL, "got %s", rdma_event_str(request->event));
+    absl::Status status = ErrnoError(EINVAL, "got %s", rdma_event_str(request->event));
     Acknowledge(request).IgnoreError();
     return status;
   }
@@ -79,7 +79,7 @@ absl::StatusOr<Id*> Id::GetRequest() {
       ->unacknowledged_.Acknowledge(1, emu::Loan::kConnectionEvent)
       .IgnoreError();
   Id* const passive = static_cast<Id*>(request->id);
-  const absl::Status status = passive->Migrate(nullptr);
+  absl::Status status = passive->Migrate(nullptr);
   passive->event = request;
   if (status.ok()) return passive;
   passive->Destroy().IgnoreError();

@@ -245,8 +245,7 @@ TEST_F(Waits, AForkedChildCleansUpAndOpensTheDeviceWithoutDisturbingItsParent) {
   const pid_t child = fork();
   if (child == 0) {
     const bool cleaned = ibv_destroy_qp(b_.qp) == 0 && ibv_destroy_cq(b_.cq) == 0;
-    VerbsTest::SetUp();
-    MakePair();
+    SetUp();
     Exchange();
     _exit(cleaned && !HasFailure() ? 0 : 1);
   }

@@ -52,7 +52,7 @@ class Device {
   // For the other classes of this folder. Calls `create` with the domain, under the lock. The
   // result is destroyed under the lock too, and until then keeps the domain and `needs` alive.
   template <typename T, typename Create, typename... Needs>
-  absl::StatusOr<std::shared_ptr<T>> Make(Create create, Needs... needs) const {
+  absl::StatusOr<std::shared_ptr<T>> Make(Create create, const Needs&... needs) const {
     FAUX_ASSIGN_OR_RETURN(std::unique_ptr<T> object, Locked([&] { return create(*domain_); }));
     return std::shared_ptr<T>(object.release(), [device = *this, needs...](T* doomed) {
       device.Locked([doomed] { delete doomed; });
