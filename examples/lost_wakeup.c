@@ -5,21 +5,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void check(int ok, const char* what) {
-  if (ok) return;
+#define CHECK(ok, what) ((ok) ? (void)0 : fail(what))
+
+_Noreturn static void fail(const char* what) {
   perror(what);
   exit(1);
 }
 
 static void wait_for_completion(struct ibv_cq* cq, struct ibv_wc* completion) {
   while (ibv_poll_cq(cq, 1, completion) == 0) {
-    check(ibv_req_notify_cq(cq, 0) == 0, "ibv_req_notify_cq");
+    CHECK(ibv_req_notify_cq(cq, 0) == 0, "ibv_req_notify_cq");
 #ifdef FIXED
     /* A completion that came since the poll raises no event. */
     if (ibv_poll_cq(cq, 1, completion) != 0) return;
 #endif
     void* unused = NULL;
-    check(ibv_get_cq_event(cq->channel, &cq, &unused) == 0, "ibv_get_cq_event");
+    CHECK(ibv_get_cq_event(cq->channel, &cq, &unused) == 0, "ibv_get_cq_event");
     ibv_ack_cq_events(cq, 1);
   }
 }
@@ -27,51 +28,51 @@ static void wait_for_completion(struct ibv_cq* cq, struct ibv_wc* completion) {
 static void connect_to_itself(struct ibv_qp* qp) {
   struct ibv_qp_attr to = {.qp_state = IBV_QPS_INIT, .port_num = 1};
   int mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
-  check(ibv_modify_qp(qp, &to, mask) == 0, "INIT");
+  CHECK(ibv_modify_qp(qp, &to, mask) == 0, "INIT");
 
   struct ibv_port_attr port;
-  check(ibv_query_port(qp->context, 1, &port) == 0, "ibv_query_port");
+  CHECK(ibv_query_port(qp->context, 1, &port) == 0, "ibv_query_port");
   to = (struct ibv_qp_attr){.qp_state = IBV_QPS_RTR,
                             .path_mtu = port.active_mtu,
                             .dest_qp_num = qp->qp_num,
                             .ah_attr = {.dlid = port.lid, .is_global = 1, .port_num = 1}};
-  check(ibv_query_gid(qp->context, 1, 0, &to.ah_attr.grh.dgid) == 0, "ibv_query_gid");
+  CHECK(ibv_query_gid(qp->context, 1, 0, &to.ah_attr.grh.dgid) == 0, "ibv_query_gid");
   mask = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
          IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
-  check(ibv_modify_qp(qp, &to, mask) == 0, "RTR");
+  CHECK(ibv_modify_qp(qp, &to, mask) == 0, "RTR");
 
   to = (struct ibv_qp_attr){.qp_state = IBV_QPS_RTS, .timeout = 14, .retry_cnt = 7};
   mask = IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
          IBV_QP_MAX_QP_RD_ATOMIC;
-  check(ibv_modify_qp(qp, &to, mask) == 0, "RTS");
+  CHECK(ibv_modify_qp(qp, &to, mask) == 0, "RTS");
 }
 
 int main(void) {
   struct ibv_device** devices = ibv_get_device_list(NULL);
-  check(devices != NULL && devices[0] != NULL, "ibv_get_device_list");
+  CHECK(devices != NULL && devices[0] != NULL, "ibv_get_device_list");
   struct ibv_context* device = ibv_open_device(devices[0]);
-  check(device != NULL, "ibv_open_device");
+  CHECK(device != NULL, "ibv_open_device");
   struct ibv_pd* pd = ibv_alloc_pd(device);
-  check(pd != NULL, "ibv_alloc_pd");
+  CHECK(pd != NULL, "ibv_alloc_pd");
   struct ibv_comp_channel* channel = ibv_create_comp_channel(device);
-  check(channel != NULL, "ibv_create_comp_channel");
+  CHECK(channel != NULL, "ibv_create_comp_channel");
   struct ibv_cq* cq = ibv_create_cq(device, 2, NULL, channel, 0);
-  check(cq != NULL, "ibv_create_cq");
+  CHECK(cq != NULL, "ibv_create_cq");
   struct ibv_qp_init_attr wanted = {.send_cq = cq,
                                     .recv_cq = cq,
                                     .cap = {.max_send_wr = 1, .max_recv_wr = 1},
                                     .qp_type = IBV_QPT_RC,
                                     .sq_sig_all = 1};
   struct ibv_qp* qp = ibv_create_qp(pd, &wanted);
-  check(qp != NULL, "ibv_create_qp");
+  CHECK(qp != NULL, "ibv_create_qp");
   connect_to_itself(qp);
 
   struct ibv_recv_wr receive = {0};
   struct ibv_recv_wr* refused_receive = NULL;
-  check(ibv_post_recv(qp, &receive, &refused_receive) == 0, "ibv_post_recv");
+  CHECK(ibv_post_recv(qp, &receive, &refused_receive) == 0, "ibv_post_recv");
   struct ibv_send_wr send = {.opcode = IBV_WR_SEND};
   struct ibv_send_wr* refused_send = NULL;
-  check(ibv_post_send(qp, &send, &refused_send) == 0, "ibv_post_send");
+  CHECK(ibv_post_send(qp, &send, &refused_send) == 0, "ibv_post_send");
   int status = 0;
   for (int left = 2; left > 0 && status == 0; --left) {
     struct ibv_wc completion = {.status = IBV_WC_GENERAL_ERR};

@@ -66,6 +66,7 @@ void Injector::JudgeBy(Entry& entry, const Occasion& occasion, Fate& fate) {
   const bool is_here = occasion.device < node_.adapters().size();
   if (IsForcedError(rule.kind)) {
     QueuePair* qp = is_here ? node_.adapters()[occasion.device].qps().Find(occasion.qp) : nullptr;
+    if (qp == nullptr) return;
     if (CanStrike(entry, qp) && trigger.Picks(occasion)) Strike(entry, *qp, occasion);
     return;
   }
@@ -122,7 +123,7 @@ void Injector::UpdatePorts() {
 }
 
 bool Injector::CanStrike(const Entry& entry, const QueuePair* qp) const {
-  return qp != nullptr && qp->state() >= IBV_QPS_RTR && qp->state() != IBV_QPS_ERR &&
+  return qp->state() >= IBV_QPS_RTR && qp->state() != IBV_QPS_ERR &&
          entry.trigger.SelectsPath(OccasionOf(*qp)) &&
          (entry.rule().kind != FaultKind::kSrqError || qp->srq() != nullptr);
 }

@@ -10,10 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NEED(condition) need((condition), #condition, __LINE__)
+#define NEED(condition) ((condition) ? (void)0 : give_up(#condition, __LINE__))
 
-static inline void need(bool holds, const char* condition, int line) {
-  if (holds) return;
+_Noreturn static inline void give_up(const char* condition, int line) {
   (void)fprintf(stderr, "line %d: failed: %s\n", line, condition);
   exit(1);
 }
