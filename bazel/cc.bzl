@@ -11,6 +11,9 @@ _WARNINGS = [
 # Test code takes three times as long to compile when optimised, and gains nothing from it.
 UNOPTIMISED = ["-O0", "-U_FORTIFY_SOURCE"]
 
+# For code that takes enumerations from C, which may pass any number and must get an error for it.
+UNCHECKED_ENUMS = ["-fno-sanitize=enum"]
+
 def faux_library(name, copts = [], testonly = False, **kwargs):
     native.cc_library(
         name = name,

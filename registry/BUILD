@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library", "faux_shared_library", "faux_test")
+load("//bazel:cc.bzl", "UNCHECKED_ENUMS", "faux_library", "faux_shared_library", "faux_test")
 load("//bazel:prefix.bzl", "installed_files")
 
 package(default_visibility = ["//registry:__subpackages__"])
@@ -30,6 +30,7 @@ faux_shared_library(
         "registry_calls.cc",
         "strerror.cc",
     ],
+    copts = UNCHECKED_ENUMS,
     linkopts = [
         "-ldl",
         # Providers hold pointers into the registry.

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library")
+load("//bazel:cc.bzl", "UNCHECKED_ENUMS", "faux_library")
 
 package(default_visibility = ["//provider:__subpackages__"])
 
@@ -15,8 +15,7 @@ faux_library(
         exclude = ["backend.h"],
     ),
     hdrs = ["backend.h"],
-    # Consumers in C may pass any number as an enumeration, and get an error for it.
-    copts = ["-fno-sanitize=enum"],
+    copts = UNCHECKED_ENUMS,
     # Stale handles, and threads that are on their way out of a wait, outlive the last close.
     linkopts = ["-Wl,-z,nodelete"],
     deps = [

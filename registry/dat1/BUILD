@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library", "faux_shared_library", "faux_test")
+load("//bazel:cc.bzl", "UNCHECKED_ENUMS", "faux_library", "faux_shared_library", "faux_test")
 load("//bazel:prefix.bzl", "installed_files")
 
 # Depend on this to call DAT 1.2.
@@ -33,6 +33,7 @@ faux_shared_library(
         "lmr_index.h",
         "memory_calls.cc",
     ],
+    copts = UNCHECKED_ENUMS,
     linkopts = [
         "-ldl",
         "-Wl,--enable-new-dtags,-rpath,$$ORIGIN",
@@ -59,6 +60,7 @@ faux_library(
         "same.h",
         "structures.h",
     ],
+    copts = UNCHECKED_ENUMS,
     deps = [
         "//include/dat",
         "//registry:dat_api",
