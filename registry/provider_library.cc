@@ -1,6 +1,9 @@
 #include "registry/provider_library.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
+
+#include <filesystem>
 
 namespace fauxband::registry {
 namespace {
@@ -12,6 +15,19 @@ void MakeRegistryGlobal() {
   if (dladdr(reinterpret_cast<void*>(&MakeRegistryGlobal), &self) == 0) return;
   if (void* library = dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL))
     dlclose(library);
+}
+
+// A bare name is also looked for beside the registry. Our search path says so too, but a
+// sanitizer's dlopen does not use it.
+void* OpenLibrary(const std::string& name) {
+  constexpr int kFlags = RTLD_NOW | RTLD_GLOBAL;
+  Dl_info self;
+  const bool is_bare = name.find('/') == std::string::npos &&
+                       dladdr(reinterpret_cast<void*>(&OpenLibrary), &self) != 0;
+  void* library = dlopen(name.c_str(), kFlags);
+  if (library != nullptr || !is_bare) return library;
+  const auto beside = std::filesystem::path(self.dli_fname).replace_filename(name);
+  return access(beside.c_str(), F_OK) == 0 ? dlopen(beside.c_str(), kFlags) : nullptr;
 }
 
 }  // namespace
@@ -30,7 +46,7 @@ absl::StatusOr<std::unique_ptr<ProviderLibrary>> ProviderLibrary::Load(const Con
                       entry.library, entry.key.major_version);
   }
   MakeRegistryGlobal();
-  void* library = dlopen(entry.library.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  void* library = OpenLibrary(entry.library);
   if (library == nullptr) return ErrnoError(ENOENT, "%s", dlerror());
   const auto init =
       reinterpret_cast<DAT_PROVIDER_INIT_FUNC>(dlsym(library, DAT_PROVIDER_INIT_FUNC_STR));
