@@ -94,8 +94,7 @@ absl::StatusOr<std::unique_ptr<Service>> StartServiceThread(ServiceFunction func
   FAUX_ASSIGN_OR_RETURN(EventFlag requested, EventFlag::Create());
   std::vector<pollfd> watched = {{.fd = requested.fd(), .events = POLLIN}};
   for (const int fd : descriptors) watched.push_back({.fd = fd, .events = POLLIN});
-  const std::shared_ptr<ServiceState> state(
-      new ServiceState{.function = std::move(function), .requested = std::move(requested)});
+  const auto state = std::make_shared<ServiceState>(std::move(function), std::move(requested));
   FAUX_ASSIGN_OR_RETURN(std::thread thread, StartQuietThread("fauxband-dat", [state, watched] {
                           Serve(*state, watched);
                         }));

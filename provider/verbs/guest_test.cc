@@ -161,7 +161,7 @@ void ExpectDelivery(Node& from, Node& to, const ibv_send_wr& request, size_t off
 template <typename Open>
 [[noreturn]] void ExitAsNobodyWith(Open open) {
   const absl::Status status = setuid(kNobody) == 0 ? open() : LastSystemError("setuid");
-  std::cerr << status.message() << std::endl;
+  std::cerr << status.message() << '\n';
   std::_Exit(ErrnoOf(status));
 }
 

@@ -13,8 +13,10 @@ To Same(const From& from) {
   if constexpr (std::is_same_v<To, From> ||
                 (std::is_pointer_v<To> && std::is_convertible_v<From, To>)) {
     return from;
-  } else {
+  } else if constexpr (std::is_pointer_v<To> && std::is_pointer_v<From>) {
     static_assert(sizeof(std::remove_pointer_t<To>) == sizeof(std::remove_pointer_t<From>));
+    return reinterpret_cast<To>(from);
+  } else {
     return std::bit_cast<To>(from);
   }
 }
