@@ -22,6 +22,7 @@ faux_library(
         "os.cc",
     ],
     hdrs = [
+        "environment.h",
         "explain.h",
         "os.h",
         "unique_fd.h",
@@ -57,6 +58,11 @@ faux_library(
     srcs = ["spelling.cc"],
     hdrs = ["spelling.h"],
     deps = ["@com_google_absl//absl/strings"],
+)
+
+faux_library(
+    name = "mtu",
+    hdrs = ["mtu.h"],
 )
 
 faux_library(

@@ -58,8 +58,7 @@ absl::StatusOr<std::string> ReadSmallFile(const std::string& path, size_t max_si
 
 int PollUntil(std::span<pollfd> descriptors, Time deadline) {
   if (deadline == kNever) return ppoll(descriptors.data(), descriptors.size(), nullptr, nullptr);
-  const int64_t left = std::max(deadline - MonotonicNow(), Time::zero()).count();
-  const timespec timeout = {.tv_sec = left / std::nano::den, .tv_nsec = left % std::nano::den};
+  const timespec timeout = ToTimespec(std::max(deadline - MonotonicNow(), Time::zero()));
   return ppoll(descriptors.data(), descriptors.size(), &timeout, nullptr);
 }
 

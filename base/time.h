@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 
 namespace fauxband {
 
@@ -11,5 +12,10 @@ inline constexpr Time kNever = Time::max();
 
 // The real clock, CLOCK_MONOTONIC.
 inline Time MonotonicNow() { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+// `time` is not negative.
+constexpr timespec ToTimespec(Time time) {
+  return {.tv_sec = time.count() / std::nano::den, .tv_nsec = time.count() % std::nano::den};
+}
 
 }  // namespace fauxband
