@@ -12,27 +12,43 @@ die() {
   exit 2
 }
 
+# Runs a command as root, through sudo if need be.
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  else
+    command -v sudo >/dev/null || die "this needs root, and there is no sudo: $*"
+    sudo "$@"
+  fi
+}
+
+# Prints the installed packages and the names that they provide, such as libelf1 for libelf1t64.
+installed_packages() {
+  dpkg-query -W -f '${db:Status-Status} ${Package}, ${Provides}\n' |
+    sed -n 's/ ([^)]*)//g; s/^installed //p' | tr -s ', ' '\n'
+}
+
+# Whether this release of Debian or Ubuntu has the package, going by apt's present lists.
+apt_offers() { apt-get install --simulate -qq "$1" &>/dev/null; }
+
 # Installs those of the named Debian packages that are missing.
 need_packages() {
-  local package missing=() as_root=()
+  local package installed missing=()
   command -v dpkg-query >/dev/null || {
     say "this is not a Debian system; assuming that it has the equivalents of: $*"
     return
   }
+  installed=$(installed_packages)
   for package; do
-    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ ^installed ]] ||
-      missing+=("$package")
+    grep -qxF -- "$package" <<<"$installed" || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  if ((EUID != 0)); then
-    command -v sudo >/dev/null ||
-      die "packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}"
-    as_root=(sudo)
-  fi
+  ((EUID == 0)) || command -v sudo >/dev/null ||
+    die "packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}"
   say "installing with apt: ${missing[*]}"
-  "${as_root[@]}" apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
+  as_root apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
   # rdma-core ships its tests as documentation, which slim images leave out.
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
     -o 'Dpkg::Options::=--path-include=/usr/share/doc/rdma-core*' "${missing[@]}" >&2 ||
     die "apt could not install: ${missing[*]}"
 }
