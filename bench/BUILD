@@ -1,0 +1,69 @@
+load("//bazel:cc.bzl", "faux_binary", "faux_library")
+load("//bazel:prefix.bzl", "installed_files", "prefix")
+
+faux_library(
+    name = "pingpong",
+    srcs = [
+        "allocations.cc",
+        "allocations.h",
+        "pingpong.cc",
+        "team.cc",
+    ],
+    hdrs = [
+        "pingpong.h",
+        "team.h",
+    ],
+    linkopts = ["-pthread"],
+)
+
+faux_binary(
+    name = "verbs_load",
+    srcs = [
+        "verbs_device.cc",
+        "verbs_device.h",
+        "verbs_load.cc",
+    ],
+    deps = [
+        ":pingpong",
+        "@rdma_core//:ibverbs",
+    ],
+)
+
+faux_binary(
+    name = "dat_pingpong",
+    srcs = ["dat_pingpong.cc"],
+    # LD_LIBRARY_PATH outranks this kind of search path, so the installed libraries are used.
+    linkopts = ["-Wl,--enable-new-dtags"],
+    deps = [
+        ":pingpong",
+        "//registry:libdat2",
+    ],
+)
+
+faux_binary(
+    name = "floors",
+    srcs = ["floors.cc"],
+    deps = [":pingpong"],
+)
+
+faux_binary(
+    name = "refuse_cross_memory",
+    srcs = ["refuse_cross_memory.c"],
+    visibility = ["//:__subpackages__"],
+)
+
+installed_files(
+    name = "install",
+    files = {
+        ":dat_pingpong": "bin/",
+        ":floors": "bin/",
+        ":refuse_cross_memory": "bin/",
+        ":verbs_load": "bin/",
+    },
+)
+
+# What bench/run needs besides the product.
+prefix(
+    name = "programs",
+    parts = [":install"],
+)

@@ -1,0 +1,174 @@
+# shellcheck shell=bash
+# Sourced by bench/sample. Each probe_NAME measures once, and prints a number or lines of
+# "NAME NUMBER". The command, the programs of //bench:programs and `scratch` are at hand.
+: "${scratch:?}"
+
+readonly mebibyte=1048576 patience=60 idle_rule='drop nth=1000000000000'
+
+# What the stock programs repeat. The guest's emulated CPU is some fifty times slower.
+if [[ -v GUEST_DEVICE ]]; then
+  readonly round_trips=100 small_messages=2000 large_messages=16
+else
+  readonly round_trips=20000 small_messages=1000000 large_messages=1000
+fi
+
+# Every program is started through this. A probe can put more before it, with a local `wrapper`.
+wrapper=()
+launch() { timeout --foreground --kill-after=2 "$patience" "${wrapper[@]}" "$@"; }
+
+# has_socket PORT [STATE]
+has_socket() {
+  grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") [0-9A-F:]+ ${2:-}" /proc/net/tcp{,6}
+}
+
+# Runs the commands in `server` and `client`, with a free TCP port for the word PORT in each, and
+# prints what the client does.
+run_pair() {
+  local port pid status=0
+  until port=$((20000 + RANDOM % 10000)) && ! has_socket "$port"; do :; done
+  timeout --foreground --kill-after=2 "$patience" "${wrapper[@]}" "${server[@]/#PORT/$port}" >&2 &
+  pid=$!
+  until has_socket "$port" 0A; do
+    kill -0 "$pid" || return
+    sleep 0.02
+  done
+  launch "${client[@]/#PORT/$port}" >"$scratch/client" || { status=$? && kill "$pid"; }
+  wait "$pid" || status=$?
+  cat "$scratch/client" >&2
+  cat "$scratch/client"
+  return "$status"
+}
+
+# perftest COLUMN FACTOR PROGRAM SIZE COUNT [OPTION...], on the emulator unless `device` is set.
+perftest() {
+  local server=("$3" -F -p PORT -s "$4" -n "$5" "${@:6}") client
+  if [[ -v device ]]; then
+    server+=(-d "$device" -x 1)
+  else
+    server=(fauxband run --fabric "$scratch/fabric" -- "${server[@]}" -d faux0)
+  fi
+  client=("${server[@]}" 127.0.0.1)
+  run_pair | awk -v column="$1" -v factor="$2" -v size="$4" '$1 == size { print $column * factor }'
+}
+
+# The typical latency is the median. Bandwidth comes from the message rate, which has more digits.
+latency() { perftest 5 1 "$1" 8 "$round_trips"; }
+bandwidth() { perftest 5 1048.576 "$1" "$mebibyte" "$large_messages" --noPeak; }
+
+probe_send_lat() { latency ib_send_lat; }
+probe_write_lat() { latency ib_write_lat; }
+probe_send_rate() { perftest 5 1 ib_send_bw 8 "$small_messages" --noPeak; }
+probe_write_bw() { bandwidth ib_write_bw; }
+probe_read_bw() { bandwidth ib_read_bw; }
+probe_send_bw() { bandwidth ib_send_bw; }
+
+refused() {
+  local wrapper=(refuse_cross_memory)
+  "$@"
+}
+
+probe_refused_write_bw() { refused probe_write_bw; }
+probe_refused_read_bw() { refused probe_read_bw; }
+probe_refused_send_bw() { refused probe_send_bw; }
+
+probe_rxe_send_lat() { device=$GUEST_DEVICE probe_send_lat; }
+probe_rxe_write_lat() { device=$GUEST_DEVICE probe_write_lat; }
+probe_rxe_send_rate() { device=$GUEST_DEVICE probe_send_rate; }
+probe_rxe_write_bw() { device=$GUEST_DEVICE probe_write_bw; }
+probe_rxe_read_bw() { device=$GUEST_DEVICE probe_read_bw; }
+probe_rxe_send_bw() { device=$GUEST_DEVICE probe_send_bw; }
+
+# ucx COLUMN FACTOR TEST SIZE COUNT
+ucx() {
+  local server=(env "UCX_TLS=sm,self" ucx_perftest -p PORT) client
+  client=("${server[@]}" 127.0.0.1 -t "$3" -s "$4" -n "$5" -w "$(($5 / 10))" -f -v)
+  run_pair | awk -F, -v column="$1" -v factor="$2" '$1 + 0 > 0 { print $column * factor }'
+}
+
+probe_ucx_lat() { ucx 2 1 tag_lat 8 "$round_trips"; }
+probe_ucx_rate() { ucx 8 1e-6 tag_bw 8 "$small_messages"; }
+probe_ucx_bw() { ucx 8 1.048576e-3 tag_bw "$mebibyte" "$large_messages"; }
+
+probe_libfabric_lat() {
+  local command=(fi_pingpong -p shm -e rdm -S 8 -I "$round_trips")
+  local server=("${command[@]}" -B PORT) client=("${command[@]}" -P PORT 127.0.0.1)
+  run_pair | awk '$1 == 8 { print $7 }'
+}
+
+probe_tcp_lat() {
+  local server=(qperf -lp PORT) client=(qperf -lp PORT 127.0.0.1 -m 8 -t 1 -uu tcp_lat quit)
+  run_pair | awk '$1 == "latency" { print $3 / 1000 }'
+}
+
+probe_floors() { launch floors; }
+
+probe_start() {
+  local started=${EPOCHREALTIME/[.,]/} count
+  for ((count = 0; count < 20; count++)); do fauxband run -- true || return; done
+  echo "$(((${EPOCHREALTIME/[.,]/} - started) / count))e-3"
+}
+
+emulated() { launch fauxband run "$@"; }
+
+two_cores() {
+  awk -F '[\t,]' '$1 == "Cpus_allowed_list:" {
+    for (i = 2; i <= NF; i++)
+      for (cpu = $i + 0; cpu <= ends[split($i, ends, "-")] + 0 && found < 2; cpu++)
+        printf "%s%d", found++ ? "," : "", cpu
+  }' /proc/self/status
+}
+
+pairs() { emulated -- taskset -c "$(two_cores)" verbs_load pairs "$@"; }
+
+probe_one_pair() { pairs 1 0.3; }
+probe_four_pairs() { pairs 4 0.5; }
+probe_idle_rule() { FAUXBAND_FAULT=$idle_rule probe_one_pair; }
+probe_dat_dequeue() { emulated -- dat_pingpong faux0 dequeue 0.3; }
+probe_dat_wait() { emulated -- dat_pingpong faux0 wait 0.3; }
+
+# on_rxe IA WAY. Both providers run under the system's registry.
+on_rxe() {
+  [[ -s $scratch/dat.conf ]] ||
+    fauxband doctor lines | cat - /etc/dat.conf >"$scratch/dat.conf" || return
+  DAT_OVERRIDE=$scratch/dat.conf launch dat_pingpong "$@" 0.5
+}
+
+probe_rxe_dat_dequeue() { on_rxe "$GUEST_DEVICE-1" dequeue; }
+probe_rxe_dat_wait() { on_rxe "$GUEST_DEVICE-1" wait; }
+probe_reference_dequeue() { on_rxe rxe-cma dequeue; }
+probe_reference_wait() { on_rxe rxe-cma wait; }
+
+# system_calls COMMAND...: what a long ping-pong makes beyond a short one, for each further message.
+system_calls() {
+  local seconds
+  for seconds in 0.01 1; do
+    emulated -- strace -f -c -U calls,name -o /dev/stdout "$@" "$seconds" | cat || return
+  done | awk '
+    $1 == "messages" { messages = $2 - messages }
+    $2 == "total" { calls = $1 - calls }
+    END { if (messages > 0) print (calls > 0 ? calls / messages : 0) }'
+}
+
+probe_system_calls() { system_calls verbs_load pairs 1; }
+probe_dat_system_calls() { system_calls dat_pingpong faux0 wait; }
+
+# Instructions from emu/faults, emu/checks and emu/trace in one end's ping-pong, for each round trip.
+probe_hooks_off() {
+  rm -f "$scratch"/callgrind.*
+  emulated -- valgrind -q --tool=callgrind "--callgrind-out-file=$scratch/callgrind.%p" \
+    --compress-strings=no --compress-pos=no '--toggle-collect=*TimeRoundTrips*' \
+    verbs_load pairs 1 0.1 >"$scratch/figures" || return
+  awk '
+    $1 == "messages" { round_trips = $2 / 2 }
+    /^f[lie]=/ { ours = /[=\/]emu\//; hook = /[=\/]emu\/(faults|checks|trace)\// }
+    /^calls=/ { getline; next }
+    /^[0-9]/ { all += ours * $2; hooks += hook * $2 }
+    END { if (all > 0) print hooks / round_trips }' "$scratch/figures" "$scratch"/callgrind.*
+}
+
+probe_hooks_on() { FAUXBAND_FAULT=$idle_rule probe_hooks_off; }
+
+probe_few_objects() { emulated -- verbs_load objects 1000 10000; }
+probe_objects() { emulated -- verbs_load objects 10000 100000; }
+probe_small_mesh() { emulated -- verbs_load mesh 6; }
+probe_mesh() { emulated -- verbs_load mesh 64; }

@@ -1,0 +1,60 @@
+// What the benchmark programs share: a team of processes, clocks, and the form of their output.
+
+#pragma once
+
+#include <pthread.h>
+
+#include <cstddef>
+#include <ctime>
+#include <functional>
+#include <span>
+
+namespace fauxband::bench {
+
+// Ends the process with status 1, naming `what` and errno.
+[[noreturn]] void Fail(const char* what);
+
+inline void Need(bool condition, const char* what) {
+  if (!condition) Fail(what);
+}
+
+template <typename T>
+T* Need(T* pointer, const char* what) {
+  if (pointer == nullptr) Fail(what);
+  return pointer;
+}
+
+// A command-line argument. Ends the process with status 2 unless it is a number within the bounds.
+double ParseNumber(const char* text, double least, double most);
+
+double Seconds(clockid_t clock = CLOCK_MONOTONIC);
+
+// Prints one line of a program's result, which is all that goes to its standard output.
+void PrintFigure(const char* name, double value);
+
+// Zeroed memory that is shared with the processes forked later, and never freed.
+void* MapShared(size_t size);
+
+template <typename T>
+std::span<T> Shared(size_t count) {
+  return {static_cast<T*>(MapShared(count * sizeof(T))), count};
+}
+
+class Team {
+ public:
+  explicit Team(int size);
+
+  int size() const { return size_; }
+
+  // Runs `member(rank)` in a process for each rank. If one fails, all end, the caller too.
+  void Run(const std::function<void(int)>& member) const;
+
+  // Sleeps until every member has called it.
+  void Meet() const { pthread_barrier_wait(barrier_); }
+
+ private:
+  int size_;
+  pthread_barrier_t* barrier_;
+};
+
+}  // namespace fauxband::bench
