@@ -1,0 +1,33 @@
+// The process's own memory mappings, as /proc lists them.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace fauxband {
+
+// What is behind a mapping, which is the same wherever it is mapped.
+struct MappedObject {
+  uint32_t device_major;
+  uint32_t device_minor;
+  uint64_t inode;
+
+  bool operator==(const MappedObject&) const = default;
+};
+
+struct Mapping {
+  uint64_t start;
+  uint64_t end;
+  bool readable;
+  bool writable;
+  bool shared;
+  MappedObject object;
+};
+
+// The mappings from `start` to `end`, or to the first hole before it, each cut to that range.
+// Nothing if the list cannot be read.
+std::optional<std::vector<Mapping>> MappingsBetween(uint64_t start, uint64_t end);
+
+}  // namespace fauxband
