@@ -19,12 +19,18 @@ faux_library(
     name = "os",
     srcs = [
         "explain.cc",
+        "file.cc",
         "os.cc",
+        "private_folder.cc",
+        "text.cc",
     ],
     hdrs = [
         "environment.h",
         "explain.h",
+        "file.h",
         "os.h",
+        "private_folder.h",
+        "text.h",
         "unique_fd.h",
     ],
     linkopts = ["-pthread"],
@@ -61,8 +67,24 @@ faux_library(
 )
 
 faux_library(
+    name = "completion_status",
+    hdrs = ["completion_status.h"],
+)
+
+faux_library(
     name = "mtu",
     hdrs = ["mtu.h"],
+)
+
+faux_library(
+    name = "futex_lock",
+    hdrs = ["futex_lock.h"],
+)
+
+faux_library(
+    name = "mappings",
+    srcs = ["mappings.cc"],
+    hdrs = ["mappings.h"],
 )
 
 faux_library(

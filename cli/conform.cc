@@ -1,12 +1,14 @@
 // fauxband conform: sets the emulator up, and then becomes the conformance suite.
 
-#include <sys/mman.h>
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "base/os.h"
 #include "cli/commands.h"
 #include "cli/emulator_options.h"
@@ -38,19 +40,10 @@ absl::StatusOr<std::optional<std::string>> TakeOption(std::vector<std::string>& 
   return value;
 }
 
-bool IsEmulated(const std::string& ia, const emu::Settings& settings) {
-  for (int index = 0; index < settings.devices; ++index) {
-    if (ia == DeviceName(settings, index)) return true;
-  }
-  return false;
-}
-
 // The file lives in memory and is inherited, so nothing is left to remove afterwards.
 absl::StatusOr<UniqueFd> ExportDatConf(const std::string& text) {
-  UniqueFd file(memfd_create("dat.conf", 0));
-  if (!file.valid() || write(file.get(), text.data(), text.size()) != std::ssize(text)) {
-    return LastSystemError("cannot make a dat.conf");
-  }
+  FAUX_ASSIGN_OR_RETURN(UniqueFd file, MemoryFile(text));
+  fcntl(file.get(), F_SETFD, 0);
   setenv("DAT_OVERRIDE", absl::StrCat("/proc/self/fd/", file.get()).c_str(), 1);
   return file;
 }
@@ -64,10 +57,11 @@ absl::Status BecomeSuite(std::vector<std::string> args) {
   FAUX_ASSIGN_OR_RETURN(const emu::Settings settings, ExportEmulatorOptions(own));
   FAUX_ASSIGN_OR_RETURN(const std::string libraries, LibraryFolder());
 
-  const std::string ia = chosen_ia.value_or(DeviceName(settings, 0));
+  const std::vector<std::string> emulated = emu::DeviceNames(settings);
+  const std::string ia = chosen_ia.value_or(emulated.front());
   FAUX_ASSIGN_OR_RETURN(auto unreachable, TakeOption(args, "--unreachable"));
   UniqueFd dat_conf;
-  if (IsEmulated(ia, settings)) {
+  if (std::ranges::count(emulated, ia) > 0) {
     unsetenv(emu::kFabricVariable);
     unreachable = unreachable.value_or(kNoEmulatedHost);
     FAUX_ASSIGN_OR_RETURN(dat_conf, ExportDatConf(EmulatorDatConf(settings, libraries)));
@@ -83,6 +77,8 @@ absl::Status BecomeSuite(std::vector<std::string> args) {
 
 }  // namespace
 
-int ConformCommand(const std::vector<std::string>& args) { return Fail(BecomeSuite(args)); }
+absl::StatusOr<int> ConformCommand(const std::vector<std::string>& args) {
+  return BecomeSuite(args);
+}
 
 }  // namespace fauxband::cli

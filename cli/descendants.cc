@@ -49,7 +49,7 @@ bool AwaitChildren() {
   while ((reaped = waitpid(-1, nullptr, WNOHANG)) > 0) {
   }
   if (reaped < 0) return false;
-  const timespec a_moment = {.tv_nsec = 100'000'000};
+  const timespec a_moment = ToTimespec(std::chrono::milliseconds(100));
   sigtimedwait(&child_signal, nullptr, &a_moment);
   return true;
 }

@@ -22,7 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 using registry::ConfEntry;
 
-constexpr const char* kUsage = R"(Usage: fauxband doctor [lines]
+constexpr const char* kDoctorUsage = R"(Usage: fauxband doctor [lines]
 
 Lists the RDMA devices, the emulated devices and the entries of dat.conf
 ($DAT_OVERRIDE, or else /etc/dat.conf). Opens each, and says why if it cannot.
@@ -175,9 +175,11 @@ class Doctor {
   int output_status_ = 0;
 };
 
-absl::StatusOr<int> Run(const std::vector<std::string>& args) {
+}  // namespace
+
+absl::StatusOr<int> DoctorCommand(const std::vector<std::string>& args) {
   FAUX_ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(args, {}));
-  if (arguments.help) return Print(kUsage);
+  if (arguments.help) return Print(kDoctorUsage);
   const bool only_lines = arguments.operands == std::vector<std::string>{"lines"};
   if (!only_lines && !arguments.operands.empty()) {
     return ErrnoError(EINVAL, "expected doctor or doctor lines");
@@ -186,13 +188,6 @@ absl::StatusOr<int> Run(const std::vector<std::string>& args) {
   FAUX_ASSIGN_OR_RETURN(emu::Settings settings, emu::SettingsFromEnvironment());
   Doctor doctor(std::move(libraries), std::move(settings));
   return only_lines ? doctor.PrintLines() : doctor.Examine();
-}
-
-}  // namespace
-
-int DoctorCommand(const std::vector<std::string>& args) {
-  const absl::StatusOr<int> status = Run(args);
-  return status.ok() ? *status : Fail(status.status());
 }
 
 }  // namespace fauxband::cli

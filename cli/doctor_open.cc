@@ -2,11 +2,9 @@
 
 #include <dat2/udat.h>
 #include <dlfcn.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -18,8 +16,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/file.h"
 #include "base/socket_address.h"
-#include "base/unique_fd.h"
 
 namespace fauxband::cli {
 namespace {
@@ -27,19 +25,7 @@ namespace {
 constexpr unsigned kSecondsAllowed = 20;
 constexpr size_t kMaxOutput = 2000;
 
-absl::StatusOr<UniqueFd> MemoryFile(const std::string& text = "") {
-  UniqueFd file(memfd_create("doctor", MFD_CLOEXEC));
-  if (!file.valid() || write(file.get(), text.data(), text.size()) != std::ssize(text)) {
-    return LastSystemError("cannot make a temporary file");
-  }
-  return file;
-}
-
-std::string StartOf(const UniqueFd& file) {
-  std::string text(kMaxOutput, '\0');
-  text.resize(std::max<ssize_t>(pread(file.get(), text.data(), text.size(), 0), 0));
-  return text;
-}
+std::string StartOf(const UniqueFd& file) { return ReadPart(file.get(), 0, kMaxOutput); }
 
 std::string AsOneLine(const std::string& output) {
   std::vector<absl::string_view> lines;

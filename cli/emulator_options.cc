@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "base/environment.h"
 #include "emu/profile/load.h"
 
 namespace fauxband::cli {
@@ -24,8 +25,8 @@ absl::Status InUsersWords(const absl::Status& error, const Arguments& arguments)
 }
 
 absl::Status MakeAbsolute(const char* variable) {
-  const char* path = std::getenv(variable);
-  if (path == nullptr || *path == '\0') return absl::OkStatus();
+  const std::string path = Variable(variable);
+  if (path.empty()) return absl::OkStatus();
   std::error_code error;
   const std::filesystem::path absolute = std::filesystem::absolute(path, error);
   if (error) return ErrnoError(error.value(), "%s: %s", path, error.message());
@@ -34,7 +35,7 @@ absl::Status MakeAbsolute(const char* variable) {
 }
 
 // Each process of a run reads the profile for itself, which a pipe allows only once.
-absl::Status ExportProfileFile(const char* path) {
+absl::Status ExportProfileFile(const std::string& path) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) {
     return ErrnoError(EINVAL, "%s: a profile must be a regular file", path);
@@ -54,8 +55,8 @@ absl::StatusOr<emu::Settings> ExportEmulatorOptions(const Arguments& arguments) 
   }
   absl::StatusOr<emu::Settings> settings = emu::SettingsFromEnvironment();
   if (!settings.ok()) return InUsersWords(settings.status(), arguments);
-  const char* profile = std::getenv(emu::kProfileVariable);
-  if (profile != nullptr && *profile != '\0' && emu::FindBuiltinProfile(profile) == nullptr) {
+  const std::string profile = Variable(emu::kProfileVariable);
+  if (!profile.empty() && emu::FindBuiltinProfile(profile) == nullptr) {
     FAUX_RETURN_IF_ERROR(ExportProfileFile(profile));
   }
   // A file of rules is read once, here, so that all processes have the same.

@@ -16,7 +16,8 @@
 namespace fauxband::cli {
 namespace {
 
-constexpr const char* kUsage = R"(Usage: fauxband explore --seeds N [OPTIONS] [--] CMD [ARG...]
+constexpr const char* kExploreUsage =
+    R"(Usage: fauxband explore --seeds N [OPTIONS] [--] CMD [ARG...]
        fauxband explore --calls [OPTIONS] [--] CMD [ARG...]
 
 Runs CMD many times, each as `fauxband run` would, and prints the command that
@@ -167,11 +168,13 @@ class Exploration {
   uint64_t found_ = 0;
 };
 
-absl::StatusOr<int> Explore(const std::vector<std::string>& args) {
+}  // namespace
+
+absl::StatusOr<int> ExploreCommand(const std::vector<std::string>& args) {
   const std::vector<Option> options = Options();
   FAUX_ASSIGN_OR_RETURN(const Arguments arguments,
                         ParseArguments(args, options, OptionsEnd::kAtFirstOperand));
-  if (arguments.help) return Print(kUsage + DescribeOptions(options));
+  if (arguments.help) return Print(kExploreUsage + DescribeOptions(options));
   const bool by_seed = arguments.options.contains("seeds");
   if (by_seed == arguments.options.contains("calls") || arguments.operands.empty()) {
     return ErrnoError(EINVAL, "expected explore --seeds N -- CMD, or explore --calls -- CMD");
@@ -179,13 +182,6 @@ absl::StatusOr<int> Explore(const std::vector<std::string>& args) {
   unsetenv(emu::kFabricVariable);
   Exploration exploration(arguments);
   return by_seed ? exploration.TrySeeds(arguments.options.at("seeds")) : exploration.TryCalls();
-}
-
-}  // namespace
-
-int ExploreCommand(const std::vector<std::string>& args) {
-  const absl::StatusOr<int> status = Explore(args);
-  return status.ok() ? *status : Fail(status.status());
 }
 
 }  // namespace fauxband::cli

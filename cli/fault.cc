@@ -16,7 +16,7 @@
 namespace fauxband::cli {
 namespace {
 
-constexpr const char* kUsage = R"(Usage: fauxband fault add --fabric FOLDER KIND [KEY=VALUE...]
+constexpr const char* kFaultUsage = R"(Usage: fauxband fault add --fabric FOLDER KIND [KEY=VALUE...]
        fauxband fault list --fabric FOLDER
        fauxband fault clear --fabric FOLDER
 
@@ -26,7 +26,7 @@ constexpr const char* kUsage = R"(Usage: fauxband fault add --fabric FOLDER KIND
 
 )";
 
-constexpr auto kOptions = std::to_array<Option>({
+constexpr auto kFaultOptions = std::to_array<Option>({
     kFabricOption,
     {"devices", "N", "As the fabric's runs have it, to check device=", emu::kDevicesVariable},
     {"device-name", "PREFIX", "Likewise", emu::kDeviceNameVariable},
@@ -48,7 +48,7 @@ absl::StatusOr<std::map<Time, uint64_t>> Synchronize(const std::string& folder) 
   return firings;
 }
 
-absl::Status Add(const std::string& folder, const Arguments& arguments) {
+absl::Status AddRules(const std::string& folder, const Arguments& arguments) {
   FAUX_ASSIGN_OR_RETURN(const emu::Settings settings, ExportEmulatorOptions(arguments));
   const std::string text =
       absl::StrJoin(arguments.operands.begin() + 1, arguments.operands.end(), " ");
@@ -62,7 +62,7 @@ absl::Status Add(const std::string& folder, const Arguments& arguments) {
   return Synchronize(folder).status();
 }
 
-absl::StatusOr<std::string> List(const std::string& folder) {
+absl::StatusOr<std::string> ListRules(const std::string& folder) {
   FAUX_ASSIGN_OR_RETURN(auto firings, Synchronize(folder));
   FAUX_ASSIGN_OR_RETURN(const auto rules, emu::ReadLiveRules(folder));
   std::string text;
@@ -73,18 +73,18 @@ absl::StatusOr<std::string> List(const std::string& folder) {
   return text;
 }
 
-absl::StatusOr<std::string> Output(const std::vector<std::string>& args) {
-  FAUX_ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(args, kOptions));
-  if (arguments.help) return kUsage + DescribeOptions(kOptions);
+absl::StatusOr<std::string> FaultOutput(const std::vector<std::string>& args) {
+  FAUX_ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(args, kFaultOptions));
+  if (arguments.help) return kFaultUsage + DescribeOptions(kFaultOptions);
   const std::vector<std::string>& words = arguments.operands;
   const bool adds = !words.empty() && words[0] == "add";
   if (!adds && (words.size() != 1 || (words[0] != "list" && words[0] != "clear"))) {
     return ErrnoError(EINVAL, "expected fault add RULE, fault list or fault clear");
   }
   FAUX_ASSIGN_OR_RETURN(const std::string folder, ChosenFabric(arguments));
-  if (words[0] == "list") return List(folder);
+  if (words[0] == "list") return ListRules(folder);
   if (adds) {
-    FAUX_RETURN_IF_ERROR(Add(folder, arguments));
+    FAUX_RETURN_IF_ERROR(AddRules(folder, arguments));
   } else {
     FAUX_RETURN_IF_ERROR(emu::ClearLiveRules(folder));
     FAUX_RETURN_IF_ERROR(Synchronize(folder).status());
@@ -94,9 +94,9 @@ absl::StatusOr<std::string> Output(const std::vector<std::string>& args) {
 
 }  // namespace
 
-int FaultCommand(const std::vector<std::string>& args) {
-  const absl::StatusOr<std::string> output = Output(args);
-  return output.ok() ? Print(*output) : Fail(output.status());
+absl::StatusOr<int> FaultCommand(const std::vector<std::string>& args) {
+  FAUX_ASSIGN_OR_RETURN(const std::string output, FaultOutput(args));
+  return Print(output);
 }
 
 }  // namespace fauxband::cli

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "absl/strings/str_cat.h"
 #include "registry/dat_conf.h"
 
 namespace fauxband::cli {
@@ -24,14 +23,9 @@ absl::StatusOr<std::string> LibraryFolder() {
   return folder;
 }
 
-std::string DeviceName(const emu::Settings& settings, int index) {
-  return absl::StrCat(settings.device_name, index);
-}
-
 std::string EmulatorDatConf(const emu::Settings& settings, const std::string& library_folder) {
   std::string text;
-  for (int index = 0; index < settings.devices; ++index) {
-    const std::string name = DeviceName(settings, index);
+  for (const std::string& name : emu::DeviceNames(settings)) {
     for (const bool thread_safe : {false, true}) {
       text += registry::FormatConfEntry({.key = {.ia_name = name, .thread_safe = thread_safe},
                                          .library = library_folder + "/libdaplfaux.so.2",

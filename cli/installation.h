@@ -12,8 +12,6 @@ namespace fauxband::cli {
 // PREFIX/lib/fauxband, found from the real path of PREFIX/bin/fauxband.
 absl::StatusOr<std::string> LibraryFolder();
 
-std::string DeviceName(const emu::Settings& settings, int index);
-
 // A dat.conf that offers each emulated device, with and without thread safety.
 std::string EmulatorDatConf(const emu::Settings& settings, const std::string& library_folder);
 

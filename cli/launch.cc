@@ -1,14 +1,14 @@
 #include "cli/launch.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
 #include "base/duration.h"
+#include "base/environment.h"
 #include "base/os.h"
+#include "base/private_folder.h"
 #include "cli/descendants.h"
 #include "cli/emulator_options.h"
 #include "cli/inquiries.h"
@@ -25,14 +25,8 @@ namespace {
 // Lets a run inside another tell the outer one's dat.conf from one that the user chose.
 constexpr const char* kOwnDatConfVariable = "FAUXBAND_OWN_DAT_CONF";
 
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 void ExportLibraries(const std::string& libraries, const RunFolder& folder) {
-  const std::string others = Variable("LD_LIBRARY_PATH");
-  setenv("LD_LIBRARY_PATH", (others.empty() ? libraries : libraries + ":" + others).c_str(), 1);
+  PrependToVariable("LD_LIBRARY_PATH", libraries);
   const std::string chosen = Variable("DAT_OVERRIDE");
   if (chosen.empty() || chosen == Variable(kOwnDatConfVariable)) {
     setenv("DAT_OVERRIDE", folder.dat_conf().c_str(), 1);
@@ -82,23 +76,20 @@ void JudgeFindings(const std::string& run_folder, Outcome& outcome) {
   Report(absl::StrFormat("failed checks: %s; the command's own exit status was %d",
                          emu::NamesOf(found), outcome.status));
   // A hang or a crash is the greater news.
-  const bool killed = outcome.status > 128 && outcome.status < 128 + NSIG;
-  if (!outcome.timed_out && !killed) outcome.status = emu::kExitFindings;
+  if (!outcome.timed_out && !outcome.signal()) outcome.status = emu::kExitFindings;
 }
 
 }  // namespace
 
+std::optional<int> Outcome::signal() const {
+  const int number = status - kKilledBySignal;
+  return number > 0 && number < NSIG ? std::optional(number) : std::nullopt;
+}
+
 absl::Status PrepareNamedFabric(const std::string& folder) {
-  struct stat status = {};
-  if ((mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) ||
-      stat(folder.c_str(), &status) != 0) {
-    return LastSystemError("cannot make the fabric's folder " + folder);
-  }
-  if (S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
-      (status.st_mode & ACCESSPERMS) == S_IRWXU) {
-    return absl::OkStatus();
-  }
-  return ErrnoError(EACCES, "%s: a fabric must be a folder of your own with mode 0700", folder);
+  const absl::Status status = OpenPrivateFolder(folder).status();
+  if (status.ok()) return status;
+  return ErrnoError(ErrnoOf(status), "%s cannot hold a fabric: %s", folder, status.message());
 }
 
 absl::StatusOr<Outcome> Launch(const Arguments& arguments) {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "base/status.h"
 #include "cli/arguments.h"
@@ -15,6 +16,9 @@ inline constexpr int kExitTimedOut = 124;
 
 // Trivially copyable.
 struct Outcome {
+  // What killed the command, or the program that it ran if it is a script.
+  std::optional<int> signal() const;
+
   // As a shell gives it.
   int status;
   bool timed_out;

@@ -14,7 +14,7 @@ constexpr const char* kVersion = "fauxband 0.1.0\n";
 struct Command {
   const char* name;
   const char* summary;
-  int (*run)(const std::vector<std::string>& args);
+  absl::StatusOr<int> (*run)(const std::vector<std::string>& args);
 };
 
 constexpr auto kCommands = std::to_array<Command>({
@@ -49,7 +49,9 @@ int Main(std::vector<std::string> args) {
   if (args[0] == "help" || args[0] == "--help" || args[0] == "-h") return Print(Usage());
   if (args[0] == "--version") return Print(kVersion);
   for (const Command& command : kCommands) {
-    if (args[0] == command.name) return command.run({args.begin() + 1, args.end()});
+    if (args[0] != command.name) continue;
+    const absl::StatusOr<int> status = command.run({args.begin() + 1, args.end()});
+    return status.ok() ? *status : Fail(status.status());
   }
   return Fail(ErrnoError(EINVAL, "unknown command \"%s\"; fauxband --help lists them", args[0]));
 }

@@ -14,7 +14,7 @@
 namespace fauxband::cli {
 namespace {
 
-constexpr const char* kUsage = R"(Usage: fauxband profile list
+constexpr const char* kProfileUsage = R"(Usage: fauxband profile list
        fauxband profile show NAME|FILE
        fauxband profile import [OPTIONS] FILE
 
@@ -30,7 +30,7 @@ constexpr auto kImportOptions = std::to_array<Option>({
     {"port", "N", "Its port (default: the first that is active)"},
 });
 
-std::string List() {
+std::string ListProfiles() {
   std::string text;
   for (const emu::BuiltinProfile& profile : emu::BuiltinProfiles()) {
     const absl::string_view comment = absl::StripPrefix(profile.text, "# ");
@@ -51,15 +51,15 @@ absl::StatusOr<std::string> Import(const std::string& path,
   return emu::ImportProfile(devinfo, path == "-" ? "standard input" : path, choice);
 }
 
-absl::StatusOr<std::string> Output(const std::vector<std::string>& args) {
+absl::StatusOr<std::string> ProfileOutput(const std::vector<std::string>& args) {
   FAUX_ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(args, kImportOptions));
-  if (arguments.help) return kUsage + DescribeOptions(kImportOptions);
+  if (arguments.help) return kProfileUsage + DescribeOptions(kImportOptions);
   const std::vector<std::string>& words = arguments.operands;
   if (words.size() == 2 && words[0] == "import") return Import(words[1], arguments.options);
   if (!arguments.options.empty()) {
     return ErrnoError(EINVAL, "--%s is for: profile import FILE", arguments.options.begin()->first);
   }
-  if (words.size() == 1 && words[0] == "list") return List();
+  if (words.size() == 1 && words[0] == "list") return ListProfiles();
   if (words.size() == 2 && words[0] == "show") {
     FAUX_ASSIGN_OR_RETURN(const emu::Profile profile, emu::LoadProfile(words[1]));
     return emu::FormatProfile(profile);
@@ -69,9 +69,9 @@ absl::StatusOr<std::string> Output(const std::vector<std::string>& args) {
 
 }  // namespace
 
-int ProfileCommand(const std::vector<std::string>& args) {
-  const absl::StatusOr<std::string> output = Output(args);
-  return output.ok() ? Print(*output) : Fail(output.status());
+absl::StatusOr<int> ProfileCommand(const std::vector<std::string>& args) {
+  FAUX_ASSIGN_OR_RETURN(const std::string output, ProfileOutput(args));
+  return Print(output);
 }
 
 }  // namespace fauxband::cli

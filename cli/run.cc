@@ -7,7 +7,7 @@
 namespace fauxband::cli {
 namespace {
 
-constexpr const char* kUsage = R"(Usage: fauxband run [OPTIONS] [--] CMD [ARG...]
+constexpr const char* kRunUsage = R"(Usage: fauxband run [OPTIONS] [--] CMD [ARG...]
 
 Runs CMD and its children on a private fabric of emulated adapters, with
 Fauxband's libraries and a dat.conf that names the devices. Device N has the
@@ -16,22 +16,17 @@ A fault rule is KIND key=value ..., such as: --fault 'drop op=ack rate=5%'
 
 )";
 
-absl::StatusOr<int> Run(const std::vector<std::string>& args) {
+}  // namespace
+
+absl::StatusOr<int> RunCommand(const std::vector<std::string>& args) {
   FAUX_ASSIGN_OR_RETURN(const Arguments arguments,
                         ParseArguments(args, kEmulatorOptions, OptionsEnd::kAtFirstOperand));
-  if (arguments.help) return Print(kUsage + DescribeOptions(kEmulatorOptions));
+  if (arguments.help) return Print(kRunUsage + DescribeOptions(kEmulatorOptions));
   if (arguments.operands.empty()) {
     return ErrnoError(EINVAL, "run needs a command: fauxband run [OPTIONS] -- CMD [ARG...]");
   }
   FAUX_ASSIGN_OR_RETURN(const Outcome outcome, Launch(arguments));
   return outcome.status;
-}
-
-}  // namespace
-
-int RunCommand(const std::vector<std::string>& args) {
-  const absl::StatusOr<int> status = Run(args);
-  return status.ok() ? *status : Fail(status.status());
 }
 
 }  // namespace fauxband::cli

@@ -1,7 +1,6 @@
 // fauxband status: what the processes of a named fabric hold.
 
-#include <cstdlib>
-
+#include "base/environment.h"
 #include "cli/commands.h"
 #include "cli/inquiries.h"
 #include "emu/fabric/inquiry.h"
@@ -9,18 +8,18 @@
 namespace fauxband::cli {
 namespace {
 
-constexpr const char* kUsage = R"(Usage: fauxband status --fabric FOLDER
+constexpr const char* kStatusUsage = R"(Usage: fauxband status --fabric FOLDER
 
 Shows each process of the fabric, with its QPs, their states, how full their
 queues are, and their counters.
 
 )";
 
-constexpr std::array kOptions = {kFabricOption};
+constexpr std::array kStatusOptions = {kFabricOption};
 
-absl::StatusOr<std::string> Output(const std::vector<std::string>& args) {
-  FAUX_ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(args, kOptions));
-  if (arguments.help) return kUsage + DescribeOptions(kOptions);
+absl::StatusOr<std::string> StatusOutput(const std::vector<std::string>& args) {
+  FAUX_ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(args, kStatusOptions));
+  if (arguments.help) return kStatusUsage + DescribeOptions(kStatusOptions);
   if (!arguments.operands.empty()) {
     return ErrnoError(EINVAL, "unexpected \"%s\"; name the fabric with --fabric FOLDER",
                       arguments.operands[0]);
@@ -34,8 +33,7 @@ absl::StatusOr<std::string> Output(const std::vector<std::string>& args) {
 absl::StatusOr<std::string> ChosenFabric(const Arguments& arguments) {
   const auto given = arguments.options.find(kFabricOption.name);
   if (given != arguments.options.end()) return given->second;
-  const char* folder = std::getenv(kFabricOption.variable);
-  if (folder != nullptr && *folder != '\0') return folder;
+  if (std::string folder = Variable(kFabricOption.variable); !folder.empty()) return folder;
   return ErrnoError(EINVAL, "which fabric? Give the --fabric FOLDER that its runs were given");
 }
 
@@ -50,9 +48,9 @@ absl::StatusOr<std::string> DescribeFabric(const std::string& folder) {
   return text;
 }
 
-int StatusCommand(const std::vector<std::string>& args) {
-  const absl::StatusOr<std::string> output = Output(args);
-  return output.ok() ? Print(*output) : Fail(output.status());
+absl::StatusOr<int> StatusCommand(const std::vector<std::string>& args) {
+  FAUX_ASSIGN_OR_RETURN(const std::string output, StatusOutput(args));
+  return Print(output);
 }
 
 }  // namespace fauxband::cli

@@ -12,7 +12,6 @@ namespace {
 
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
-constexpr int kKilledBySignal = 128;
 
 // A key pressed at the terminal signals its whole foreground group. Passing that on would make
 // one Ctrl-C look like two.
@@ -41,8 +40,7 @@ absl::StatusOr<std::optional<int>> Supervisor::Run(std::vector<std::string> comm
   if (child == 0) BecomeCommand(command, parent);
   const Time start = MonotonicNow();
   for (Time left = timeout; left > Time(); left = timeout - (MonotonicNow() - start)) {
-    const timespec wait = {.tv_sec = left.count() / std::nano::den,
-                           .tv_nsec = left.count() % std::nano::den};
+    const timespec wait = ToTimespec(left);
     siginfo_t signal = {};
     if (sigtimedwait(&awaited_, &signal, timeout != kNever ? &wait : nullptr) < 0) continue;
     if (signal.si_signo != SIGCHLD && !AlreadyReached(child, signal)) kill(child, signal.si_signo);

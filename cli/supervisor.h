@@ -12,6 +12,9 @@
 
 namespace fauxband::cli {
 
+// A shell reports a death by a signal as this plus its number.
+inline constexpr int kKilledBySignal = 128;
+
 // For a process with one thread, which exits soon after Run().
 class Supervisor {
  public:

@@ -1,7 +1,6 @@
 #include "cli/trial.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -14,16 +13,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/file.h"
 #include "base/os.h"
 #include "cli/descendants.h"
 #include "cli/emulator_options.h"
-#include "emu/checks/check.h"
+#include "emu/checks/exit_status.h"
 
 namespace fauxband::cli {
 namespace {
 
-// A shell, and so a script, reports a signal as this plus its number.
-constexpr int kSignalBase = 128;
 constexpr size_t kLinesShown = 8;
 constexpr off_t kBytesRead = 64 * 1024;
 
@@ -45,10 +43,7 @@ constexpr off_t kBytesRead = 64 * 1024;
 }
 
 std::string ReadEnd(int file) {
-  const off_t size = lseek(file, 0, SEEK_END);
-  std::string text(std::clamp<off_t>(size, 0, kBytesRead), '\0');
-  text.resize(std::max<ssize_t>(pread(file, text.data(), text.size(), size - text.size()), 0));
-  return text;
+  return ReadPart(file, std::max<off_t>(lseek(file, 0, SEEK_END) - kBytesRead, 0), kBytesRead);
 }
 
 std::string LastLines(const std::string& output) {
@@ -59,6 +54,12 @@ std::string LastLines(const std::string& output) {
     absl::StrAppend(&text, "  | ", line.substr(0, 300), "\n");
   }
   return text;
+}
+
+std::string SignalName(int signal) {
+  // Real-time signals have no names.
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", signal);
 }
 
 std::string Quoted(const std::string& word) {
@@ -75,8 +76,7 @@ Ending Trial::ending() const {
   if (outcome.timed_out) return Ending::kHang;
   if (outcome.status == 0) return Ending::kSuccess;
   if (outcome.status == emu::kExitFindings) return Ending::kCheckFailed;
-  const bool signalled = outcome.status > kSignalBase && outcome.status <= kSignalBase + SIGSYS;
-  return signalled ? Ending::kCrash : Ending::kError;
+  return outcome.signal() ? Ending::kCrash : Ending::kError;
 }
 
 std::string Trial::Describe() const {
@@ -86,19 +86,15 @@ std::string Trial::Describe() const {
     case Ending::kCheckFailed:
       return has_leak ? "leak" : "a check failed";
     case Ending::kCrash:
-      return absl::StrFormat("crash (SIG%s)", sigabbrev_np(outcome.status - kSignalBase));
+      return absl::StrCat("crash (", SignalName(*outcome.signal()), ")");
     default:
       return absl::StrFormat("exit status %d", outcome.status);
   }
 }
 
 absl::StatusOr<Trial> RunTrial(const Arguments& arguments) {
-  const UniqueFd output(memfd_create("output", MFD_CLOEXEC));
-  const UniqueFd result(memfd_create("outcome", MFD_CLOEXEC));
-  // Appending, so that processes which write at the same time do not overwrite each other.
-  if (!output.valid() || !result.valid() || fcntl(output.get(), F_SETFL, O_APPEND) != 0) {
-    return LastSystemError("cannot make a file in memory");
-  }
+  FAUX_ASSIGN_OR_RETURN(const UniqueFd output, MemoryFile());
+  FAUX_ASSIGN_OR_RETURN(const UniqueFd result, MemoryFile());
   const pid_t child = fork();
   if (child < 0) return LastSystemError("cannot start a process");
   if (child == 0) BecomeTrial(arguments, output.get(), result.get());

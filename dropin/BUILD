@@ -24,6 +24,7 @@ faux_library(
     hdrs = ["launch.h"],
     visibility = ["//cli:__pkg__"],
     deps = [
+        "//base:os",
         "//base:status",
         "//dropin/sysfs:tree",
         "//emu/profile:settings",

@@ -6,21 +6,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/environment.h"
 #include "dropin/sysfs/tree.h"
 
 namespace fauxband::dropin {
 namespace {
-
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-// For the variables that are lists with colons.
-void Prepend(const char* name, const std::string& item) {
-  const std::string rest = Variable(name);
-  setenv(name, (rest.empty() ? item : absl::StrCat(item, ":", rest)).c_str(), 1);
-}
 
 // After what the user preloads, which may be a sanitizer or a tracer of these very calls.
 void Preload(const std::string& folder, const char* file) {
@@ -42,7 +32,7 @@ absl::Status ExportDropIns(const std::string& libraries, const std::string& scra
   }
   const std::string folder = libraries + "/verbs";
   if (access(folder.c_str(), F_OK) != 0) return absl::OkStatus();
-  Prepend("LD_LIBRARY_PATH", folder);
+  PrependToVariable("LD_LIBRARY_PATH", folder);
   // An outer run's tree would show the wrong devices.
   unsetenv(kSysfsVariable);
   if (preload == "none") return absl::OkStatus();
@@ -50,7 +40,7 @@ absl::Status ExportDropIns(const std::string& libraries, const std::string& scra
   // An RPATH outranks LD_LIBRARY_PATH, but not a library of the same soname that is loaded already.
   Preload(folder, "libfauxband-ibverbs.so");
   Preload(folder, "libfauxband-rdmacm.so");
-  Prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+  PrependToVariable("ASAN_OPTIONS", "verify_asan_link_order=0");
   if (!all) return absl::OkStatus();
 
   const std::string tree = scratch + "/root";

@@ -172,6 +172,7 @@ TEST_F(FaultsTest, ExploringCallsTellsEndingsApart) {
     case $("$0" 2>&1) in
       *"ibv_open_device: Cannot"*) kill -SEGV $$ ;;
       *"ibv_alloc_pd: Cannot"*) tail -f /dev/null ;;
+      *"ibv_create_cq: Cannot"*) kill -40 $$ ;;
       *Cannot*) exit 1 ;;
     esac)sh";
 
@@ -180,7 +181,8 @@ TEST_F(FaultsTest, ExploringCallsTellsEndingsApart) {
                       1),
               AllOf(HasSubstr("call 1 of process 1, ibv_open_device: crash (SIGSEGV)"),
                     HasSubstr("call 2 of process 1, ibv_alloc_pd: hang"),
-                    HasSubstr("5 calls failed in turn, 3 handled, 2 findings")));
+                    HasSubstr("ibv_create_cq: crash (signal 40)"),
+                    HasSubstr("5 calls failed in turn, 2 handled, 3 findings")));
   EXPECT_THAT(Command({"explore", "--calls", "false"}, 2), HasSubstr("must work with no call"));
 }
 

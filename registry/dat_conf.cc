@@ -15,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/os.h"
+#include "base/text.h"
 
 namespace fauxband::registry {
 namespace {
@@ -154,13 +155,11 @@ absl::StatusOr<DatConf> ReadDatConf(const std::string& path) {
 
 DatConf ParseDatConf(absl::string_view text, const std::string& path) {
   DatConf conf = {.path = path};
-  const std::string lines = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
   int number = 0;
   size_t bad_lines = 0;
-  for (const absl::string_view line : absl::StrSplit(lines, '\n')) {
+  for (const std::string& line : SplitLines(text)) {
     ++number;
-    // Files that were joined have byte-order marks further down too.
-    auto entry = ParseLine(absl::StripPrefix(line, "\xef\xbb\xbf"));
+    auto entry = ParseLine(line);
     if (entry.ok() && entry->has_value()) {
       conf.entries.emplace_back(**std::move(entry)).line = number;
     } else if (!entry.ok() && ++bad_lines <= kMaxProblems) {

@@ -1,8 +1,6 @@
 #include "cli/testing/process.h"
 
-#include <fcntl.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -11,6 +9,7 @@
 #include <system_error>
 #include <thread>
 
+#include "base/file.h"
 #include "cli/arguments.h"
 
 namespace fauxband::cli {
@@ -36,8 +35,7 @@ bool Eventually(const std::function<bool()>& condition) {
   return true;
 }
 
-Process::Process(Words command) : output_(memfd_create("output", MFD_CLOEXEC)) {
-  Check(output_.valid() && fcntl(output_.get(), F_SETFL, O_APPEND) == 0, "memfd_create");
+Process::Process(Words command) : output_(MemoryFile().value()) {
   std::array<int, 2> ends{};
   Check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0, "socketpair");
   input_ = UniqueFd(ends[0]);
@@ -70,13 +68,7 @@ Process::~Process() {
 }
 
 std::string Process::output() const {
-  std::string text;
-  std::array<char, 16384> block;
-  for (ssize_t size = 0;
-       (size = pread(output_.get(), block.data(), block.size(), std::ssize(text))) > 0;) {
-    text.append(block.data(), size);
-  }
-  return text;
+  return ReadPart(output_.get(), 0, lseek(output_.get(), 0, SEEK_END));
 }
 
 void Process::Type(const std::string& text) const {

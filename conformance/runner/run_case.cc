@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/file.h"
 #include "conformance/runner/child.h"
 #include "gtest/gtest.h"
 
@@ -48,7 +49,7 @@ class Forwarder : public testing::EmptyTestEventListener {
   void Send(const std::array<std::string, 3>& fields) const {
     std::string record;
     for (const std::string& field : fields) record += field.substr(0, field.find('\0')) + '\0';
-    if (TEMP_FAILURE_RETRY(write(fd_, record.data(), record.size())) < 0) _exit(EXIT_FAILURE);
+    if (!WriteAll(fd_, record)) _exit(EXIT_FAILURE);
   }
 
   int fd_;

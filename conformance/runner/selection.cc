@@ -5,12 +5,10 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/text.h"
 
 namespace fauxband::conformance {
 namespace {
@@ -79,16 +77,12 @@ absl::StatusOr<std::vector<Case>> SelectCases(const std::vector<Case>& cases,
 
 absl::StatusOr<Expectations> ParseExpectations(absl::string_view text, const std::string& path,
                                                const std::vector<Case>& cases) {
-  if (absl::StrContains(text, '\0')) {
-    return ErrnoError(EINVAL, "%s holds NUL bytes; save it as UTF-8 text, not UTF-16", path);
-  }
+  FAUX_RETURN_IF_ERROR(CheckIsText(text, path));
   constexpr size_t kMaxErrors = 20;
-  const std::string lines =
-      absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}});
   Expectations expectations;
   std::vector<std::string> errors;
   int number = 0;
-  for (absl::string_view line : absl::StrSplit(lines, '\n')) {
+  for (absl::string_view line : SplitLines(text)) {
     ++number;
     line = absl::StripAsciiWhitespace(line);
     if (line.empty() || line.front() == '#') continue;

@@ -6,10 +6,12 @@ faux_library(
     name = "options",
     srcs = [
         "check.cc",
+        "exit_status.cc",
         "options.cc",
     ],
     hdrs = [
         "check.h",
+        "exit_status.h",
         "options.h",
     ],
     visibility = [

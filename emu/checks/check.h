@@ -1,4 +1,4 @@
-// The checks by name, and how a finding reaches the exit status.
+// The checks by name.
 
 #pragma once
 
@@ -35,13 +35,5 @@ std::string NamesOf(Checks checks);
 
 // A list such as "leak,rnr", "all,-rnr" or "-rnr", which means the same.
 absl::StatusOr<Checks> ParseChecks(absl::string_view list);
-
-inline constexpr int kExitFindings = 86;
-
-// Tells the `fauxband run` that this process is under, at once, since the process may be killed.
-// If there is none, the process's own exit status will be kExitFindings. Thread-safe.
-void FailTheRun(Check check);
-// For `fauxband run`: the checks that its processes have named.
-Checks FindingsIn(const std::string& run_folder);
 
 }  // namespace fauxband::emu

@@ -1,6 +1,7 @@
 #include "emu/checks/findings.h"
 
 #include "absl/strings/str_cat.h"
+#include "emu/checks/exit_status.h"
 
 namespace fauxband::emu {
 

@@ -1,23 +1,15 @@
 #include "emu/checks/options.h"
 
-#include <cstdlib>
-
-#include "absl/strings/escaping.h"
-#include "absl/strings/numbers.h"
+#include "base/environment.h"
+#include "base/text.h"
 
 namespace fauxband::emu {
 namespace {
 
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 absl::StatusOr<bool> Switch(const char* name) {
   const std::string text = Variable(name);
-  bool on = false;
-  if (text.empty() || absl::SimpleAtob(text, &on)) return on;
-  return ErrnoError(EINVAL, "%s: expected 0 or 1, not \"%s\"", name, absl::CHexEscape(text));
+  const absl::StatusOr<bool> on = text.empty() ? false : ParseSwitch(text);
+  return on.ok() ? on : ErrnoError(EINVAL, "%s: %s", name, on.status().message());
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ faux_library(
         "//emu:__subpackages__",
     ],
     deps = [
+        "//base:completion_status",
         "//base:duration",
         "//base:os",
         "//base:spelling",

@@ -8,6 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "base/file.h"
 #include "base/os.h"
 #include "emu/faults/rule.h"
 
@@ -17,7 +18,7 @@ namespace {
 constexpr size_t kMaxFileSize = 1 << 20;
 
 // Each line is "ADDED_NANOSECONDS RULE".
-std::string PathIn(const std::string& folder) { return folder + "/faults"; }
+std::string RulesPath(const std::string& folder) { return folder + "/faults"; }
 
 // Only writers take this.
 absl::StatusOr<UniqueFd> LockFolder(const std::string& folder) {
@@ -29,7 +30,7 @@ absl::StatusOr<UniqueFd> LockFolder(const std::string& folder) {
 }  // namespace
 
 absl::StatusOr<std::vector<LiveRule>> ReadLiveRules(const std::string& folder) {
-  const absl::StatusOr<std::string> text = ReadSmallFile(PathIn(folder), kMaxFileSize);
+  const absl::StatusOr<std::string> text = ReadSmallFile(RulesPath(folder), kMaxFileSize);
   std::vector<LiveRule> rules;
   if (ErrnoOf(text.status()) == ENOENT) return rules;
   FAUX_RETURN_IF_ERROR(text.status());
@@ -37,7 +38,8 @@ absl::StatusOr<std::vector<LiveRule>> ReadLiveRules(const std::string& folder) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(line, absl::MaxSplits(' ', 1));
     int64_t added = 0;
     if (!absl::SimpleAtoi(parts.first, &added) || added < 0) {
-      return ErrnoError(EINVAL, "%s is damaged; fauxband fault clear removes it", PathIn(folder));
+      return ErrnoError(EINVAL, "%s is damaged; fauxband fault clear removes it",
+                        RulesPath(folder));
     }
     rules.push_back({Time(added), parts.second});
   }
@@ -57,11 +59,11 @@ absl::Status AddLiveRules(const std::string& folder, const std::vector<std::stri
   for (const LiveRule& rule : rules) {
     absl::StrAppendFormat(&content, "%d %s\n", rule.added.count(), rule.text);
   }
-  const std::string path = PathIn(folder);
+  const std::string path = RulesPath(folder);
   const std::string draft = path + ".new";
   const UniqueFd file(
       open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (file.valid() && write(file.get(), content.data(), content.size()) == std::ssize(content) &&
+  if (file.valid() && WriteAll(file.get(), content) &&
       std::rename(draft.c_str(), path.c_str()) == 0) {
     return absl::OkStatus();
   }
@@ -72,8 +74,8 @@ absl::Status AddLiveRules(const std::string& folder, const std::vector<std::stri
 
 absl::Status ClearLiveRules(const std::string& folder) {
   FAUX_ASSIGN_OR_RETURN(const UniqueFd lock, LockFolder(folder));
-  if (unlink(PathIn(folder).c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
-  return LastSystemError("cannot remove " + PathIn(folder));
+  if (unlink(RulesPath(folder).c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
+  return LastSystemError("cannot remove " + RulesPath(folder));
 }
 
 }  // namespace fauxband::emu

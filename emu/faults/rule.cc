@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <functional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -12,8 +13,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/completion_status.h"
 #include "base/duration.h"
 #include "base/spelling.h"
+#include "base/text.h"
 
 namespace fauxband::emu {
 namespace {
@@ -64,35 +67,20 @@ constexpr const char* kOtherCalls =
     "ibv_modify_qp ibv_modify_srq ibv_resize_cq ibv_attach_mcast ibv_post_send ibv_post_recv "
     "ibv_post_srq_recv rdma_bind_addr rdma_connect rdma_accept";
 
-struct NamedStatus {
-  const char* name;
-  ibv_wc_status status;
-};
-
-constexpr auto kStatuses = std::to_array<NamedStatus>({
-    {"LOC_LEN_ERR", IBV_WC_LOC_LEN_ERR},
-    {"LOC_QP_OP_ERR", IBV_WC_LOC_QP_OP_ERR},
-    {"LOC_PROT_ERR", IBV_WC_LOC_PROT_ERR},
-    {"MW_BIND_ERR", IBV_WC_MW_BIND_ERR},
-    {"BAD_RESP_ERR", IBV_WC_BAD_RESP_ERR},
-    {"LOC_ACCESS_ERR", IBV_WC_LOC_ACCESS_ERR},
-    {"REM_INV_REQ_ERR", IBV_WC_REM_INV_REQ_ERR},
-    {"REM_ACCESS_ERR", IBV_WC_REM_ACCESS_ERR},
-    {"REM_OP_ERR", IBV_WC_REM_OP_ERR},
-    {"RETRY_EXC_ERR", IBV_WC_RETRY_EXC_ERR},
-    {"RNR_RETRY_EXC_ERR", IBV_WC_RNR_RETRY_EXC_ERR},
-    {"GENERAL_ERR", IBV_WC_GENERAL_ERR},
-});
+constexpr std::array kForcedStatuses = {
+    IBV_WC_LOC_LEN_ERR,  IBV_WC_LOC_QP_OP_ERR,  IBV_WC_LOC_PROT_ERR,      IBV_WC_MW_BIND_ERR,
+    IBV_WC_BAD_RESP_ERR, IBV_WC_LOC_ACCESS_ERR, IBV_WC_REM_INV_REQ_ERR,   IBV_WC_REM_ACCESS_ERR,
+    IBV_WC_REM_OP_ERR,   IBV_WC_RETRY_EXC_ERR,  IBV_WC_RNR_RETRY_EXC_ERR, IBV_WC_GENERAL_ERR};
 
 Words Split(absl::string_view text) {
   return absl::StrSplit(text, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
 }
 
-template <typename Table>
-Words NamesIn(const Table& table) {
+template <typename Table, typename Name>
+Words NamesIn(const Table& table, Name name) {
   Words names;
   names.reserve(table.size());
-  for (const auto& entry : table) names.emplace_back(entry.name);
+  for (const auto& entry : table) names.emplace_back(std::invoke(name, entry));
   return names;
 }
 
@@ -203,8 +191,9 @@ absl::Status SetParameter(Rule& rule, const std::string& key, std::string& value
     FAUX_ASSIGN_OR_RETURN(rule.error, ParseErrno(value));
   } else if (key == "status") {
     if (value.starts_with("ibv_wc_")) value.erase(0, std::strlen("ibv_wc_"));
-    FAUX_ASSIGN_OR_RETURN(const size_t index, Choose(value, "status", NamesIn(kStatuses)));
-    rule.status = kStatuses[index].status;
+    FAUX_ASSIGN_OR_RETURN(const size_t index,
+                          Choose(value, "status", NamesIn(kForcedStatuses, fauxband::StatusName)));
+    rule.status = kForcedStatuses[index];
   } else if (key == "by") {
     FAUX_ASSIGN_OR_RETURN(rule.by, ParseSpan(value));
   }
@@ -231,7 +220,8 @@ absl::Status Apply(Rule& rule, const std::string& word, const Words& devices, Wo
 
 absl::StatusOr<Rule> Parse(Words words, const Words& devices) {
   if (words.empty()) return ErrnoError(EINVAL, "it is empty");
-  FAUX_ASSIGN_OR_RETURN(const size_t kind, Choose(words[0], "kind of fault", NamesIn(kKinds)));
+  FAUX_ASSIGN_OR_RETURN(const size_t kind,
+                        Choose(words[0], "kind of fault", NamesIn(kKinds, &KindSpec::name)));
   Rule rule = {
       .text = words[0], .kind = static_cast<FaultKind>(kind), .by = kKinds[kind].default_by};
   Words given;
@@ -271,14 +261,10 @@ absl::StatusOr<Rule> ParseRule(absl::string_view line, const Words& devices) {
 
 absl::StatusOr<std::vector<Rule>> ParseRuleFile(absl::string_view text, const std::string& path,
                                                 const Words& devices) {
-  if (absl::StrContains(text, '\0')) {
-    return ErrnoError(EINVAL, "%s: this is not ASCII or UTF-8 text; was it saved as UTF-16?", path);
-  }
-  absl::ConsumePrefix(&text, "\xef\xbb\xbf");
+  FAUX_RETURN_IF_ERROR(CheckIsText(text, path));
   std::vector<Rule> rules;
   int number = 0;
-  for (const absl::string_view line :
-       absl::StrSplit(text, absl::StrContains(text, '\n') ? '\n' : '\r')) {
+  for (const std::string& line : SplitLines(text)) {
     ++number;
     if (const absl::Status added = Append(line, devices, rules); !added.ok()) {
       return ErrnoError(ErrnoOf(added), "%s:%d: %s", path, number, added.message());

@@ -9,7 +9,7 @@
 namespace fauxband::emu {
 namespace {
 
-std::string PathIn(const std::string& folder) { return folder + "/tally"; }
+std::string TallyPath(const std::string& folder) { return folder + "/tally"; }
 
 Tally::Mapping Map(int file) {
   void* memory = mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
@@ -22,7 +22,7 @@ void Tally::Unmap::operator()(Tally* tally) const { munmap(tally, sizeof *tally)
 
 absl::StatusOr<Tally::Mapping> Tally::Create(const std::string& folder,
                                              const std::vector<Rule>& rules) {
-  const std::string path = PathIn(folder);
+  const std::string path = TallyPath(folder);
   const UniqueFd file(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!file.valid()) return LastSystemError(path);
   // Allocated now, so that a full disk is an error here and not a signal later.
@@ -35,7 +35,7 @@ absl::StatusOr<Tally::Mapping> Tally::Create(const std::string& folder,
 }
 
 Tally::Mapping Tally::Open(const std::string& folder) {
-  const UniqueFd file(open(PathIn(folder).c_str(), O_RDWR | O_CLOEXEC));
+  const UniqueFd file(open(TallyPath(folder).c_str(), O_RDWR | O_CLOEXEC));
   struct stat status = {};
   if (!file.valid() || fstat(file.get(), &status) != 0 || status.st_size != sizeof(Tally)) {
     return nullptr;

@@ -84,6 +84,7 @@ faux_library(
     deps = [
         ":format",
         ":keys",
+        "//base:os",
         "//base:status",
         "@com_google_absl//absl/strings",
     ],

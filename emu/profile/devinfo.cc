@@ -3,25 +3,21 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
+#include "base/text.h"
 
 namespace fauxband::emu {
 
 absl::StatusOr<std::vector<DevinfoDevice>> ParseDevinfo(absl::string_view text,
                                                         const std::string& path) {
-  if (absl::StrContains(text, '\0')) {
-    return ErrnoError(EINVAL, "%s: the file holds NUL bytes; save it as UTF-8 text", path);
-  }
-  // Byte-order marks come from editors, and no-break spaces from mail and web pages.
-  const std::string clean = absl::StrReplaceAll(
-      text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\xef\xbb\xbf", ""}, {"\xc2\xa0", " "}});
+  FAUX_RETURN_IF_ERROR(CheckIsText(text, path));
+  // No-break spaces come from mail and web pages.
+  const std::string clean = absl::StrReplaceAll(text, {{"\xc2\xa0", " "}});
   std::vector<DevinfoDevice> devices;
   DevinfoFields* fields = nullptr;
   int number = 0;
-  for (const absl::string_view line : absl::StrSplit(clean, '\n')) {
+  for (const absl::string_view line : SplitLines(clean)) {
     ++number;
     const size_t colon = line.find(':');
     if (colon == absl::string_view::npos) continue;

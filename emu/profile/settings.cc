@@ -1,14 +1,15 @@
 #include "emu/profile/settings.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <random>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/environment.h"
 #include "base/os.h"
+#include "base/text.h"
 #include "emu/profile/load.h"
 
 namespace fauxband::emu {
@@ -20,12 +21,6 @@ constexpr size_t kLongestPrefix = 60;
 absl::StatusOr<std::string> ParseDeviceName(const std::string& prefix) {
   FAUX_RETURN_IF_ERROR(CheckDeviceName(prefix));
   return prefix;
-}
-
-absl::StatusOr<bool> ParseSwitch(const std::string& text) {
-  bool on = false;
-  if (absl::SimpleAtob(text, &on)) return on;
-  return ErrnoError(EINVAL, "expected 0 or 1, not \"%s\"", absl::CHexEscape(text));
 }
 
 absl::StatusOr<std::optional<uint64_t>> ParseSeed(const std::string& text) {
@@ -43,8 +38,8 @@ absl::StatusOr<double> ParseTimeScale(const std::string& text) {
 
 template <typename T, typename Parse>
 absl::Status ReadVariable(const char* variable, Parse parse, T& setting) {
-  const char* text = std::getenv(variable);
-  if (text == nullptr || *text == '\0') return absl::OkStatus();
+  const std::string text = Variable(variable);
+  if (text.empty()) return absl::OkStatus();
   absl::StatusOr<T> value = parse(text);
   if (!value.ok()) {
     return ErrnoError(ErrnoOf(value.status()), "%s: %s", variable, value.status().message());
@@ -97,8 +92,8 @@ absl::StatusOr<Settings> SettingsFromEnvironment() {
   FAUX_RETURN_IF_ERROR(ReadVariable(kTimeScaleVariable, ParseTimeScale, settings.time_scale));
   FAUX_RETURN_IF_ERROR(ReadFaults(settings));
   FAUX_ASSIGN_OR_RETURN(settings.diagnostics, DiagnosticOptionsFromEnvironment());
-  if (const char* folder = std::getenv(kRunFolderVariable)) settings.run_folder = folder;
-  if (const char* fabric = std::getenv(kFabricVariable)) settings.fabric = fabric;
+  settings.run_folder = Variable(kRunFolderVariable);
+  settings.fabric = Variable(kFabricVariable);
   return settings;
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "emu/checks/exit_status.h"
 #include "emu/checks/options.h"
 #include "emu/faults/rule.h"
 #include "emu/profile/profile.h"
@@ -26,8 +27,6 @@ inline constexpr const char* kFaultVariable = "FAUXBAND_FAULT";
 inline constexpr const char* kFaultsVariable = "FAUXBAND_FAULTS";
 inline constexpr const char* kSeedVariable = "FAUXBAND_SEED";
 inline constexpr const char* kTimeScaleVariable = "FAUXBAND_TIME_SCALE";
-// Not for users: where the processes of one `fauxband run` leave things for it.
-inline constexpr const char* kRunFolderVariable = "FAUXBAND_RUN_FOLDER";
 
 struct Settings {
   Profile profile;

@@ -22,7 +22,7 @@ constexpr size_t kBthSize = 12;
 constexpr size_t kIcrcSize = 4;
 
 // The low five bits of the base transport header's opcode.
-enum Operation : uint8_t {
+enum BthOperation : uint8_t {
   kSendFirst = 0x00,
   kWriteFirst = 0x06,
   kReadRequest = 0x0c,

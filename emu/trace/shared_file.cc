@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
 #include "base/os.h"
 
 namespace fauxband::emu {
@@ -22,19 +23,9 @@ bool Lock(const UniqueFd& file, int16_t type) {
   return fcntl(file.get(), F_OFD_SETLK, &whole) == 0;
 }
 
-bool WriteAll(const UniqueFd& file, absl::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t size = TEMP_FAILURE_RETRY(write(file.get(), bytes.data(), bytes.size()));
-    if (size < 0) return false;
-    bytes.remove_prefix(size);
-  }
-  return true;
-}
-
 bool IsComplete(const UniqueFd& file, absl::string_view tail) {
-  std::string end(tail.size(), '\0');
-  const off_t start = lseek(file.get(), 0, SEEK_END) - std::ssize(end);
-  return !tail.empty() && pread(file.get(), end.data(), end.size(), start) >= 0 && end == tail;
+  const off_t start = lseek(file.get(), 0, SEEK_END) - std::ssize(tail);
+  return !tail.empty() && ReadPart(file.get(), start, tail.size()) == tail;
 }
 
 }  // namespace
@@ -48,7 +39,8 @@ absl::StatusOr<SharedFile> SharedFile::Open(const std::string& path, FileFormat 
 
   for (const Time end = MonotonicNow() + kPatience; MonotonicNow() < end;) {
     if (Lock(file, F_WRLCK)) {
-      if (ftruncate(file.get(), 0) != 0 || !WriteAll(file, format.head) || !Lock(file, F_RDLCK)) {
+      if (ftruncate(file.get(), 0) != 0 || !WriteAll(file.get(), format.head) ||
+          !Lock(file, F_RDLCK)) {
         return LastSystemError(path);
       }
       return SharedFile(path, format, std::move(file));
@@ -67,7 +59,7 @@ absl::StatusOr<SharedFile> SharedFile::Open(const std::string& path, FileFormat 
 void SharedFile::Append(absl::string_view record) {
   if (!file_.valid()) return;
   const int saved_errno = errno;
-  if (!WriteAll(file_, record)) {
+  if (!WriteAll(file_.get(), record)) {
     Report(absl::StrCat(LastSystemError(path_).message(), "; the file is incomplete"));
     Abandon();
   }

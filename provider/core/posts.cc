@@ -1,11 +1,9 @@
-#include "provider/core/posts.h"
-
 #include "provider/core/ia.h"
+#include "provider/core/posts.h"
 
 namespace fauxband::provider {
 namespace {
 
-using Kind = Request::Kind;
 using Purpose = Segments::Purpose;
 
 constexpr DAT_RETURN kTooLong = Error(DAT_LENGTH_ERROR);
@@ -54,7 +52,8 @@ DAT_RETURN SubmitRead(Endpoint& ep, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS 
   segments.Truncate(remote.segment_length);
   ibv_send_wr work = {.opcode = IBV_WR_RDMA_READ};
   work.wr.rdma = {remote.virtual_address, remote.rmr_context};
-  return Submit(ep, {.kind = Kind::kRead, .cookie = cookie, .flags = flags}, work, segments);
+  return Submit(ep, {.kind = Request::Kind::kRead, .cookie = cookie, .flags = flags}, work,
+                segments);
 }
 
 // The local buffer is argument number `position`.
@@ -142,13 +141,14 @@ DAT_RETURN PostSendWithInvalidate(Endpoint& ep, DAT_COUNT count, DAT_LMR_TRIPLET
                                    ep.config().attributes().max_request_iov, segments));
   ibv_send_wr work = Message(invalidate != DAT_FALSE ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND, flags);
   work.invalidate_rkey = key;
-  return Submit(ep, {.kind = Kind::kSend, .cookie = cookie, .flags = flags}, work, segments);
+  return Submit(ep, {.kind = Request::Kind::kSend, .cookie = cookie, .flags = flags}, work,
+                segments);
 }
 
 DAT_RETURN PostWrite(Endpoint& ep, DAT_COUNT count, DAT_LMR_TRIPLET* local, DAT_DTO_COOKIE cookie,
                      const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
   FAUX_RETURN_IF_REFUSED(AdmitReliable(ep, flags, DAT_INVALID_ARG6));
-  return SubmitWrite(ep, {.kind = Kind::kWrite, .cookie = cookie, .flags = flags},
+  return SubmitWrite(ep, {.kind = Request::Kind::kWrite, .cookie = cookie, .flags = flags},
                      {.opcode = IBV_WR_RDMA_WRITE}, count, local, remote);
 }
 
@@ -159,7 +159,8 @@ DAT_RETURN PostWriteWithImmediate(Endpoint& ep, DAT_COUNT count, DAT_LMR_TRIPLET
   FAUX_RETURN_IF_REFUSED(AdmitReliable(ep, flags, DAT_INVALID_ARG7));
   ibv_send_wr work = Message(IBV_WR_RDMA_WRITE_WITH_IMM, flags);
   work.imm_data = htonl(immediate);
-  return SubmitWrite(ep, {.kind = Kind::kWriteWithImmediate, .cookie = cookie, .flags = flags},
+  return SubmitWrite(ep,
+                     {.kind = Request::Kind::kWriteWithImmediate, .cookie = cookie, .flags = flags},
                      work, count, local, remote);
 }
 
@@ -189,8 +190,8 @@ DAT_RETURN PostFetchAndAdd(Endpoint& ep, DAT_UINT64 addend, DAT_LMR_TRIPLET* loc
                            DAT_COMPLETION_FLAGS flags) {
   ibv_send_wr work = {.opcode = IBV_WR_ATOMIC_FETCH_AND_ADD};
   work.wr.atomic = {.compare_add = addend};
-  return SubmitAtomic(ep, {.kind = Kind::kFetchAndAdd, .cookie = cookie, .flags = flags}, work, 3,
-                      local, remote);
+  return SubmitAtomic(ep, {.kind = Request::Kind::kFetchAndAdd, .cookie = cookie, .flags = flags},
+                      work, 3, local, remote);
 }
 
 DAT_RETURN PostCompareAndSwap(Endpoint& ep, DAT_UINT64 compare, DAT_UINT64 swap,
@@ -198,8 +199,9 @@ DAT_RETURN PostCompareAndSwap(Endpoint& ep, DAT_UINT64 compare, DAT_UINT64 swap,
                               const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
   ibv_send_wr work = {.opcode = IBV_WR_ATOMIC_CMP_AND_SWP};
   work.wr.atomic = {.compare_add = compare, .swap = swap};
-  return SubmitAtomic(ep, {.kind = Kind::kCompareAndSwap, .cookie = cookie, .flags = flags}, work,
-                      4, local, remote);
+  return SubmitAtomic(ep,
+                      {.kind = Request::Kind::kCompareAndSwap, .cookie = cookie, .flags = flags},
+                      work, 4, local, remote);
 }
 
 DAT_RETURN PostDatagram(Endpoint& ep, DAT_COUNT count, DAT_LMR_TRIPLET* local,
@@ -217,7 +219,7 @@ DAT_RETURN PostDatagram(Endpoint& ep, DAT_COUNT count, DAT_LMR_TRIPLET* local,
   ibv_send_wr work = Message(IBV_WR_SEND, flags);
   work.wr.ud = {destination->ah, destination->qpn, transport::QueuePair::kDatagramQkey};
   return Submit(ep,
-                {.kind = Kind::kDatagram,
+                {.kind = Request::Kind::kDatagram,
                  .cookie = cookie,
                  .flags = flags,
                  .destination = known->second.address_handle},

@@ -1,16 +1,15 @@
-#include "provider/core/provider.h"
-
 #include <pthread.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "provider/core/ia.h"
+#include "provider/core/provider.h"
 
 namespace fauxband::provider {
 namespace {
 
-struct Entry {
+struct Registration {
   Provider* provider;
   bool registered;
 };
@@ -18,29 +17,29 @@ struct Entry {
 // Taken before any provider's lock.
 std::mutex entries_mutex;
 
-std::vector<Entry>& Entries();
+std::vector<Registration>& Entries();
 
 // A child must not inherit a lock that a thread of its parent held.
 void LockAll() {
   entries_mutex.lock();
-  for (const Entry& entry : Entries()) entry.provider->lock().lock();
+  for (const Registration& entry : Entries()) entry.provider->lock().lock();
 }
 
 void UnlockAll() {
-  for (const Entry& entry : Entries()) entry.provider->lock().unlock();
+  for (const Registration& entry : Entries()) entry.provider->lock().unlock();
   entries_mutex.unlock();
 }
 
-std::vector<Entry>& Entries() {
+std::vector<Registration>& Entries() {
   static auto* const entries = [] {
     pthread_atfork(LockAll, UnlockAll, UnlockAll);
-    return new std::vector<Entry>;
+    return new std::vector<Registration>;
   }();
   return *entries;
 }
 
-Entry* FindEntry(const DAT_PROVIDER_INFO& wanted) {
-  for (Entry& entry : Entries()) {
+Registration* FindEntry(const DAT_PROVIDER_INFO& wanted) {
+  for (Registration& entry : Entries()) {
     const DAT_PROVIDER_INFO& info = entry.provider->info();
     if (std::strcmp(info.ia_name, wanted.ia_name) == 0 &&
         info.dapl_version_major == wanted.dapl_version_major &&
@@ -70,8 +69,8 @@ Provider::Provider(const DAT_PROVIDER_INFO& info, const DAT_PROVIDER& table)
 void Provider::Register(const DAT_PROVIDER_INFO& info, const char* instance_data,
                         const DAT_PROVIDER& table) {
   std::unique_lock lock(entries_mutex);
-  Entry* entry = FindEntry(info);
-  if (entry == nullptr) entry = &Entries().emplace_back(Entry{new Provider(info, table)});
+  Registration* entry = FindEntry(info);
+  if (entry == nullptr) entry = &Entries().emplace_back(Registration{new Provider(info, table)});
   entry->registered = true;
   Provider& provider = *entry->provider;
   lock.unlock();
@@ -84,7 +83,7 @@ void Provider::Register(const DAT_PROVIDER_INFO& info, const char* instance_data
 
 void Provider::Unregister(const DAT_PROVIDER_INFO& info) {
   std::unique_lock lock(entries_mutex);
-  Entry* entry = FindEntry(info);
+  Registration* entry = FindEntry(info);
   if (entry == nullptr || !std::exchange(entry->registered, false)) return;
   const Provider& provider = *entry->provider;
   lock.unlock();
@@ -94,9 +93,10 @@ void Provider::Unregister(const DAT_PROVIDER_INFO& info) {
 // An open names only the IA. If entries share that name, the latest to be loaded is the best guess.
 Provider* Provider::Named(const char* name) {
   const std::lock_guard lock(entries_mutex);
-  const auto found = std::find_if(Entries().rbegin(), Entries().rend(), [name](const Entry& entry) {
-    return entry.registered && std::strcmp(entry.provider->info().ia_name, name) == 0;
-  });
+  const auto found =
+      std::find_if(Entries().rbegin(), Entries().rend(), [name](const Registration& entry) {
+        return entry.registered && std::strcmp(entry.provider->info().ia_name, name) == 0;
+      });
   return found != Entries().rend() ? found->provider : nullptr;
 }
 

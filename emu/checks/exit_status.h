@@ -1,0 +1,22 @@
+// How a finding reaches the exit status.
+
+#pragma once
+
+#include <string>
+
+#include "emu/checks/check.h"
+
+namespace fauxband::emu {
+
+// Not for users: where the processes of one `fauxband run` leave things for it.
+inline constexpr const char* kRunFolderVariable = "FAUXBAND_RUN_FOLDER";
+
+inline constexpr int kExitFindings = 86;
+
+// Tells the `fauxband run` that this process is under, at once, since the process may be killed.
+// If there is none, the process's own exit status will be kExitFindings. Thread-safe.
+void FailTheRun(Check check);
+// For `fauxband run`: the checks that its processes have named.
+Checks FindingsIn(const std::string& run_folder);
+
+}  // namespace fauxband::emu
