@@ -11,39 +11,77 @@ _WARNINGS = [
 # Test code takes three times as long to compile when optimised, and gains nothing from it.
 UNOPTIMISED = ["-O0", "-U_FORTIFY_SOURCE"]
 
+# Nothing replaces a function of our libraries from outside. Unless told so, gcc inlines none that
+# is exported, and calls each through a table.
+_DIRECT_CALLS = ["-fno-semantic-interposition", "-fno-plt"]
+
 # For code that takes enumerations from C, which may pass any number and must get an error for it.
 UNCHECKED_ENUMS = ["-fno-sanitize=enum"]
 
-def faux_library(name, copts = [], testonly = False, **kwargs):
+# `#line` makes messages and debuggers name the true place, and ci/lint reads it too. At `#undef`
+# clang-tidy forgets which headers it has seen, so that each source may include its own.
+_JOIN = r"""for source in $(SRCS); do
+  printf '#undef FAUXBAND_NEXT_SOURCE\n#line 1 "%s"\n' "$$source"
+  cat "$$source"
+done >$@"""
+
+def _as_one_unit(name, srcs, testonly):
+    """`srcs` with its C++ sources joined into one.
+
+    Most of the time to compile or lint a source goes to the same library headers. The price is that
+    file-local names must differ within a target.
+    """
+    sources = [source for source in srcs if source.endswith(".cc")]
+    if len(sources) < 2:
+        return srcs
+    unit = name + ".unit.cc"
+    native.genrule(
+        name = name + ".unit",
+        srcs = sources,
+        outs = [unit],
+        cmd = _JOIN,
+        testonly = testonly,
+        visibility = ["//visibility:private"],
+    )
+    return [unit] + [source for source in srcs if source not in sources]
+
+def faux_library(name, srcs = [], copts = [], testonly = False, **kwargs):
     native.cc_library(
         name = name,
-        copts = _WARNINGS + (UNOPTIMISED if testonly else []) + copts,
+        srcs = _as_one_unit(name, srcs, testonly),
+        copts = _WARNINGS + (UNOPTIMISED if testonly else _DIRECT_CALLS) + copts,
         linkstatic = True,
         testonly = testonly,
         **kwargs
     )
 
-def faux_binary(name, copts = [], **kwargs):
-    native.cc_binary(name = name, copts = _WARNINGS + copts, **kwargs)
+def faux_binary(name, srcs = [], copts = [], **kwargs):
+    native.cc_binary(
+        name = name,
+        srcs = _as_one_unit(name, srcs, kwargs.get("testonly")),
+        copts = _WARNINGS + copts,
+        **kwargs
+    )
 
 def faux_test(name, srcs = None, copts = [], deps = [], size = "small", **kwargs):
     """A GoogleTest program, by default from NAME.cc."""
     native.cc_test(
         name = name,
-        srcs = srcs or [name + ".cc"],
+        srcs = _as_one_unit(name, srcs or [name + ".cc"], testonly = True),
         copts = _WARNINGS + UNOPTIMISED + copts,
         deps = deps + ["@com_google_googletest//:gtest_main"],
         size = size,
         **kwargs
     )
 
-def faux_shared_library(name, version_script, deps = [], linkopts = [], **kwargs):
+def faux_shared_library(name, version_script, copts = [], deps = [], linkopts = [], **kwargs):
     """A shared library whose soname is `name` and which exports what `version_script` lists.
 
     Its entry points must be in `srcs`, or in a dependency that sets `alwayslink`.
     """
     faux_binary(
         name = name,
+        copts = _DIRECT_CALLS + copts,
         deps = deps + [version_script],
         linkopts = linkopts + [
             "-Wl,-soname," + name,
