@@ -66,3 +66,31 @@ need_build_packages() {
   need_packages g++ pkg-config libabsl-dev libgtest-dev libgmock-dev libcli11-dev \
     libtomlplusplus-dev nlohmann-json3-dev libdapl-dev libibverbs-dev librdmacm-dev
 }
+
+major_version() { "$1" --version 2>/dev/null | sed -n 's/^bazel \([0-9]*\).*/\1/p'; }
+
+# Sets `bazel` to a command line, and `bazel_version` to its major version. Takes the first of:
+# $BAZEL; a Bazel 4 to 7 on the PATH; 7.7.1 from conda-forge; the distribution's.
+# shellcheck disable=SC2034 # For the caller.
+need_bazel() {
+  local wanted=7.7.1 conda=$FAUXBAND_CACHE/bazel install_base
+  # Bazelisk, as on GitHub's runners, would take the newest, which has no WORKSPACE.
+  if command -v bazelisk >/dev/null; then export USE_BAZEL_VERSION=${USE_BAZEL_VERSION:-$wanted}; fi
+  if [[ -n ${BAZEL:-} ]]; then
+    command -v "$BAZEL" >/dev/null || die "BAZEL names no program: $BAZEL"
+    bazel=("$BAZEL")
+  elif [[ ! -x $conda/bin/bazel && $(major_version bazel) == [4-7] ]]; then
+    bazel=(bazel)
+  elif need_conda_tool bazel "bazel=$wanted"; then
+    # The package's own wrapper splits quoted arguments and picks the wrong JDK.
+    install_base=("$conda"/share/bazel/install/*/)
+    bazel=("$conda/bin/bazel-real" "--server_javabase=$conda/lib/jvm"
+      "--install_base=${install_base[0]%/}")
+    bazel_version=${wanted%%.*}
+    return
+  else
+    need_packages bazel-bootstrap
+    bazel=("$(compgen -G '/usr/bin/bazel-[0-9]' || echo bazel)")
+  fi
+  bazel_version=$(($(major_version "${bazel[0]}") + 0))
+}

@@ -9,14 +9,16 @@ dependencies_of() {
   apt-cache depends "$1" 2>/dev/null | sed -n "s/^ *Depends: \($2.*\)/\1/p"
 }
 
+# The series is an extra in Debian 12, and the default in Debian 13.
 kernel_release() {
-  dependencies_of "linux-image-$KERNEL_SERIES-amd64" linux-image- | sed 's/^linux-image-//'
+  local package
+  for package in "linux-image-$KERNEL_SERIES-amd64" linux-image-amd64; do
+    dependencies_of "$package" "linux-image-$KERNEL_SERIES\."
+  done | sed -n '1s/^linux-image-//p'
 }
 
 refresh_package_lists() {
-  local as_root=()
-  ((EUID == 0)) || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
+  as_root apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
 }
 
 # Unpacks the named packages into ./root.
@@ -42,6 +44,8 @@ build_siw() {
   mapfile -t packages < <(dependencies_of "linux-headers-$1" 'linux-\(headers\|kbuild\)-')
   unpack_packages "linux-source-$KERNEL_SERIES" "linux-headers-$1" "${packages[@]}" ||
     die "apt could not download the source and headers of Linux $1"
+  # shellcheck disable=SC2046 # The compiler that built the kernel, and a library for its tools.
+  need_packages make libelf1 $(dependencies_of "linux-headers-$1" 'gcc-')
   say "building siw.ko"
   tar -xf "root/usr/src/linux-source-$KERNEL_SERIES.tar.xz" "$source"
   sed -i "s|/usr/src/|$PWD/root/usr/src/|g" "$headers/Makefile"
@@ -56,8 +60,8 @@ prepare_kernel() {
   # With ib_uverbs before rdma_ucm, as hardware drivers load it, programs hear of a device's removal.
   local wanted=(virtio_pci virtio_console 9pnet_virtio 9p overlay dummy ib_uverbs rdma_ucm)
   unpack_kernel || { refresh_package_lists && unpack_kernel; } ||
-    die "apt could not download linux-image-$KERNEL_SERIES-amd64, which is in Debian 12's" \
-      "security archive"
+    die "apt could not download Debian's Linux $KERNEL_SERIES, which is in Debian 13 and in" \
+      "Debian 12's security archive; on another system, use a container of one of those"
   release=$(kernel_release)
   [[ -d root/lib/modules ]] || ln -s ../usr/lib/modules root/lib/modules
   # Each driver asks for its checksum by name at run time, so modprobe does not know of it.
@@ -81,7 +85,6 @@ prepare_kernel() {
 need_kernel() {
   [[ ! -d $2 ]] || return 0
   need_packages kmod xz-utils
-  [[ $1 != siw ]] || need_packages make gcc-12 libelf1
   mkdir -p "$(dirname "$2")"
   (
     flock 9
