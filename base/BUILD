@@ -35,6 +35,7 @@ faux_library(
     ],
     linkopts = ["-pthread"],
     deps = [
+        ":no_cancel",
         ":status",
         ":time",
     ],
@@ -125,4 +126,10 @@ faux_test(
         ":status_matchers",
         ":use",
     ],
+)
+
+faux_library(
+    name = "no_cancel",
+    hdrs = ["no_cancel.h"],
+    linkopts = ["-pthread"],
 )

@@ -14,29 +14,30 @@ namespace fauxband {
 // and its holder can tell that it keeps another thread waiting.
 class FutexLock {
  public:
-  bool try_lock() { return (state_.fetch_or(kHeld, std::memory_order_acquire) & kHeld) == 0; }
+  bool try_lock() {
+    State expected = kFree;
+    return state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire);
+  }
 
   void lock() {
     if (!try_lock()) Await();
   }
 
   void unlock() {
-    if (state_.fetch_sub(kHeld, std::memory_order_release) != kHeld) Futex(FUTEX_WAKE_PRIVATE, 1);
+    if (state_.exchange(kFree, std::memory_order_release) == kSleptOn) Futex(FUTEX_WAKE_PRIVATE, 1);
   }
 
-  bool is_wanted() const { return state_.load(std::memory_order_relaxed) >= kWaiter; }
+  bool is_wanted() const { return waiters_.load(std::memory_order_relaxed) != 0; }
 
  private:
-  static constexpr uint32_t kHeld = 1;
-  static constexpr uint32_t kWaiter = 2;
+  enum State : uint32_t { kFree, kHeld, kSleptOn };
 
   [[gnu::noinline]] void Await() {
-    state_.fetch_add(kWaiter, std::memory_order_relaxed);
-    while (!try_lock()) {
-      const uint32_t seen = state_.load(std::memory_order_relaxed);
-      if ((seen & kHeld) != 0) Futex(FUTEX_WAIT_PRIVATE, seen);
+    waiters_.fetch_add(1, std::memory_order_relaxed);
+    while (state_.exchange(kSleptOn, std::memory_order_acquire) != kFree) {
+      Futex(FUTEX_WAIT_PRIVATE, kSleptOn);
     }
-    state_.fetch_sub(kWaiter, std::memory_order_relaxed);
+    waiters_.fetch_sub(1, std::memory_order_relaxed);
   }
 
   [[gnu::noinline]] void Futex(int operation, uint32_t value) {
@@ -45,8 +46,8 @@ class FutexLock {
     errno = saved_errno;
   }
 
-  // kHeld, and kWaiter for each thread that waits.
-  std::atomic<uint32_t> state_ = 0;
+  std::atomic<State> state_ = kFree;
+  std::atomic<uint32_t> waiters_ = 0;
 };
 
 }  // namespace fauxband

@@ -11,10 +11,12 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
+#include "base/no_cancel.h"
 
 namespace fauxband {
 
 void Report(absl::string_view message) {
+  const NoCancel no_cancel;
   const int saved_errno = errno;
   const std::string line = absl::StrCat("fauxband: ", message, "\n");
   (void)std::fwrite(line.data(), 1, line.size(), stderr);
@@ -68,7 +70,10 @@ absl::StatusOr<EventFlag> EventFlag::Create() {
   return EventFlag(std::move(fd));
 }
 
-void EventFlag::Raise() const { eventfd_write(fd(), 1); }
+void EventFlag::Raise() const {
+  const NoCancel no_cancel;
+  eventfd_write(fd(), 1);
+}
 
 void EventFlag::Clear() const {
   eventfd_t count = 0;

@@ -38,6 +38,8 @@ class Ring {
     return slot < capacity_ ? slot : slot - capacity_;
   }
 
+  size_t SlotHolding(const T& element) const { return &element - slots_; }
+
   T& operator[](size_t position) { return slots_[SlotOf(position)]; }
   const T& operator[](size_t position) const { return slots_[SlotOf(position)]; }
   T& front() { return slots_[head_]; }
@@ -46,12 +48,19 @@ class Ring {
   // The ring must not be full.
   T& Push(T value) { return *std::construct_at(slots_ + SlotOf(size_++), std::move(value)); }
 
+  // Push in two steps, which saves copying a large element: construct it at Next(), then Grow().
+  T* Next() { return slots_ + SlotOf(size_); }
+  void Grow() { ++size_; }
+
   // The ring must not be empty.
   T Pop() {
     T value = std::move(front());
+    DropFront();
+    return value;
+  }
+  void DropFront() {
     std::destroy_at(slots_ + head_);
     head_ = --size_ == 0 ? 0 : SlotOf(1);
-    return value;
   }
 
   void Clear() {

@@ -14,8 +14,11 @@ namespace fauxband {
 
 absl::Status MakeErrnoError(int error, const std::string& reason);
 
+// Out of line, so that a check which passes costs only its comparison.
 template <typename... Args>
-absl::Status ErrnoError(int error, const absl::FormatSpec<Args...>& format, const Args&... args) {
+[[gnu::cold, gnu::noinline]] absl::Status ErrnoError(int error,
+                                                     const absl::FormatSpec<Args...>& format,
+                                                     const Args&... args) {
   return MakeErrnoError(error, absl::StrFormat(format, args...));
 }
 

@@ -16,6 +16,7 @@ faux_library(
     ],
     visibility = ["//emu:__subpackages__"],
     deps = [
+        "//base:futex_lock",
         "//base:status",
         "//base:time",
         "//emu/checks",

@@ -9,10 +9,6 @@
 
 namespace fauxband::emu {
 
-Emulator::Call::~Call() {
-  if (emulator_.driver_ != nullptr) emulator_.driver_->AfterCall();
-}
-
 absl::StatusOr<Emulator*> Emulator::Current() { return ProcessEmulator::Get(); }
 
 absl::StatusOr<std::unique_ptr<Emulator>> Emulator::Start(const Settings& settings) {
@@ -64,7 +60,8 @@ Time Emulator::Now() const { return fabric_->Now(); }
 absl::StatusOr<int> Emulator::Poll(CompletionQueue& cq, std::span<ibv_wc> completions) {
   const Call call(*this);
   if (driver_ != nullptr && std::cmp_less(cq.size(), completions.size())) driver_->BeforePoll();
-  if (cq.size() > 0) idle_streak_.store(0, std::memory_order_relaxed);
+  if (cq.size() == 0 && !cq.has_overrun()) return 0;
+  idle_streak_.store(0, std::memory_order_relaxed);
   return cq.Poll(completions);
 }
 
@@ -80,10 +77,10 @@ void Emulator::SetPacketJudge(PacketJudge judge) {
   fabric_->filter().set_judge(std::move(judge));
 }
 
-void Emulator::Idle() {
+bool Emulator::Idle() {
   const unsigned streak = idle_streak_.load(std::memory_order_relaxed);
   idle_streak_.store(streak + 1, std::memory_order_relaxed);
-  if (driver_ != nullptr) driver_->Idle(streak);
+  return driver_ != nullptr && driver_->Idle(streak);
 }
 
 }  // namespace fauxband::emu

@@ -13,9 +13,11 @@
 #include <mutex>
 #include <span>
 
+#include "base/futex_lock.h"
 #include "base/status.h"
 #include "base/time.h"
 #include "emu/cm/manager.h"
+#include "emu/fabric/driver.h"
 #include "emu/faults/packet_filter.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/completion_queue.h"
@@ -25,7 +27,6 @@ namespace fauxband::emu {
 
 class Checker;
 class Diagnostics;
-class Driver;
 class Fabric;
 class Faults;
 class Simulator;
@@ -36,11 +37,13 @@ class Emulator {
   class Call {
    public:
     explicit Call(Emulator& emulator) : emulator_(emulator), lock_(emulator.mutex_) {}
-    ~Call();
+    ~Call() {
+      if (emulator_.driver_ != nullptr) emulator_.driver_->AfterCall();
+    }
 
    private:
     Emulator& emulator_;
-    std::lock_guard<std::mutex> lock_;
+    std::lock_guard<FutexLock> lock_;
   };
 
   // The one that the DAT provider and the drop-in libraries use: that of the Simulation if there
@@ -75,8 +78,8 @@ class Emulator {
   void SetPacketJudge(PacketJudge judge);
 
   // Call this with no lock held when polling has found nothing. It lets another process run, or
-  // virtual time pass.
-  void Idle();
+  // virtual time pass, and returns true, if that seems called for.
+  bool Idle();
 
  private:
   friend class Simulation;
@@ -86,7 +89,7 @@ class Emulator {
 
   absl::Status StartDiagnostics(const Settings& settings, bool simulated);
 
-  std::mutex mutex_;
+  FutexLock mutex_;
   Time virtual_clock_ = {};
   std::unique_ptr<Fabric> fabric_;
   std::unique_ptr<Diagnostics> diagnostics_;

@@ -32,6 +32,7 @@ bool Bell::blocks() const { return (fcntl(fd(), F_GETFL) & O_NONBLOCK) == 0; }
 
 void Bell::Set(bool ringing) {
   if (std::exchange(ringing_, ringing) == ringing || getpid() != process_) return;
+  const NoCancel no_cancel;
   char byte = 0;
   if (ringing) {
     send(clapper_.get(), &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL);

@@ -33,7 +33,7 @@ uint64_t WallClockAt(Time time, const emu::Emulator& emulator) {
       .count();
 }
 
-int PollCq(ibv_cq* cq, int num_entries, ibv_wc* wc) {
+[[gnu::flatten]] int PollCq(ibv_cq* cq, int num_entries, ibv_wc* wc) {
   return ReturnValue("ibv_poll_cq", -1, [&]() -> absl::StatusOr<int> {
     if (num_entries < 0) return ErrnoError(EINVAL, "num_entries is %d", num_entries);
     return Cq::From(cq).Poll(std::span(wc, num_entries), /*idle_if_empty=*/true);
@@ -105,10 +105,8 @@ absl::Status Cq::Init(const ibv_cq_init_attr_ex& attributes,
 }
 
 absl::StatusOr<int> Cq::Poll(std::span<ibv_wc> completions, bool idle_if_empty) {
-  const NoCancel no_cancel;
   absl::StatusOr<int> count = emulator().Poll(*cq_, completions);
-  if (!idle_if_empty || !count.ok() || *count > 0) return count;
-  emulator().Idle();
+  if (!idle_if_empty || !count.ok() || *count > 0 || !emulator().Idle()) return count;
   // A peer may have finished and disconnected meanwhile. A program that is told "empty" now would
   // see the disconnect before the completions that came ahead of it.
   return emulator().Poll(*cq_, completions);

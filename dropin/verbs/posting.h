@@ -8,7 +8,7 @@ namespace fauxband::dropin {
 template <typename Request, typename Post>
 int PostChain(const char* call, const Object& queue, Request* request, Request** bad, Post post) {
   const int error = ReturnErrno(call, [&]() -> absl::Status {
-    const EmulatorLock lock(queue.emulator());
+    const emu::Emulator::Call lock(queue.emulator());
     for (; request != nullptr; request = request->next) FAUX_RETURN_IF_ERROR(post(*request));
     return absl::OkStatus();
   });

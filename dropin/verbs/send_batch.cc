@@ -174,7 +174,7 @@ absl::Status SendBatch::Post() {
     }
     next += request.num_sge;
   }
-  const EmulatorLock lock(qp_.emulator());
+  const emu::Emulator::Call lock(qp_.emulator());
   return qp_.emulated().PostSends(requests_);
 }
 

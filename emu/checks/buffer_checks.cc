@@ -19,7 +19,7 @@ void BufferChecks::OnSendPosted(QueuePair& qp, size_t position) {
   std::deque<Request>& queue = unfinished_[KeyOf(qp)];
   Request request = {&qp, posted.wr_id, posted.operation->name, posted.operation->expects_data()};
   if (!posted.has(IBV_SEND_INLINE)) {
-    const std::span<const ibv_sge> list = qp.sends().ListAt(position);
+    const std::span<const ibv_sge> list = qp.sends().ListOf(qp.sends()[position]);
     request.list.assign(list.begin(), list.end());
   }
   // A fence lets a request send what an earlier read has yet to bring.

@@ -34,9 +34,14 @@ faux_library(
             "inquiry.cc",
         ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["*_test.h"],
+    ),
     deps = [
         ":inquiry",
+        "//base:futex_lock",
+        "//base:no_cancel",
         "//base:os",
         "//base:socket_address",
         "//base:status",
@@ -52,6 +57,10 @@ faux_library(
 
 faux_test(
     name = "real_time_test",
+    srcs = glob([
+        "*_test.cc",
+        "*_test.h",
+    ]),
     tags = ["threaded"],
     deps = ["//emu/testing"],
 )

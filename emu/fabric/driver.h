@@ -13,8 +13,9 @@ class Driver {
   virtual void BeforePoll() = 0;
   // The program has armed a CQ, and so may be about to sleep.
   virtual void AfterArm() = 0;
-  // The program has polled in vain, `streak` times in a row before this one.
-  virtual void Idle(unsigned streak) = 0;
+  // The program has polled in vain, `streak` times in a row before this one. True if this has
+  // let something else run.
+  virtual bool Idle(unsigned streak) = 0;
 };
 
 }  // namespace fauxband::emu

@@ -2,11 +2,20 @@
 
 #include <algorithm>
 
+#include "base/no_cancel.h"
 #include "emu/fabric/machine.h"
 #include "emu/fabric/status.h"
 
 namespace fauxband::emu {
 namespace {
+
+constexpr unsigned kSipsPerClockReading = 64;
+constexpr Time kGathering = std::chrono::microseconds(2);
+
+[[gnu::cold, gnu::noinline]] void TellOfFrame(const Observers& observers, const Header& header,
+                                              std::span<const std::byte> payload) {
+  observers.Tell(&Observer::OnFrameSent, Frame{header, payload});
+}
 
 uint32_t DeviceBits(const Port& port) { return port.device == kNoDevice ? ~0U : 1U << port.device; }
 
@@ -32,7 +41,7 @@ Fabric::Fabric(const Settings& settings, const Time* virtual_clock, QueueMapping
       member_(peers_ != nullptr ? peers_->folder().member() : kFirstMember),
       loopback_(std::move(loopback)),
       loopback_writer_(*loopback_),
-      loopback_reader_(*loopback_),
+      loopback_reader_(*loopback_, member_),
       node_(*this, timers_, settings.profile, settings.devices, settings.device_name),
       connections_(node_),
       filter_(*this, timers_, [this](const Frame& packet) { Dispatch(packet); }),
@@ -41,27 +50,56 @@ Fabric::Fabric(const Settings& settings, const Time* virtual_clock, QueueMapping
   multicast_members_.reserve(kLastMember);
 }
 
-void Fabric::Transmit() {
+[[gnu::flatten, gnu::noinline]] void Fabric::TransmitNow() {
   // First, because a backlog holds the QPs up.
-  loopback_writer_.SendBacklog();
+  if (loopback_writer_.has_backlog()) loopback_writer_.SendBacklog();
   if (peers_ != nullptr) peers_->SendBacklogs();
   node_.Transmit();
   if (peers_ != nullptr) peers_->Flush();
 }
 
-bool Fabric::DeliverLocal() {
-  return loopback_reader_.Drain([this](const Frame& frame) { Receive(frame); }) ==
-         FrameReader::Outcome::kDrained;
+[[gnu::noinline]] bool Fabric::DeliverLocal() {
+  if (loopback_reader_.empty()) return false;
+  loopback_reader_.Drain([this](const Frame& frame) { Admit(frame); });
+  return true;
 }
 
-void Fabric::ExpireTimers() {
-  if (next_deadline() != kNever) timers_.Expire(Now());
+[[gnu::noinline]] void Fabric::ExpireTimers() {
+  if (!timers_.needs_time() && timers_.next_deadline() == kNever) return;
+  const Time now = Now();
+  timers_.SetTime(now);
+  if (timers_.next_deadline() > now) return;
+  const NoCancel no_cancel;
+  timers_.Expire(now);
 }
 
-bool Fabric::Pump() {
+[[gnu::noinline]] Time Fabric::NextDeadline() {
+  if (timers_.needs_time()) timers_.SetTime(Now());
+  return timers_.next_deadline();
+}
+
+[[gnu::noinline]] bool Fabric::Pump() {
   bool arrived = DeliverLocal();
   if (peers_ != nullptr) arrived |= peers_->Drain(*this);
   ExpireTimers();
+  Transmit();
+  return arrived;
+}
+
+// A reader at the writer's heels takes each line from it just before it is written. So one that has
+// caught up lets a batch gather.
+[[gnu::noinline]] bool Fabric::SipStream() {
+  if (next_sip_ != Time() && Now() < next_sip_) return false;
+  const bool arrived = peers_->Sip(*this);
+  next_sip_ = arrived && peers_->has_caught_up() ? Now() + kGathering : Time();
+  return arrived;
+}
+
+bool Fabric::Sip() {
+  bool arrived = !loopback_reader_.empty() && DeliverLocal();
+  if (peers_ != nullptr)
+    arrived |= traffic_.is_receiving_stream() ? SipStream() : peers_->Sip(*this);
+  if (++sips_ % kSipsPerClockReading == 0) ExpireTimers();
   Transmit();
   return arrived;
 }
@@ -75,14 +113,41 @@ void Fabric::BeforeArm() {
   }
 }
 
-void Fabric::Receive(const Frame& frame) {
-  if (filter_.has_judge()) return filter_.Pass(frame);
+[[gnu::flatten]] void Fabric::Receive(const Frame& frame) {
+  traffic_.NoteReceived(frame.header);
+  Admit(frame);
+}
+
+void Fabric::Admit(const Frame& frame) {
+  if (filter_.has_judge()) return PassThroughFilter(frame);
   Dispatch(frame);
 }
 
+// Faults act on real packets, each with its own bytes and its own ACK.
+[[gnu::noinline]] void Fabric::PassThroughFilter(const Frame& arrived) {
+  Frame frame = arrived;
+  frame.in_batch = false;
+  if (!frame.is_reference()) return filter_.Pass(frame);
+  const uint32_t step = kMaxPayload / frame.header.mtu_bytes();
+  for (uint32_t skip = 0; skip < frame.packets(); skip += step) {
+    Frame part = frame.Slice(skip, step);
+    const std::span bytes = std::span(fetched_).first(part.header.payload_size);
+    // The adapter will fail in the same way, and ask for copies.
+    if (!part.sender->Read(part.reference, bytes, {})) return Dispatch(part);
+    part.header.by_reference = 0;
+    part.payload = bytes;
+    filter_.Pass(part);
+  }
+}
+
 void Fabric::Dispatch(const Frame& frame) {
-  if (frame.header.opcode == Opcode::kManagement) return connections_.Receive(frame);
-  node_.Receive(frame);
+  if (frame.header.opcode != Opcode::kManagement) return node_.Receive(frame);
+  DispatchManagement(frame);
+}
+
+[[gnu::noinline]] void Fabric::DispatchManagement(const Frame& frame) {
+  const NoCancel no_cancel;
+  connections_.Receive(frame);
 }
 
 void Fabric::OnMemberLost(Member member) {
@@ -101,27 +166,44 @@ FrameWriter* Fabric::WriterTo(Member member) {
 }
 
 void Fabric::NoteSent(const Header& header, std::span<const std::byte> payload) {
-  const Observers& observers = node_.observers();
-  if (!observers.empty()) observers.Tell(&Observer::OnFrameSent, Frame{header, payload});
+  if (!node_.observers().empty()) TellOfFrame(node_.observers(), header, payload);
 }
 
-std::byte* Fabric::Reserve(const Header& header) {
+[[gnu::flatten]] std::byte* Fabric::Reserve(const Header& header) {
   reserved_ = WriterTo(MemberOf(header.destination_qp));
   reserved_payload_ = reserved_ != nullptr ? reserved_->Reserve(header) : nowhere_.data();
   return reserved_payload_;
 }
 
-void Fabric::Commit(const Header& header) {
+[[gnu::flatten]] void Fabric::Commit(const Header& header) {
   NoteSent(header, {reserved_payload_, header.payload_size});
-  if (reserved_ != nullptr) reserved_->Commit(header);
+  if (reserved_ == nullptr) return;
+  reserved_->Commit(header);
+  if (reserved_ == &loopback_writer_) return;
+  traffic_.NoteSent(header);
+  if (traffic_.is_sending_stream()) reserved_->Prefetch(/*lines_ahead=*/1);
 }
 
-bool Fabric::SendNow(Header header, std::span<const std::byte> payload) {
+// An observer wants to see the bytes.
+bool Fabric::MayRefer(uint32_t destination_qp) {
+  const FrameWriter* writer = WriterTo(MemberOf(destination_qp));
+  return writer != nullptr && writer->MayRefer() && node_.observers().empty();
+}
+
+bool Fabric::SendReference(const Header& header, const std::byte* memory, uint32_t key) {
+  if (!peers_->SendReference(header, memory, key)) return false;
+  traffic_.NoteSent(header);
+  return true;
+}
+
+[[gnu::flatten]] bool Fabric::SendNow(Header header, std::span<const std::byte> payload) {
   header.payload_size = payload.size();
   NoteSent(header, payload);
   FrameWriter* writer = WriterTo(MemberOf(header.destination_qp));
   if (writer == nullptr) return false;
   writer->SendNow(header, payload);
+  // An ACK is often followed by a reply.
+  writer->Prefetch(/*lines_ahead=*/0);
   return true;
 }
 

@@ -14,6 +14,7 @@
 #include "emu/fabric/frame_queue.h"
 #include "emu/fabric/peers.h"
 #include "emu/fabric/queue_mapping.h"
+#include "emu/fabric/traffic_pattern.h"
 #include "emu/faults/faults.h"
 #include "emu/faults/packet_filter.h"
 #include "emu/hca/node.h"
@@ -23,7 +24,7 @@
 
 namespace fauxband::emu {
 
-class Fabric final : private Host, private Peers::Receiver {
+class Fabric final : private Host, private ReferenceHost, private Peers::Receiver {
  public:
   // Runs on the real clock, or on `*virtual_clock` if that is not null.
   static absl::StatusOr<std::unique_ptr<Fabric>> Create(const Settings& settings,
@@ -36,20 +37,28 @@ class Fabric final : private Host, private Peers::Receiver {
   Time Now() const override { return virtual_clock_ != nullptr ? *virtual_clock_ : MonotonicNow(); }
 
   // Lets the QPs send.
-  void Transmit();
+  void Transmit() {
+    if (node_.has_scheduled_qps() || loopback_writer_.has_backlog() ||
+        (peers_ != nullptr && peers_->needs_flush())) {
+      TransmitNow();
+    }
+  }
   // Hands on the frames that this process has sent to itself so far. False if there were none.
   bool DeliverLocal();
   void ExpireTimers();
   // One round of everything: frames from anywhere, timers, and then what they caused to be sent.
   // False if no frame had arrived.
   bool Pump();
+  // The same for a thread that calls again at once: a few frames, and timers only now and then.
+  bool Sip();
   // The program is about to arm a CQ. Under `jitter`, what was held back lands just before that.
   void BeforeArm();
 
   bool has_local_frames() const {
     return !loopback_reader_.empty() || loopback_writer_.has_backlog();
   }
-  Time next_deadline() const { return timers_.next_deadline(); }
+  Time NextDeadline();
+  TrafficPattern& traffic() { return traffic_; }
 
   // Null unless the fabric is shared.
   Peers* peers() { return peers_.get(); }
@@ -69,17 +78,29 @@ class Fabric final : private Host, private Peers::Receiver {
   bool SendNow(Header header, std::span<const std::byte> payload) override;
   bool Multicast(const Frame& frame) override;
   void SetMulticastInterest(bool interested) override;
+  ReferenceHost* references() override { return peers_ != nullptr ? this : nullptr; }
   bool ClaimPort(const Port& port) override;
   void ReleasePort(const Port& port) override;
   std::optional<Member> FindPortOwner(const Port& port) override;
   bool IsAddressOfThisMachine(const SocketAddress& address) override;
   absl::Status CheckMapped(const void* address, uint64_t length, bool writable) override;
 
+  // ReferenceHost
+  bool MayRefer(uint32_t destination_qp) override;
+  bool SendReference(const Header& header, const std::byte* memory, uint32_t key) override;
+  void Withdraw(const Lender& either) override { peers_->Withdraw(either); }
+  bool AwaitsReader(uint32_t qp_number) override { return peers_->AwaitsReader(qp_number); }
+
   // Peers::Receiver
   void Receive(const Frame& frame) override;
   void OnMemberLost(Member member) override;
   std::string AnswerTo(Inquiry inquiry) override;
 
+  void TransmitNow();
+  bool SipStream();
+  void Admit(const Frame& frame);
+  void PassThroughFilter(const Frame& arrived);
+  void DispatchManagement(const Frame& frame);
   void Dispatch(const Frame& frame);
   FrameWriter* WriterTo(Member member);
   void NoteSent(const Header& header, std::span<const std::byte> payload);
@@ -96,7 +117,12 @@ class Fabric final : private Host, private Peers::Receiver {
   FrameWriter* reserved_ = nullptr;
   std::byte* reserved_payload_ = nullptr;
   std::array<std::byte, kMaxPayload> nowhere_;
+  // A part of a reference, for the filter.
+  std::array<std::byte, kMaxPayload> fetched_;
   std::vector<Member> multicast_members_;
+  TrafficPattern traffic_;
+  unsigned sips_ = 0;
+  Time next_sip_ = {};
 
   // For each port that this process holds, a bit for each device that it holds it on.
   std::map<std::pair<PortSpace, uint16_t>, uint32_t> ports_;

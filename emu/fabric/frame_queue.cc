@@ -1,52 +1,98 @@
 #include "emu/fabric/frame_queue.h"
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
 namespace fauxband::emu {
 namespace {
 
+constexpr size_t kLine = FrameQueueMemory::kLine;
 constexpr size_t kCapacity = FrameQueueMemory::kCapacity;
 constexpr size_t kDataCapacity = kCapacity / 4 * 3;
+constexpr size_t kSmallPayload = sizeof FrameQueueMemory::Head::small_payload;
+// Other QPs wait behind these, so each takes far more of the queue than it needs.
+constexpr size_t kMaxReferences = 8;
+constexpr size_t kReferenceFootprint = kDataCapacity / kMaxReferences;
 // Only a peer that sends without ever reading can push the backlog this far.
 constexpr size_t kMaxBacklog = 1 << 18;
 
 size_t Footprint(const Header& header) {
-  constexpr size_t kLine = FrameQueueMemory::kLine;
-  return (sizeof header + header.payload_size + kLine - 1) / kLine * kLine;
+  if (header.by_reference != 0) return kReferenceFootprint;
+  if (header.payload_size <= kSmallPayload) return kLine;
+  return kLine + (header.payload_size + kLine - 1) / kLine * kLine;
 }
 
-bool IsOneSided(Opcode opcode) {
-  return (IsRequest(opcode) && opcode != Opcode::kSend) || opcode == Opcode::kManagement;
+std::byte* LinesAfter(FrameQueueMemory::Head& head) {
+  return reinterpret_cast<std::byte*>(&head + 1);
 }
 
-// Each end stores and then loads what the other stores, so one of them must see the other's.
-void FenceStoreFromLoad() { std::atomic_thread_fence(std::memory_order_seq_cst); }
+// Odd, so that no position gives the stamp 0.
+uint64_t RandomOddWord() {
+  std::random_device random;
+  return uint64_t{random()} << 32 | random() | 1;
+}
 
 }  // namespace
+
+FrameWriter::FrameWriter(FrameQueueMemory& memory)
+    : memory_(memory),
+      first_stamp_(RandomOddWord()),
+      references_(RandomOddWord(), memory.generation, kMaxReferences) {
+  memory_.first_stamp = first_stamp_;
+}
+
+[[gnu::noinline]] void FrameWriter::LookAtReader() {
+  const uint64_t read = memory_.read.load(std::memory_order_acquire);
+  broken_ |= read < read_ || read > written_;
+  if (!broken_) read_ = read;
+  references_.CloseUpTo(read_);
+}
+
+// If not, the reader will ring when it has moved on.
+template <typename Condition>
+bool FrameWriter::ReaderHasGot(Condition far_enough) {
+  LookAtReader();
+  if (!far_enough() && !retried_) {
+    memory_.writer_needs_room.store(1, std::memory_order_relaxed);
+    FenceStoreFromLoad();
+    LookAtReader();
+  }
+  return far_enough();
+}
 
 std::byte* FrameWriter::Reserve(const Header& header) {
   return has_backlog() ? nullptr : ReserveWithin(kDataCapacity, header);
 }
 
 std::byte* FrameWriter::ReserveWithin(size_t limit, const Header& header) {
-  const auto fits = [&] { return written_ - read_ <= limit - Footprint(header); };
-  if (!fits()) read_ = memory_.read.load(std::memory_order_acquire);
-  if (!fits()) {
-    memory_.writer_needs_room.store(1, std::memory_order_relaxed);
-    FenceStoreFromLoad();
-    read_ = memory_.read.load(std::memory_order_acquire);
-    if (!fits()) return nullptr;
-  }
-  return &memory_.frames[written_ % kCapacity + sizeof header];
+  const size_t footprint = Footprint(header);
+  const auto fits = [this, rest = limit - footprint] { return written_ - read_ <= rest; };
+  if (!fits() && !ReaderHasGot(fits)) return nullptr;
+  return footprint == kLine ? small_payload_.data() : LinesAfter(memory_.At(written_));
 }
 
 void FrameWriter::Commit(const Header& header) {
-  std::ranges::copy(BytesOf(header), &memory_.frames[written_ % kCapacity]);
+  FrameQueueMemory::Head& head = memory_.At(written_);
+  head.header = header;
+  head.small_payload = small_payload_;
+  head.stamp.store(first_stamp_ + written_, std::memory_order_release);
   written_ += Footprint(header);
   memory_.written.store(written_, std::memory_order_release);
   wrote_ = true;
-  wrote_one_sided_ |= IsOneSided(header.opcode);
+  if (IsOneSided(header) || header.opcode == Opcode::kManagement) {
+    wakes_ = std::min(wakes_, Attention::kOneSided);
+  }
+}
+
+void FrameWriter::Prefetch(size_t lines_ahead) const {
+  const FrameQueueMemory::Head& line = memory_.At(written_ + lines_ahead * kLine);
+#ifdef __x86_64__
+  // Without a -march, the built-in would fetch it only for reading.
+  asm("prefetchw %0" : : "m"(line));
+#else
+  __builtin_prefetch(&line, /*rw=*/1);
+#endif
 }
 
 bool FrameWriter::TrySend(const Header& header, std::span<const std::byte> payload) {
@@ -58,36 +104,83 @@ bool FrameWriter::TrySend(const Header& header, std::span<const std::byte> paylo
 }
 
 void FrameWriter::SendNow(const Header& header, std::span<const std::byte> payload) {
+  // A probe always rings, so that a reader finds out if garbage has hidden frames from it.
+  if (header.opcode == Opcode::kProbe) {
+    wrote_ = true;
+    wakes_ = Attention::kNone;
+  }
   if (!has_backlog() && TrySend(header, payload)) return;
+  HoldBack(header, payload);
+}
+
+[[gnu::noinline]] void FrameWriter::HoldBack(const Header& header,
+                                             std::span<const std::byte> payload) {
   if (backlog_.size() < kMaxBacklog) backlog_.push_back({header, {payload.begin(), payload.end()}});
 }
 
-void FrameWriter::SendBacklog() {
+[[gnu::noinline]] void FrameWriter::SendBacklog() {
   while (has_backlog() && TrySend(backlog_.front().header, backlog_.front().payload)) {
     backlog_.pop_front();
   }
 }
 
+bool FrameWriter::MayRefer() const {
+  return memory_.reader_takes_references.load(std::memory_order_relaxed) != 0;
+}
+
+bool FrameWriter::SendReference(Header header, const std::byte* memory, uint32_t key) {
+  header.by_reference = 1;
+  std::byte* room = Reserve(header);
+  if (room == nullptr) return false;
+  const Reference reference =
+      references_.Open(memory, {header.source_qp, key}, written_ + Footprint(header));
+  std::ranges::copy(BytesOf(reference), room);
+  Commit(header);
+  return true;
+}
+
+void FrameWriter::Withdraw(const Lender& either) {
+  LookAtReader();
+  if (references_.Involve(either)) references_.VoidAll();
+}
+
+bool FrameWriter::AwaitsReader(uint32_t qp_number) {
+  return !ReaderHasGot([&] { return !references_.Involve({.qp_number = qp_number}); });
+}
+
 bool FrameWriter::TakeDoorbell() {
   if (!std::exchange(wrote_, false)) return false;
-  const Attention needed =
-      std::exchange(wrote_one_sided_, false) ? Attention::kOneSided : Attention::kAll;
+  const Attention wakes = std::exchange(wakes_, Attention::kAll);
+  if (wakes == Attention::kNone) return true;
   FenceStoreFromLoad();
-  return memory_.attention.load(std::memory_order_relaxed) >= needed &&
+  return memory_.attention.load(std::memory_order_relaxed) >= wakes &&
          memory_.attention.exchange(Attention::kNone) != Attention::kNone;
 }
 
-bool FrameReader::Peek(uint64_t end, Frame& frame) const {
-  const std::span bytes = std::span(memory_.frames).subspan(read_ % kCapacity);
-  frame.header = Load<Header>(bytes);
+FrameReader::FrameReader(FrameQueueMemory& memory, Member writer, SenderMemory* writer_memory)
+    : memory_(memory),
+      first_stamp_(memory.first_stamp),
+      writer_(writer),
+      writer_memory_(writer_memory) {
+  memory_.reader_takes_references.store(writer_memory != nullptr ? 1 : 0);
+}
+
+bool FrameReader::Peek(Frame& frame) const {
+  FrameQueueMemory::Head& head = memory_.At(read_);
+  frame.header = head.header;
   // Keeps the compiler from reading the header again after it has been checked.
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  if (end - read_ > kCapacity || !IsWellFormed(frame.header) ||
-      Footprint(frame.header) > end - read_) {
-    return false;
+  const Header& header = frame.header;
+  if (!IsWellFormed(header) || MemberOf(header.source_qp) != writer_) return false;
+  if (header.by_reference == 0) {
+    const bool is_small = header.payload_size <= kSmallPayload;
+    frame.payload = {is_small ? head.small_payload.data() : LinesAfter(head), header.payload_size};
+    return true;
   }
-  frame.payload = bytes.subspan(sizeof frame.header, frame.header.payload_size);
-  return true;
+  frame.payload = {};
+  frame.reference = Load<Reference>({LinesAfter(head), sizeof(Reference)});
+  frame.sender = writer_memory_;
+  return writer_memory_ != nullptr;
 }
 
 void FrameReader::Pop(const Header& header) {
@@ -99,7 +192,6 @@ void FrameReader::set_attention(Attention attention) {
   if (memory_.attention.load(std::memory_order_relaxed) != attention) {
     memory_.attention.store(attention, std::memory_order_relaxed);
   }
-  FenceStoreFromLoad();
 }
 
 bool FrameReader::TakeDoorbell() {

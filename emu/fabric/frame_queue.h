@@ -4,14 +4,17 @@
 
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "emu/fabric/cross_memory.h"
 #include "emu/wire/frame.h"
 
 namespace fauxband::emu {
@@ -25,24 +28,42 @@ enum class Attention : uint32_t {
   kAll,
 };
 
-// Valid when all zeros.
 struct FrameQueueMemory {
   static constexpr size_t kLine = 64;
+  // Processors fetch lines in pairs.
+  static constexpr size_t kApart = 2 * kLine;
   static constexpr size_t kCapacity = 256 * 1024;
 
-  // Bytes since the start, in whole lines.
-  alignas(kLine) std::atomic<uint64_t> written;
-  alignas(kLine) std::atomic<uint64_t> read;
+  // A frame's first line. The reader polls the stamp, so a small frame costs it one cache miss.
+  struct alignas(kLine) Head {
+    std::atomic<uint64_t> stamp;
+    Header header;
+    // A longer payload fills the lines that follow.
+    std::array<std::byte, 8> small_payload;
+  };
+  static_assert(sizeof(Head) == kLine);
+
+  // A frame's stamp is its position plus this random number, so that no old payload can pass for
+  // one. Positions are bytes since the start, in whole lines.
+  alignas(kApart) uint64_t first_stamp;
+  std::atomic<uint64_t> written;
+  alignas(kApart) std::atomic<uint64_t> read;
   // Each is set by the end that wants to be woken, and cleared by the one that wakes it.
-  alignas(kLine) std::atomic<Attention> attention;
-  std::atomic<uint32_t> writer_needs_room;
+  alignas(kApart) std::atomic<Attention> attention;
+  alignas(kApart) std::atomic<uint32_t> writer_needs_room;
+  std::atomic<uint32_t> reader_takes_references;
+  // A copy of the references' generation.
+  std::atomic<uint64_t> generation;
   // A frame that starts near the end runs on past it, so that none is cut in two.
-  alignas(kLine) std::array<std::byte, kCapacity + kLine + kMaxPayload> frames;
+  alignas(kApart) std::array<Head, (kCapacity + kMaxPayload) / kLine> lines;
+
+  Head& At(uint64_t position) { return lines[position % kCapacity / kLine]; }
 };
 
 class FrameWriter {
  public:
-  explicit FrameWriter(FrameQueueMemory& memory) : memory_(memory) {}
+  // `memory` must be all zeros, and have no reader yet.
+  explicit FrameWriter(FrameQueueMemory& memory);
 
   // As in Host. Data may fill only part of the queue, which leaves room for acknowledgements.
   std::byte* Reserve(const Header& header);
@@ -50,11 +71,25 @@ class FrameWriter {
   // A frame that does not fit waits in this process, and holds back all that come after it.
   void SendNow(const Header& header, std::span<const std::byte> payload);
 
+  // Starts to take back a line that will soon be written from the reader's cache.
+  void Prefetch(size_t lines_ahead) const;
+
   bool has_backlog() const { return !backlog_.empty(); }
   void SendBacklog();
 
+  // As in ReferenceHost.
+  bool MayRefer() const;
+  bool SendReference(Header header, const std::byte* memory, uint32_t key);
+  void Withdraw(const Lender& either);
+  bool AwaitsReader(uint32_t qp_number);
+  bool has_open_references() const { return !references_.empty(); }
+
+  // While a thread keeps trying by itself, a writer that is held up does not ask to be woken.
+  void set_retried(bool retried) { retried_ = retried; }
   // Whether the reader must be woken for what was written since the last call.
   bool TakeDoorbell();
+  // Whether the reader's position has been found to be nonsense since the last call.
+  bool TakeBreakage() { return broken_ && std::exchange(broken_, false); }
 
  private:
   struct WaitingFrame {
@@ -62,52 +97,87 @@ class FrameWriter {
     std::vector<std::byte> payload;
   };
 
+  template <typename Condition>
+  bool ReaderHasGot(Condition far_enough);
+  void LookAtReader();
   std::byte* ReserveWithin(size_t limit, const Header& header);
+  void HoldBack(const Header& header, std::span<const std::byte> payload);
   bool TrySend(const Header& header, std::span<const std::byte> payload);
 
   FrameQueueMemory& memory_;
+  const uint64_t first_stamp_;
   uint64_t written_ = 0;
   // The reader's position when it was last looked at.
   uint64_t read_ = 0;
+  // Gathered here, so that the line which the reader polls is written in one go.
+  decltype(FrameQueueMemory::Head::small_payload) small_payload_ = {};
   bool wrote_ = false;
-  bool wrote_one_sided_ = false;
+  // The least attention that a frame written since the last doorbell wakes.
+  Attention wakes_ = Attention::kAll;
+  bool retried_ = false;
+  bool broken_ = false;
   std::deque<WaitingFrame> backlog_;
+  OpenReferences references_;
 };
 
 class FrameReader {
  public:
   enum class Outcome : uint8_t { kEmpty, kDrained, kGarbage };
 
-  explicit FrameReader(FrameQueueMemory& memory) : memory_(memory) {}
+  // Frames must come from `writer`. References are taken only if there is `writer_memory`.
+  FrameReader(FrameQueueMemory& memory, Member writer, SenderMemory* writer_memory = nullptr);
 
-  bool empty() const { return memory_.written.load(std::memory_order_acquire) == read_; }
+  bool empty() const {
+    return memory_.At(read_).stamp.load(std::memory_order_acquire) != first_stamp_ + read_;
+  }
 
-  // Calls `receive` with each frame that was there when this call began. The payload stays in the
-  // queue's memory, where the writer could still change it.
+  // These call `receive` with each frame. The payload stays in the queue's memory, where the writer
+  // could still change it.
+  //
+  // The frames that were there when the call began.
   template <typename Receive>
   Outcome Drain(Receive receive) {
     const uint64_t end = memory_.written.load(std::memory_order_acquire);
-    if (end == read_) return Outcome::kEmpty;
-    while (read_ != end) {
-      Frame frame;
-      if (!Peek(end, frame)) return Outcome::kGarbage;
-      receive(frame);
-      Pop(frame.header);
-    }
-    return Outcome::kDrained;
+    const Outcome outcome = TakeBefore(std::min(end, read_ + FrameQueueMemory::kCapacity), receive);
+    return read_ < end ? Outcome::kGarbage : outcome;
+  }
+  // A few frames. This looks at no line that the writer would have to win back for the next one.
+  template <typename Receive>
+  Outcome Sip(Receive receive) {
+    return TakeBefore(read_ + kSip, receive);
   }
 
-  // Drain after this: what was written before it may have woken nobody.
+  // Follow with FenceStoreFromLoad and a Drain: what was written before may have woken nobody.
   void set_attention(Attention attention);
   // Whether the writer must be woken because there is room again.
   bool TakeDoorbell();
 
  private:
-  bool Peek(uint64_t end, Frame& frame) const;
+  static constexpr size_t kSip = 32 * FrameQueueMemory::kLine;
+
+  template <typename Receive>
+  Outcome TakeBefore(uint64_t end, Receive receive) {
+    if (read_ >= end || empty()) return Outcome::kEmpty;
+    Frame frame;
+    do {
+      if (!Peek(frame)) return Outcome::kGarbage;
+      receive(frame);
+      Pop(frame.header);
+    } while (read_ < end && !empty());
+    return Outcome::kDrained;
+  }
+
+  bool Peek(Frame& frame) const;
   void Pop(const Header& header);
 
   FrameQueueMemory& memory_;
+  const uint64_t first_stamp_;
+  const Member writer_;
+  SenderMemory* const writer_memory_;
   uint64_t read_ = 0;
 };
+
+// Each end stores and then loads what the other stores, so one of them must see the other's.
+inline void FenceStoreFromLoad() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
 }  // namespace fauxband::emu

@@ -25,6 +25,8 @@ class Link {
   void RingDoorbell() const;
   // Takes the doorbells that have rung. False if the other end has closed.
   bool ClearDoorbell() const;
+  // Both ends then take the other for dead.
+  void Break() const;
 
  protected:
   Link(Member peer, UniqueFd socket, QueueMapping memory)
@@ -61,7 +63,8 @@ class InboundLink : public Link {
  private:
   using Link::Link;
 
-  FrameReader reader_{memory()};
+  PeerMemory peer_memory_{socket(), memory().generation};
+  FrameReader reader_{memory(), peer(), peer_memory_.IsReadable() ? &peer_memory_ : nullptr};
 };
 
 }  // namespace fauxband::emu

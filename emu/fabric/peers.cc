@@ -5,9 +5,25 @@
 
 #include <algorithm>
 
+#include "base/no_cancel.h"
 #include "base/os.h"
 
 namespace fauxband::emu {
+namespace {
+
+[[gnu::cold, gnu::noinline]] void ReportGarbage(Member peer) {
+  Report(absl::StrFormat(
+      "a queue shared with process %d of the fabric holds garbage; dropping the link", peer));
+}
+
+auto InBatch(Peers::Receiver& receiver) {
+  return [&receiver](Frame& frame) {
+    frame.in_batch = true;
+    receiver.Receive(frame);
+  };
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Peers>> Peers::Join(const std::string& path) {
   FAUX_ASSIGN_OR_RETURN(std::unique_ptr<FabricFolder> folder, FabricFolder::Join(path));
@@ -25,6 +41,7 @@ absl::StatusOr<std::unique_ptr<Peers>> Peers::Join(const std::string& path) {
 Peers::Peers(std::unique_ptr<FabricFolder> folder, UniqueFd listener, UniqueFd epoll)
     : folder_(std::move(folder)), listener_(std::move(listener)), epoll_(std::move(epoll)) {
   unflushed_.reserve(outboxes_.size());
+  borrowers_.reserve(outboxes_.size());
 }
 
 FrameWriter* Peers::WriterTo(Member member) {
@@ -33,13 +50,43 @@ FrameWriter* Peers::WriterTo(Member member) {
   if (outbox.link == nullptr) Connect(member);
   if (outbox.link == nullptr) return nullptr;
   if (!std::exchange(outbox.needs_flush, true)) unflushed_.push_back(member);
+  outbox.link->writer().set_retried(attended_);
   return &outbox.link->writer();
 }
 
-void Peers::Connect(Member member) {
+bool Peers::SendReference(const Header& header, const std::byte* memory, uint32_t key) {
+  const Member member = MemberOf(header.destination_qp);
+  Outbox& outbox = outboxes_[member];
+  if (!std::exchange(outbox.is_borrower, true)) borrowers_.push_back(member);
+  return outbox.link->writer().SendReference(header, memory, key);
+}
+
+void Peers::Withdraw(const Lender& either) {
+  std::erase_if(borrowers_, [&](Member member) {
+    Outbox& outbox = outboxes_[member];
+    if (outbox.link != nullptr) outbox.link->writer().Withdraw(either);
+    outbox.is_borrower = outbox.link != nullptr && outbox.link->writer().has_open_references();
+    return !outbox.is_borrower;
+  });
+}
+
+bool Peers::HasOpenReferences() {
+  Withdraw({});
+  return !borrowers_.empty();
+}
+
+bool Peers::AwaitsReader(uint32_t qp_number) {
+  return std::ranges::any_of(borrowers_, [&](Member member) {
+    return outboxes_[member].link != nullptr && WriterTo(member)->AwaitsReader(qp_number);
+  });
+}
+
+[[gnu::noinline]] void Peers::Connect(Member member) {
+  const NoCancel no_cancel;
   Outbox& outbox = outboxes_[member];
   auto link = OutboundLink::Connect(folder_->SocketOf(member), folder_->member(), member);
-  if (link.ok() && !Watch((*link)->socket(), EPOLLIN)) link = LastSystemError("cannot watch it");
+  if (link.ok() && !Watch((*link)->socket(), EPOLLIN, member))
+    link = LastSystemError("cannot watch it");
   if (link.ok()) {
     outbox.link = *std::move(link);
     return;
@@ -53,45 +100,83 @@ void Peers::Connect(Member member) {
 
 void Peers::SendBacklogs() {
   for (const Member member : unflushed_) {
-    if (outboxes_[member].link != nullptr) outboxes_[member].link->writer().SendBacklog();
+    OutboundLink* link = outboxes_[member].link.get();
+    if (link != nullptr && link->writer().has_backlog()) WriterTo(member)->SendBacklog();
   }
 }
 
 void Peers::Flush() {
-  std::erase_if(unflushed_, [this](Member member) {
+  auto kept = unflushed_.begin();
+  for (const Member member : unflushed_) {
     Outbox& outbox = outboxes_[member];
     outbox.needs_flush = false;
-    if (outbox.link == nullptr) return true;
+    if (outbox.link == nullptr) continue;
     FrameWriter& writer = outbox.link->writer();
     if (writer.TakeDoorbell()) outbox.link->RingDoorbell();
+    if (writer.TakeBreakage()) {
+      ReportGarbage(member);
+      outbox.link->Break();
+    }
     outbox.needs_flush = writer.has_backlog();
-    return !outbox.needs_flush;
-  });
+    if (outbox.needs_flush) *kept++ = member;
+  }
+  unflushed_.erase(kept, unflushed_.end());
 }
 
+size_t Peers::Count(Links which) const {
+  return which == Links::kAll ? inbound_.size() : std::min(inbound_.size(), kBusyLinks);
+}
+
+// A link that becomes busy changes places with one that has had its turn.
 bool Peers::Drain(Receiver& receiver) {
   bool any = false;
-  for (size_t i = inbound_.size(); i-- > 0;) {
-    InboundLink& link = *inbound_[i];
-    const FrameReader::Outcome outcome =
-        link.reader().Drain([&receiver](const Frame& frame) { receiver.Receive(frame); });
-    if (outcome == FrameReader::Outcome::kEmpty) continue;
-    any = true;
-    if (outcome == FrameReader::Outcome::kGarbage) {
-      Report(
-          absl::StrFormat("process %d of the fabric wrote garbage into its queue; dropping the "
-                          "link",
-                          link.peer()));
-      Lose(link.peer(), receiver);
-    } else if (link.reader().TakeDoorbell()) {
-      link.RingDoorbell();
-    }
+  for (size_t index = 0; index < inbound_.size();) {
+    const FrameReader::Outcome outcome = inbound_[index]->reader().Drain(InBatch(receiver));
+    if (outcome != FrameReader::Outcome::kEmpty) AfterFrames(index, outcome, receiver);
+    if (outcome != FrameReader::Outcome::kGarbage) ++index;
+    any |= outcome != FrameReader::Outcome::kEmpty;
   }
   return any;
 }
 
-void Peers::set_attention(Attention attention) {
-  for (const auto& link : inbound_) link->reader().set_attention(attention);
+bool Peers::Sip(Receiver& receiver) {
+  const auto sip = [&](size_t index) {
+    if (inbound_[index]->reader().empty()) return false;
+    SipFrom(index, receiver);
+    return true;
+  };
+  bool any = false;
+  for (size_t index = 0; index < Count(Links::kBusy); ++index) any |= sip(index);
+  if (inbound_.size() <= kBusyLinks) return any;
+  if (kBusyLinks + ++next_quiet_ >= inbound_.size()) next_quiet_ = 0;
+  return sip(kBusyLinks + next_quiet_) || any;
+}
+
+bool Peers::has_caught_up() const {
+  return std::ranges::all_of(std::span(inbound_).first(Count(Links::kBusy)),
+                             [](const auto& link) { return link->reader().empty(); });
+}
+
+[[gnu::flatten, gnu::noinline]] void Peers::SipFrom(size_t index, Receiver& receiver) {
+  AfterFrames(index, inbound_[index]->reader().Sip(InBatch(receiver)), receiver);
+}
+
+void Peers::AfterFrames(size_t index, FrameReader::Outcome outcome, Receiver& receiver) {
+  InboundLink& link = *inbound_[index];
+  if (outcome == FrameReader::Outcome::kGarbage) {
+    ReportGarbage(link.peer());
+    return Lose(link.peer(), receiver);
+  }
+  if (link.reader().TakeDoorbell()) link.RingDoorbell();
+  if (index >= kBusyLinks) std::swap(inbound_[index], inbound_[next_demoted_++ % kBusyLinks]);
+}
+
+void Peers::SetAttention(Attention attention, Links which) {
+  attended_ = attention != Attention::kAll;
+  for (const auto& link : std::span(inbound_).first(Count(which))) {
+    link->reader().set_attention(attention);
+  }
+  if (attention != Attention::kNone) FenceStoreFromLoad();
 }
 
 void Peers::Serve(Receiver& receiver) {
@@ -99,7 +184,7 @@ void Peers::Serve(Receiver& receiver) {
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
   if (starved_) AcceptLinks(receiver);
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
-    const Link* link = FindLink(event.data.fd);
+    const Link* link = FindLink(event.data.u64);
     if (link != nullptr && link->ClearDoorbell()) continue;
     const Member dead = link != nullptr ? link->peer() : 0;
     // Also after a death: the last words may be on a link that has not been taken yet.
@@ -145,7 +230,7 @@ absl::Status Peers::Greet(UniqueFd socket, const Hello& hello, Receiver& receive
 void Peers::Adopt(std::unique_ptr<InboundLink> link, Receiver& receiver) {
   // Its number may have passed to a new process before we saw the old one go.
   if (std::ranges::count(inbound_, link->peer(), &Link::peer) > 0) Lose(link->peer(), receiver);
-  if (Watch(link->socket(), EPOLLIN)) inbound_.push_back(std::move(link));
+  if (Watch(link->socket(), EPOLLIN, link->peer())) inbound_.push_back(std::move(link));
 }
 
 void Peers::NoteStarvation() {
@@ -155,9 +240,10 @@ void Peers::NoteStarvation() {
   }
 }
 
-void Peers::Lose(Member member, Receiver& receiver) {
+[[gnu::noinline]] void Peers::Lose(Member member, Receiver& receiver) {
+  const NoCancel no_cancel;
   if (const auto link = std::ranges::find(inbound_, member, &Link::peer); link != inbound_.end()) {
-    (*link)->reader().Drain([&receiver](const Frame& frame) { receiver.Receive(frame); });
+    (*link)->reader().Drain(InBatch(receiver));
     Unwatch((*link)->socket());
     inbound_.erase(link);
   }
@@ -167,17 +253,16 @@ void Peers::Lose(Member member, Receiver& receiver) {
   receiver.OnMemberLost(member);
 }
 
-const Link* Peers::FindLink(int socket) const {
-  const auto link = std::ranges::find(inbound_, socket, &Link::socket);
-  if (link != inbound_.end()) return link->get();
-  for (const Outbox& outbox : outboxes_) {
-    if (outbox.link != nullptr && outbox.link->socket() == socket) return outbox.link.get();
-  }
-  return nullptr;
+const Link* Peers::FindLink(uint64_t tag) const {
+  const auto socket = static_cast<int>(tag & UINT32_MAX);
+  const OutboundLink* outbound = outboxes_[tag >> 32].link.get();
+  if (outbound != nullptr && outbound->socket() == socket) return outbound;
+  const auto inbound = std::ranges::find(inbound_, socket, &Link::socket);
+  return inbound != inbound_.end() ? inbound->get() : nullptr;
 }
 
-bool Peers::Watch(int socket, uint32_t events) const {
-  epoll_event event = {.events = events, .data = {.fd = socket}};
+bool Peers::Watch(int socket, uint32_t events, Member peer) const {
+  epoll_event event = {.events = events, .data = {.u64 = uint64_t{peer} << 32 | socket}};
   return epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, socket, &event) == 0;
 }
 

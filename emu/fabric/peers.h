@@ -26,6 +26,9 @@ class Peers {
     virtual std::string AnswerTo(Inquiry inquiry) = 0;
   };
 
+  // The busy links are the few that had frames last.
+  enum class Links : uint8_t { kBusy, kAll };
+
   static absl::StatusOr<std::unique_ptr<Peers>> Join(const std::string& path);
 
   FabricFolder& folder() { return *folder_; }
@@ -35,11 +38,24 @@ class Peers {
   void SendBacklogs();
   // Wakes the members that have to be woken for what was written.
   void Flush();
+  bool needs_flush() const { return !unflushed_.empty(); }
 
-  // Passes on the frames that have arrived, with no system call unless a sender was held up.
-  // False if there were none.
+  // As in ReferenceHost. SendReference follows a WriterTo that found the member.
+  bool SendReference(const Header& header, const std::byte* memory, uint32_t key);
+  void Withdraw(const Lender& either);
+  bool AwaitsReader(uint32_t qp_number);
+  bool HasOpenReferences();
+
+  // These pass on frames that have arrived, with no system call unless a sender was held up. They
+  // return false if there were none.
   bool Drain(Receiver& receiver);
-  void set_attention(Attention attention);
+  // Some from each busy link and from one other, so its cost does not grow with idle links.
+  bool Sip(Receiver& receiver);
+  // Whether the busy links are empty.
+  bool has_caught_up() const;
+
+  // With less than kAll, a thread must keep calling Sip and retrying what is held up.
+  void SetAttention(Attention attention, Links which);
 
   // Polls readable when there is something for Serve: a doorbell, a hello or a death.
   int fd() const { return epoll_.get(); }
@@ -51,19 +67,25 @@ class Peers {
   struct Outbox {
     std::unique_ptr<OutboundLink> link;
     bool needs_flush = false;
+    bool is_borrower = false;
     bool failure_reported = false;
   };
 
   Peers(std::unique_ptr<FabricFolder> folder, UniqueFd listener, UniqueFd epoll);
 
+  static constexpr size_t kBusyLinks = 4;
+
+  size_t Count(Links which) const;
+  void SipFrom(size_t index, Receiver& receiver);
+  void AfterFrames(size_t index, FrameReader::Outcome outcome, Receiver& receiver);
   void Connect(Member member);
   void AcceptLinks(Receiver& receiver);
   absl::Status Greet(UniqueFd socket, const Hello& hello, Receiver& receiver);
   void Adopt(std::unique_ptr<InboundLink> link, Receiver& receiver);
   void NoteStarvation();
   void Lose(Member member, Receiver& receiver);
-  const Link* FindLink(int socket) const;
-  bool Watch(int socket, uint32_t events) const;
+  const Link* FindLink(uint64_t tag) const;
+  bool Watch(int socket, uint32_t events, Member peer = 0) const;
   void Unwatch(int socket) const;
 
   std::unique_ptr<FabricFolder> folder_;
@@ -71,7 +93,13 @@ class Peers {
   UniqueFd epoll_;
   std::array<Outbox, kLastMember + 1> outboxes_;
   std::vector<Member> unflushed_;
+  // Those that may not have read every reference.
+  std::vector<Member> borrowers_;
+  // The busy ones come first.
   std::vector<std::unique_ptr<InboundLink>> inbound_;
+  size_t next_quiet_ = 0;
+  size_t next_demoted_ = 0;
+  bool attended_ = false;
   // Accepted, with their hello still to be read.
   std::vector<UniqueFd> strangers_;
   bool starved_ = false;

@@ -1,25 +1,37 @@
 #include "emu/fabric/progress_thread.h"
 
 #include <array>
+#include <mutex>
 
 namespace fauxband::emu {
 namespace {
 
+using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
 // A program that waits for events also polls, a few times after each one.
 constexpr unsigned kPollsForLease = 32;
 constexpr Time kLease = milliseconds(1);
+// This many polls in one lease serve the timers and every link, and leave the thread nothing to do.
+constexpr unsigned kPollsForRest = 1024;
 // A call does this many rounds of its own traffic, a few megabytes, and leaves the rest.
 constexpr int kRoundsPerCall = 16;
-// About as long as an answer from a running peer can take. After that it may need our core.
-constexpr unsigned kPollsBeforeYield = 64;
+// Longer than an answer from a running peer takes. After that it may need our core.
+constexpr unsigned kPollsBeforeYield = 512;
+constexpr unsigned kPollsBeforeYieldWhenCrowded = 64;
+// A yield that takes longer has let another thread run.
+constexpr Time kFruitlessYield = microseconds(2);
+// Long enough for the peer's thread to be woken, which is how an exchange gets going.
+constexpr Time kLinger = microseconds(40);
+// Long enough for the peer to copy what a reference shows.
+constexpr Time kLingerForReader = microseconds(400);
+constexpr unsigned kSipsPerLookAtTheClock = 32;
 constexpr Time kRetryWhenStarved = milliseconds(50);
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ProgressThread>> ProgressThread::Start(Fabric& fabric,
-                                                                      std::mutex& mutex) {
+                                                                      FutexLock& mutex) {
   FAUX_ASSIGN_OR_RETURN(EventFlag alarm, EventFlag::Create());
   std::unique_ptr<ProgressThread> driver(new ProgressThread(fabric, mutex, std::move(alarm)));
   FAUX_ASSIGN_OR_RETURN(driver->thread_,
@@ -37,30 +49,57 @@ ProgressThread::~ProgressThread() {
   thread_.join();
 }
 
-void ProgressThread::AfterCall() {
+[[gnu::flatten]] void ProgressThread::AfterCall() {
   fabric_.Transmit();
-  for (int round = 0; round < kRoundsPerCall && fabric_.DeliverLocal(); ++round) fabric_.Transmit();
+  if (fabric_.traffic().TakeExpectedReply()) LingerForReply();
+  if (NextTurn() < wakes_by_ || fabric_.has_local_frames()) HandOver();
+}
+
+[[gnu::noinline]] void ProgressThread::HandOver() {
+  for (int round = 0; round < kRoundsPerCall && fabric_.has_local_frames(); ++round) {
+    fabric_.DeliverLocal();
+    fabric_.Transmit();
+  }
   if (NextTurn() < wakes_by_) {
     wakes_by_ = Time::min();
     alarm_.Raise();
   }
 }
 
-void ProgressThread::BeforePoll() {
-  if (++polls_ >= kPollsForLease && lease_end_ == kNever && fabric_.peers() != nullptr) {
+[[gnu::flatten]] void ProgressThread::BeforePoll() {
+  const uint64_t polls = polls_.load(std::memory_order_relaxed) + 1;
+  polls_.store(polls, std::memory_order_relaxed);
+  if (has_lease()) {
+    fabric_.Sip();
+  } else {
+    PollWithoutLease(polls);
+  }
+}
+
+[[gnu::noinline]] void ProgressThread::PollWithoutLease(uint64_t polls) {
+  if (polls - polls_before_ >= kPollsForLease && fabric_.peers() != nullptr) {
     lease_end_ = fabric_.Now() + kLease;
-    fabric_.peers()->set_attention(Attention::kOneSided);
+    fabric_.peers()->SetAttention(attention(), Peers::Links::kAll);
   }
   fabric_.Pump();
 }
 
 void ProgressThread::AfterArm() {
-  polls_ = 0;
-  if (std::exchange(lease_end_, kNever) != kNever) AskForDoorbells();
+  polls_before_ = polls_.load(std::memory_order_relaxed);
+  if (!has_lease()) return;
+  lease_end_ = kNever;
+  // The thread may have rested past it.
+  if (wakes_by_ != Time::min()) wakes_by_ = std::max(wakes_by_, fabric_.Now() + 2 * kLease);
+  AskForDoorbells();
 }
 
-void ProgressThread::Idle(unsigned streak) {
-  if (streak >= kPollsBeforeYield) std::this_thread::yield();
+bool ProgressThread::Idle(unsigned streak) {
+  const bool crowded = crowded_.load(std::memory_order_relaxed);
+  if (streak < (crowded ? kPollsBeforeYieldWhenCrowded : kPollsBeforeYield)) return false;
+  const Time before = MonotonicNow();
+  std::this_thread::yield();
+  crowded_.store(MonotonicNow() - before > kFruitlessYield, std::memory_order_relaxed);
+  return true;
 }
 
 void ProgressThread::Run() {
@@ -71,41 +110,100 @@ void ProgressThread::Run() {
   while (!stopping_) {
     TakeTurn(watched[1].revents != 0 || (peers != nullptr && peers->is_starved()));
     Time deadline = NextTurn();
-    if (peers != nullptr && peers->is_starved()) {
-      deadline = std::min(deadline, fabric_.Now() + kRetryWhenStarved);
-    }
+    const bool starved = peers != nullptr && peers->is_starved();
+    if (starved) deadline = std::min(deadline, fabric_.Now() + kRetryWhenStarved);
     wakes_by_ = deadline;
+    const bool may_rest = has_lease() && !starved;
     lock.unlock();
-    PollUntil(watched, deadline);
+    Sleep(watched, deadline, may_rest);
     if (watched[0].revents != 0) alarm_.Clear();
     lock.lock();
   }
 }
 
+// Taking the lock from a busy poller would stall it for tens of microseconds.
+void ProgressThread::Sleep(std::span<pollfd> watched, Time deadline, bool may_rest) const {
+  uint64_t polls = polls_.load(std::memory_order_relaxed);
+  while (PollUntil(watched, deadline) == 0 && may_rest) {
+    const uint64_t before = std::exchange(polls, polls_.load(std::memory_order_relaxed));
+    if (polls - before < kPollsForRest) return;
+    deadline = MonotonicNow() + kLease;
+  }
+}
+
 void ProgressThread::TakeTurn(bool peers_are_calling) {
+  const uint64_t requests = fabric_.traffic().requests();
   // Before anything else, since a program may be spinning on what has just arrived.
   fabric_.Pump();
   if (peers_are_calling) fabric_.ServePeers();
+  if (fabric_.traffic().requests() != requests || fabric_.node().has_scheduled_qps()) {
+    LingerForRequests();
+  }
   ReviewLease();
   AskForDoorbells();
 }
 
 void ProgressThread::ReviewLease() {
-  if (lease_end_ == kNever || fabric_.Now() < lease_end_) return;
-  lease_end_ = std::exchange(polls_, 0) > 0 ? fabric_.Now() + kLease : kNever;
+  if (!has_lease() || fabric_.Now() < lease_end_) return;
+  const uint64_t polls = polls_.load(std::memory_order_relaxed);
+  lease_end_ = std::exchange(polls_before_, polls) != polls ? fabric_.Now() + kLease : kNever;
 }
 
 void ProgressThread::AskForDoorbells() {
-  if (Peers* peers = fabric_.peers()) {
-    peers->set_attention(lease_end_ == kNever ? Attention::kAll : Attention::kOneSided);
-  }
+  if (Peers* peers = fabric_.peers()) peers->SetAttention(attention(), Peers::Links::kAll);
   fabric_.Pump();
 }
 
 // During a lease the program's polls serve the timers.
-Time ProgressThread::NextTurn() const {
+Time ProgressThread::NextTurn() {
   if (fabric_.has_local_frames()) return Time();
-  return lease_end_ != kNever ? lease_end_ : fabric_.next_deadline();
+  return has_lease() ? lease_end_ : fabric_.NextDeadline();
+}
+
+// The program has posted a write, and last time it then waited for one. If it is about to spin on
+// its memory, the fastest way to fill that is before this call returns.
+[[gnu::noinline]] void ProgressThread::LingerForReply() {
+  if (!reply_backoff_.TakeChance()) return;
+  Peers& peers = *fabric_.peers();
+  peers.SetAttention(Attention::kNone, Peers::Links::kBusy);
+  Linger(fabric_.traffic().writes(), kLinger, reply_backoff_);
+  AskForDoorbells();
+}
+
+// A peer that streams writes or reads at a passive program then needs no doorbells.
+void ProgressThread::LingerForRequests() {
+  Peers* peers = fabric_.peers();
+  if (peers == nullptr || has_lease() || fabric_.traffic().last_was_reply()) return;
+  if (!request_backoff_.TakeChance()) return;
+  for (;;) {
+    peers->SetAttention(Attention::kNone, Peers::Links::kBusy);
+    for (const Time end = fabric_.Now() + kLease; fabric_.Now() < end;) {
+      const Time patience = peers->HasOpenReferences() ? kLingerForReader : kLinger;
+      if (!Linger(fabric_.traffic().moves(), patience, request_backoff_)) return;
+    }
+    fabric_.ServePeers();
+  }
+}
+
+// Works until `counter` changes, which it reports, or for `patience`, or until the lock is wanted.
+bool ProgressThread::Linger(const uint64_t& counter, Time patience, Backoff& backoff) {
+  const uint64_t before = counter;
+  Time end = kNever;
+  for (unsigned sips = 1; !mutex_.is_wanted(); ++sips) {
+    fabric_.Sip();
+    if (counter != before) {
+      backoff.Won();
+      return true;
+    }
+    if (sips % kSipsPerLookAtTheClock != 0) continue;
+    const Time now = fabric_.Now();
+    end = std::min(end, now + patience);
+    if (now >= end) {
+      backoff.Lost();
+      break;
+    }
+  }
+  return false;
 }
 
 }  // namespace fauxband::emu

@@ -4,69 +4,16 @@
 
 #include <atomic>
 #include <filesystem>
-#include <random>
 #include <thread>
 
+#include "emu/fabric/fixture_test.h"
 #include "emu/fabric/folder.h"
-#include "emu/fabric/link.h"
-#include "emu/testing/child.h"
 #include "emu/testing/cm_side.h"
-#include "emu/testing/fixture.h"
 
 namespace fauxband::emu {
 namespace {
 
-// Several times what a queue between processes holds.
-constexpr size_t kSize = 2 << 20;
-// A timeout of 8 microseconds, and no retry to spend on it.
-constexpr LinkSpec kImpatient = {.timeout = 1, .retry_count = 0};
 const SocketAddress kAddress = AddressOf(0).WithPort(7000);
-
-// An emulator, and enough on it for a transfer.
-struct Party {
-  explicit Party(const Settings& settings) : emulator(Must(Emulator::Start(settings))) {}
-
-  // The peer does the same at the other end of `line`. Returns the peer's buffer.
-  Remote ConnectOver(const Line& line, const LinkSpec& link = {}) {
-    line.Send(channel.endpoint());
-    EXPECT_OK(channel.ConnectTo(line.Receive<Endpoint>(), link));
-    line.Send(buffer.At());
-    return line.Receive<Remote>();
-  }
-
-  std::unique_ptr<Emulator> emulator;
-  Device device = Must(Device::Open(*emulator, "faux0"));
-  Buffer buffer = Must(Buffer::Create(device, kSize));
-  ConnectedChannel channel = Must(ConnectedChannel::Create(device));
-};
-
-std::atomic_ref<uint64_t> LastWord(const Buffer& buffer) {
-  return std::atomic_ref(*reinterpret_cast<uint64_t*>(buffer.bytes().last(8).data()));
-}
-
-class SharedFabricTest : public ::testing::Test {
- protected:
-  SharedFabricTest() { EXPECT_NE(mkdtemp(settings_.fabric.data()), nullptr); }
-  ~SharedFabricTest() override { std::filesystem::remove_all(settings_.fabric); }
-
-  // Connects, and then makes no call until it is told to end.
-  Child PassiveChild() {
-    return Child([this](const Line& parent) {
-      Party party(settings_);
-      party.ConnectOver(parent);
-      parent.AwaitSignal();
-    });
-  }
-
-  // Takes thousands of kImpatient's timeouts, by the clock of `party`.
-  static void OutlastManyTimeouts(const Party& party) {
-    auto clock = Must(ConnectedChannel::Create(party.device));
-    ASSERT_OK(clock.ConnectTo({}, {.timeout = 10}));
-    EXPECT_EQ(Finish(clock, Work::Send({})), IBV_WC_RETRY_EXC_ERR);
-  }
-
-  Settings settings_ = {.fabric = ::testing::TempDir() + "/fabric-XXXXXX"};
-};
 
 // QP-10, RC-3
 TEST_F(SharedFabricTest, ProcessThatMakesNoCallsIsWrittenAndRead) {
@@ -320,66 +267,6 @@ TEST_F(SharedFabricTest, LastMemberLeavesNothingBehindAndSweepsUpAfterTheKilled)
   }
   EXPECT_TRUE(std::filesystem::is_empty(settings_.fabric));
   EXPECT_EQ(descriptors(), before);
-}
-
-TEST_F(SharedFabricTest, GarbageInAQueueCostsOnlyThatLink) {
-  Party a(settings_);
-  Party b(settings_);
-  ASSERT_OK(a.channel.Connect(b.channel));
-  const Member reader = MemberOf(b.channel.number());
-  const auto folder = Must(FabricFolder::Join(settings_.fabric));
-  for (const Header& garbage : {Header{.opcode = Opcode{200}, .mtu = IBV_MTU_256},
-                                Header{.opcode = Opcode::kSend, .mtu = 77},
-                                Header{.opcode = Opcode::kFetchAdd, .mtu = IBV_MTU_256},
-                                Header{.payload_size = 1 << 30, .mtu = IBV_MTU_256}}) {
-    const auto link =
-        Must(OutboundLink::Connect(folder->SocketOf(reader), folder->member(), reader));
-    link->writer().Commit(garbage);
-    link->RingDoorbell();
-    ASSERT_OK(WaitUntil(*b.emulator, [&link] { return !link->ClearDoorbell(); }));
-    EXPECT_EQ(Finish(a.channel, Work::Write({a.buffer.All()}, b.buffer.At())), IBV_WC_SUCCESS);
-  }
-}
-
-TEST_F(SharedFabricTest, WellFormedNonsenseChangesNoMemoryWithoutAKey) {
-  Party party(settings_);
-  const Member reader = MemberOf(party.channel.number());
-  const auto folder = Must(FabricFolder::Join(settings_.fabric));
-  const auto link = Must(OutboundLink::Connect(folder->SocketOf(reader), folder->member(), reader));
-  std::mt19937 random(1);
-  const auto below = [&random](uint32_t bound) { return static_cast<uint8_t>(random() % bound); };
-  std::atomic<int> seen = 0;
-  party.emulator->SetPacketJudge([&seen](const Frame& /*packet*/) {
-    ++seen;
-    return kDeliver;
-  });
-  for (int sent = 0; sent < 1000;) {
-    auto channel = Must(party.channel.Clone());
-    ASSERT_OK(channel.ConnectTo({0, ManagementQp(folder->member()) + 1}, {.timeout = 0}));
-    ASSERT_OK(channel.PostReceive({}));
-    ASSERT_OK(channel.Post(Work::Read({}, {})));
-    for (const int end = sent + 10; sent < end;) {
-      const std::string payload =
-          Pattern(std::array{0UL, 8UL, 16UL, sizeof(Message)}[below(4)], sent);
-      const Header header = {.address = party.buffer.At().address,
-                             .length = static_cast<uint32_t>(payload.size()),
-                             .destination_qp = channel.number(),
-                             .psn = below(2),
-                             .payload_size = static_cast<uint32_t>(payload.size()),
-                             .pkey = 0xffff,
-                             .opcode = Opcode{below(static_cast<int>(Opcode::kProbe))},
-                             .service = IBV_QPT_RC,
-                             .flags = below(64),
-                             .mtu = IBV_MTU_4096};
-      if (!IsWellFormed(header)) continue;
-      link->writer().SendNow(header, std::as_bytes(std::span(payload)));
-      ++sent;
-    }
-    link->RingDoorbell();
-    ASSERT_OK(WaitUntil(*party.emulator, [&] { return seen == sent; }));
-  }
-  EXPECT_TRUE(party.buffer.Text(0, kSize) == std::string(kSize, 0));
-  party.emulator->SetPacketJudge(nullptr);
 }
 
 TEST_F(SharedFabricTest, MemoryThatIsGoneInFlightIsAProtectionErrorWithAReason) {

@@ -1,6 +1,7 @@
 #include "emu/fabric/simulator.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "base/os.h"
 
@@ -62,11 +63,12 @@ void Simulator::Settle() {
   while (is_moving()) Step(kNever);
 }
 
-void Simulator::Idle(unsigned streak) {
+bool Simulator::Idle(unsigned streak) {
   Step(now_ + kHop * (1 << std::min(streak, kMaxStrideDoublings)));
   if (streak == kPollsBeforeReport) {
     Report(absl::StrFormat("simulation: %d polls in a row have found nothing", streak));
   }
+  return true;
 }
 
 bool Simulator::Step(Time limit) {
@@ -78,7 +80,7 @@ bool Simulator::Step(Time limit) {
   }
   // Frames move on whole microseconds only, so a timer in between cannot hurry or delay them.
   const Time hop = is_moving() ? (now_ / kHop + 1) * kHop : kNever;
-  const Time next = std::min({hop, task_due, fabric_.next_deadline()});
+  const Time next = std::min({hop, task_due, fabric_.NextDeadline()});
   if (next == kNever || next > limit) {
     if (limit != kNever) now_ = std::max(now_, limit);
     return false;

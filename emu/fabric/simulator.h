@@ -7,8 +7,8 @@
 
 #include <functional>
 #include <list>
-#include <mutex>
 
+#include "base/futex_lock.h"
 #include "base/time.h"
 #include "emu/fabric/driver.h"
 #include "emu/fabric/fabric.h"
@@ -47,7 +47,7 @@ class Simulator final : public Driver {
   };
 
   // `mutex` is the emulator's lock, and `clock` is the fabric's.
-  Simulator(Fabric& fabric, std::mutex& mutex, Time& clock)
+  Simulator(Fabric& fabric, FutexLock& mutex, Time& clock)
       : fabric_(fabric), mutex_(mutex), now_(clock) {}
 
   // The emulator's lock must not be held for these, and is not held while `done` is called.
@@ -61,7 +61,7 @@ class Simulator final : public Driver {
   void AfterCall() override {}
   void BeforePoll() override {}
   void AfterArm() override {}
-  void Idle(unsigned streak) override;
+  bool Idle(unsigned streak) override;
 
  private:
   // Goes on to the next thing that happens. False, with the clock at `limit`, if that is later.
@@ -71,7 +71,7 @@ class Simulator final : public Driver {
   bool is_moving() const;
 
   Fabric& fabric_;
-  std::mutex& mutex_;
+  FutexLock& mutex_;
   Time& now_;
   std::list<Task*> tasks_;
 };

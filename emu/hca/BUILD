@@ -13,6 +13,9 @@ faux_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        "//base:completion_status",
+        "//base:mtu",
+        "//base:no_cancel",
         "//base:ring",
         "//base:status",
         "//base:time",

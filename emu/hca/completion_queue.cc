@@ -33,14 +33,15 @@ CompletionQueue::CompletionQueue(Adapter& adapter, Spec spec, Use<Quota> quota)
       entries_(spec.capacity),
       timestamps_(spec.timestamps) {}
 
-absl::StatusOr<int> CompletionQueue::Poll(std::span<ibv_wc> completions) {
+[[gnu::flatten]] absl::StatusOr<int> CompletionQueue::Poll(std::span<ibv_wc> completions) {
   if (overrun_) return ErrnoError(EOVERFLOW, "the CQ overran its %d entries", capacity());
   const size_t count = std::min(completions.size(), entries_.size());
   for (ibv_wc& wc : completions.first(count)) {
-    const Completion entry = entries_.Pop();
+    const Completion& entry = entries_.front();
     if (entry.held_slots != nullptr) *entry.held_slots -= entry.slots;
     wc = entry.wc;
     last_polled_time_ = entry.added;
+    entries_.DropFront();
   }
   if (count > 0) adapter_.node().observers().Tell(&Observer::OnPolled, *this);
   return static_cast<int>(count);
@@ -63,15 +64,16 @@ absl::Status CompletionQueue::Resize(int capacity) {
   return absl::OkStatus();
 }
 
-bool CompletionQueue::Add(const Completion& completion, bool solicited) {
+bool CompletionQueue::Add(bool solicited) {
   if (overrun_) return false;
   if (entries_.full()) {
     Overrun();
     return false;
   }
-  Completion& entry = entries_.Push(completion);
+  Completion& entry = *entries_.Next();
+  entries_.Grow();
   if (timestamps_) entry.added = adapter_.host().Now();
-  const bool urgent = solicited || completion.wc.status != IBV_WC_SUCCESS;
+  const bool urgent = solicited || entry.wc.status != IBV_WC_SUCCESS;
   if (armed_ == Armed::kForAny || (armed_ == Armed::kForSolicited && urgent)) {
     armed_ = Armed::kNo;
     if (on_completion_) on_completion_();

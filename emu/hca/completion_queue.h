@@ -47,6 +47,7 @@ class CompletionQueue : public Usable {
   int capacity() const { return static_cast<int>(entries_.capacity()); }
   int size() const { return static_cast<int>(entries_.size()); }
 
+  bool has_overrun() const { return overrun_; }
   bool is_armed() const { return armed_ != Armed::kNo; }
   bool is_armed_for_any() const { return armed_ == Armed::kForAny; }
 
@@ -57,8 +58,9 @@ class CompletionQueue : public Usable {
   void Arm(bool solicited_only);
   absl::Status Resize(int capacity);
 
-  // For QPs. Add returns false if the CQ is, or now becomes, overrun.
-  [[nodiscard]] bool Add(const Completion& completion, bool solicited);
+  // For QPs, which fill in Next() and then Add it. False if the CQ is, or now becomes, overrun.
+  Completion& Next() { return entries_.full() ? lost_ : *new (entries_.Next()) Completion; }
+  [[nodiscard]] bool Add(bool solicited);
   void Overrun();
   void Purge(uint32_t qp_number);
 
@@ -72,6 +74,7 @@ class CompletionQueue : public Usable {
   std::function<void()> on_completion_;
   EventHandler on_event_;
   Ring<Completion> entries_;
+  Completion lost_;
   bool timestamps_;
   Time last_polled_time_ = {};
   Armed armed_ = Armed::kNo;

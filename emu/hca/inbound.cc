@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "emu/hca/adapter.h"
-#include "emu/hca/guarded_memory.h"
 
 namespace fauxband::emu {
 namespace {
@@ -19,7 +18,7 @@ const char* OperationName(ibv_access_flags right) {
 
 }  // namespace
 
-Refusal ForcedRefusal(const Header& header) {
+[[gnu::cold, gnu::noinline]] Refusal ForcedRefusal(const Header& header) {
   const uint8_t how = header.flags & Header::kRefuseOperation;
   Refusal refusal = {Refusal::kInternalError, "it was chosen to fail"};
   if (how == Header::kRefuseAsInvalid) refusal.kind = Refusal::kInvalidRequest;
@@ -41,7 +40,7 @@ Opcode NakFor(Refusal::Kind kind) {
   }
 }
 
-void FailQp(QueuePair& qp, const Refusal& refusal) {
+[[gnu::cold, gnu::noinline]] void FailQp(QueuePair& qp, const Refusal& refusal) {
   switch (refusal.kind) {
     case Refusal::kReceiveTooSmall:
       return qp.FailReceive(IBV_WC_LOC_LEN_ERR, refusal.reason);
@@ -75,8 +74,7 @@ std::optional<Refusal> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, uint64_t 
   return std::nullopt;
 }
 
-std::optional<Refusal> PlaceInReceive(QueuePair& qp, uint64_t offset,
-                                      std::span<const std::byte> payload) {
+std::optional<Refusal> PlaceInReceive(QueuePair& qp, uint64_t offset, const Payload& payload) {
   const TakenReceive* receive = qp.TakeReceive();
   if (receive == nullptr) return Refusal{Refusal::kNoReceive};
   if (const uint64_t room = TotalLength(receive->list); offset + payload.size() > room) {
@@ -90,20 +88,6 @@ std::optional<Refusal> PlaceInReceive(QueuePair& qp, uint64_t offset,
       qp.adapter().keys().Scatter(qp.receive_accessor(), receive->list, offset, payload));
 }
 
-void CompleteReceive(QueuePair& qp, const Header& last, uint32_t length) {
-  ibv_wc wc = {.opcode = last.opcode == Opcode::kWrite ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV,
-               .byte_len = length,
-               .src_qp = last.source_qp,
-               .pkey_index = qp.attributes().pkey_index,
-               .slid = qp.adapter().port().is_ethernet() ? uint16_t{0} : LidOf(last.source_device),
-               .sl = static_cast<uint8_t>(last.service_level)};
-  if (last.has(Header::kImmediate | Header::kInvalidate)) wc.imm_data = last.value;
-  if (last.has(Header::kImmediate)) wc.wc_flags |= IBV_WC_WITH_IMM;
-  if (last.has(Header::kInvalidate)) wc.wc_flags |= IBV_WC_WITH_INV;
-  if (last.has(Header::kGlobalRoute)) wc.wc_flags |= IBV_WC_GRH;
-  qp.CompleteReceive(wc, last.has(Header::kSolicited));
-}
-
 std::optional<Refusal> InboundMessage::Place(const Frame& frame) {
   if (auto refusal = CheckShape(frame)) return refusal;
   if (!in_progress_) {
@@ -113,7 +97,7 @@ std::optional<Refusal> InboundMessage::Place(const Frame& frame) {
   if (auto refusal = first_.opcode == Opcode::kSend ? PlaceSend(frame) : PlaceWrite(frame)) {
     return refusal;
   }
-  placed_ += frame.payload.size();
+  placed_ += frame.header.payload_size;
   in_progress_ = !frame.header.has(Header::kLast);
   return std::nullopt;
 }
@@ -121,7 +105,7 @@ std::optional<Refusal> InboundMessage::Place(const Frame& frame) {
 void InboundMessage::CompleteIfLast(const Header& header) {
   if (in_progress_) return;
   if (header.opcode == Opcode::kSend || header.has(Header::kImmediate)) {
-    CompleteReceive(qp_, header, placed_);
+    qp_.CompleteReceive(header, placed_);
   }
 }
 
@@ -131,7 +115,7 @@ std::optional<Refusal> InboundMessage::CheckShape(const Frame& frame) const {
       (in_progress_ && header.opcode != first_.opcode)) {
     return Refusal{Refusal::kInvalidRequest, "the packet does not continue the current message"};
   }
-  const uint32_t mtu = 128U << qp_.attributes().path_mtu;
+  const uint32_t mtu = qp_.mtu();
   const bool is_one_short_packet =
       header.has(Header::kLast) && frame.packets() == 1 && header.payload_size <= mtu;
   if (header.mtu_bytes() != mtu && !is_one_short_packet) {
@@ -143,14 +127,15 @@ std::optional<Refusal> InboundMessage::CheckShape(const Frame& frame) const {
 }
 
 std::optional<Refusal> InboundMessage::PlaceSend(const Frame& frame) {
-  if (auto refusal = PlaceInReceive(qp_, placed_, frame.payload)) return refusal;
+  if (auto refusal = PlaceInReceive(qp_, placed_, Payload(frame))) return refusal;
   if (!frame.header.has(Header::kInvalidate)) return std::nullopt;
   return AsRefusal(Refusal::kInvalidRequest,
                    MemoryWindow::Invalidate(qp_.accessor(), frame.header.value));
 }
 
 std::optional<Refusal> InboundMessage::PlaceWrite(const Frame& frame) {
-  const uint64_t end = placed_ + frame.payload.size();
+  const Payload payload(frame);
+  const uint64_t end = placed_ + payload.size();
   if (frame.header.has(Header::kLast) ? end != first_.length : end >= first_.length) {
     return Refusal{Refusal::kInvalidRequest, "the write's packets do not add up to its length"};
   }
@@ -163,7 +148,7 @@ std::optional<Refusal> InboundMessage::PlaceWrite(const Frame& frame) {
   if (frame.header.has(Header::kImmediate) && qp_.TakeReceive() == nullptr) {
     return Refusal{Refusal::kNoReceive};
   }
-  if (WriteMemory(frame.payload, memory + placed_)) return std::nullopt;
+  if (payload.WriteTo(0, {memory + placed_, payload.size()})) return std::nullopt;
   return AsRefusal(Refusal::kNoAccess, UnmappedError(first_.key));
 }
 

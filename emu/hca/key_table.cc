@@ -68,13 +68,8 @@ absl::Status Walk(const KeyTable& keys, const Accessor& accessor, std::span<cons
 uint32_t KeyTable::Add(Grant& grant) {
   do {
     next_index_ = next_index_ % 0xfffffe + 1;
-  } while (!grants_.try_emplace(next_index_, &grant).second);
+  } while (!grants_.Add(next_index_, grant));
   return next_index_ << 8;
-}
-
-Grant* KeyTable::Find(uint32_t key) const {
-  const auto found = grants_.find(key >> 8);
-  return found == grants_.end() ? nullptr : found->second;
 }
 
 absl::StatusOr<std::byte*> KeyTable::ResolveRemote(const Accessor& accessor, uint32_t rkey,
@@ -114,11 +109,24 @@ absl::Status KeyTable::Gather(const Accessor& accessor, std::span<const ibv_sge>
 }
 
 absl::Status KeyTable::Scatter(const Accessor& accessor, std::span<const ibv_sge> list,
-                               uint64_t offset, std::span<const std::byte> from) const {
+                               uint64_t offset, const Payload& from) const {
   return Walk(*this, accessor, list, offset, from.size(), IBV_ACCESS_LOCAL_WRITE,
-              [from](std::byte* memory, size_t done, size_t size) {
-                return WriteMemory(from.subspan(done, size), memory);
+              [&from](std::byte* memory, size_t done, size_t size) {
+                return from.WriteTo(done, {memory, size});
               });
+}
+
+[[gnu::noinline]] Extent KeyTable::Locate(const Accessor& accessor, std::span<const ibv_sge> list,
+                                          uint64_t offset) const {
+  for (const ibv_sge& segment : list) {
+    if (offset < segment.length) {
+      const auto memory = ResolveLocal(accessor, segment.lkey, segment.addr, segment.length, 0);
+      return memory.ok() ? Extent{*memory + offset, segment.length - offset, segment.lkey}
+                         : Extent{};
+    }
+    offset -= segment.length;
+  }
+  return {};
 }
 
 uint64_t TotalLength(std::span<const ibv_sge> list) {

@@ -8,8 +8,9 @@
 #include <cstdint>
 #include <span>
 
-#include "absl/container/flat_hash_map.h"
 #include "base/status.h"
+#include "emu/hca/number_map.h"
+#include "emu/hca/payload.h"
 
 namespace fauxband::emu {
 
@@ -41,6 +42,15 @@ struct Accessor {
   uint32_t qp_number;
 };
 
+constexpr uint32_t IndexOfKey(uint32_t key) { return key >> 8; }
+
+// Registered memory in one piece.
+struct Extent {
+  const std::byte* memory;
+  uint64_t length;
+  uint32_t key;
+};
+
 // A key is a 24-bit index and an 8-bit variant. Indices are handed out in rotation, so a freed key
 // stays dead until 16 million others have been made.
 class KeyTable {
@@ -49,9 +59,9 @@ class KeyTable {
 
   // Returns the key with variant 0.
   uint32_t Add(Grant& grant);
-  void Remove(uint32_t key) { grants_.erase(key >> 8); }
+  void Remove(uint32_t key) { grants_.Remove(IndexOfKey(key)); }
   // Ignores the variant.
-  Grant* Find(uint32_t key) const;
+  Grant* Find(uint32_t key) const { return grants_.Find(IndexOfKey(key)); }
   // In no order.
   auto begin() const { return grants_.begin(); }
   auto end() const { return grants_.end(); }
@@ -68,10 +78,12 @@ class KeyTable {
   absl::Status Gather(const Accessor& accessor, std::span<const ibv_sge> list, uint64_t offset,
                       std::span<std::byte> to) const;
   absl::Status Scatter(const Accessor& accessor, std::span<const ibv_sge> list, uint64_t offset,
-                       std::span<const std::byte> from) const;
+                       const Payload& from) const;
+  // From `offset` bytes into the list to the end of that segment. Empty if its key is bad.
+  Extent Locate(const Accessor& accessor, std::span<const ibv_sge> list, uint64_t offset) const;
 
  private:
-  absl::flat_hash_map<uint32_t, Grant*> grants_;
+  NumberMap<Grant> grants_;
   uint32_t next_index_;
 };
 

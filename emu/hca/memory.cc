@@ -44,6 +44,10 @@ absl::Status CheckRegion(Adapter& adapter, const RegionSpec& spec) {
   return adapter.host().CheckMapped(spec.memory, spec.length, writable);
 }
 
+void WithdrawReferences(const Grant& grant) {
+  if (grant.valid) grant.pd->adapter().node().WithdrawReferences({.key = IndexOfKey(grant.rkey)});
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ProtectionDomain>> ProtectionDomain::Create(Adapter& adapter) {
@@ -76,6 +80,7 @@ MemoryRegion::~MemoryRegion() {
       if (grant->window != nullptr && grant->window->region_.get() == this) grant->window->Unbind();
     }
   }
+  WithdrawReferences(grant_);
   adapter.keys().Remove(grant_.lkey);
   adapter.node().ChangeLockedMemory(locked_bytes_, 0).IgnoreError();
 }
@@ -86,6 +91,7 @@ absl::Status MemoryRegion::Reregister(ProtectionDomain& pd, const RegionSpec& sp
   FAUX_RETURN_IF_ERROR(CheckUnused(*this, "memory region"));
   FAUX_RETURN_IF_ERROR(CheckRegion(adapter, spec));
   FAUX_RETURN_IF_ERROR(adapter.node().ChangeLockedMemory(locked_bytes_, PinnedBytes(spec)));
+  WithdrawReferences(grant_);
   locked_bytes_ = PinnedBytes(spec);
   pd_ = Use(&pd);
   grant_.pd = &pd;
@@ -113,9 +119,13 @@ MemoryWindow::MemoryWindow(ProtectionDomain& pd, ibv_mw_type type, Use<Quota> qu
   grant_.rkey = pd.adapter().keys().Add(grant_);
 }
 
-MemoryWindow::~MemoryWindow() { pd_->adapter().keys().Remove(grant_.rkey); }
+MemoryWindow::~MemoryWindow() {
+  Unbind();
+  pd_->adapter().keys().Remove(grant_.rkey);
+}
 
-absl::Status MemoryWindow::Bind(const Accessor& accessor, const Binding& binding) {
+[[gnu::noinline]] absl::Status MemoryWindow::Bind(const Accessor& accessor,
+                                                  const Binding& binding) {
   const KeyTable& keys = accessor.pd->adapter().keys();
   Grant* grant = keys.Find(binding.window_key);
   if (grant == nullptr || grant->window == nullptr || grant->pd != accessor.pd) {
@@ -142,6 +152,7 @@ absl::Status MemoryWindow::Bind(const Accessor& accessor, const Binding& binding
     FAUX_ASSIGN_OR_RETURN(
         grant->memory,
         keys.ResolveLocal(accessor, binding.region_lkey, binding.address, binding.length, needed));
+    WithdrawReferences(*grant);
     window.region_ = Use(keys.Find(binding.region_lkey)->region);
     grant->valid = true;
     grant->address = zero_based ? 0 : binding.address;
@@ -153,7 +164,7 @@ absl::Status MemoryWindow::Bind(const Accessor& accessor, const Binding& binding
   return absl::OkStatus();
 }
 
-absl::Status MemoryWindow::Invalidate(const Accessor& accessor, uint32_t rkey) {
+[[gnu::noinline]] absl::Status MemoryWindow::Invalidate(const Accessor& accessor, uint32_t rkey) {
   Grant* grant = accessor.pd->adapter().keys().Find(rkey);
   if (grant == nullptr || grant->rkey != rkey || grant->pd != accessor.pd) {
     return ErrnoError(EINVAL, "rkey 0x%06x names nothing in the QP's protection domain", rkey);
@@ -169,6 +180,7 @@ absl::Status MemoryWindow::Invalidate(const Accessor& accessor, uint32_t rkey) {
 }
 
 void MemoryWindow::Unbind() {
+  WithdrawReferences(grant_);
   grant_.valid = false;
   region_ = {};
 }

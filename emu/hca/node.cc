@@ -11,22 +11,23 @@ Node::Node(Host& host, TimerQueue& timers, Profile profile, int devices,
            const std::string& name_prefix)
     : host_(host), timers_(timers), profile_(std::move(profile)) {
   for (int index = 0; index < devices; ++index) {
-    adapters_.emplace_back(*this, index, devices, absl::StrCat(name_prefix, index));
+    by_index_[index] =
+        &adapters_.emplace_back(*this, index, devices, absl::StrCat(name_prefix, index));
   }
 }
 
-void Node::Receive(const Frame& frame) {
+[[gnu::flatten]] void Node::Receive(const Frame& frame) {
   const Header& header = frame.header;
   if (header.destination_qp == kMulticastQp) return ReceiveMulticast(frame);
-  QueuePair* qp = header.destination_device < adapters_.size()
-                      ? adapters_[header.destination_device].qps().Find(header.destination_qp)
-                      : nullptr;
-  if (header.opcode == Opcode::kProbe) {
-    if (qp == nullptr) return EchoProbe(host_, header, WhyNoQpAt(header.destination_device));
-    if (!qp->DeferProbe(header)) EchoProbe(host_, header, qp->WhyUnanswered(header));
-  } else if (qp != nullptr) {
-    qp->Receive(frame);
-  }
+  Adapter* adapter = by_index_[header.destination_device];
+  QueuePair* qp = adapter != nullptr ? adapter->qps().Find(header.destination_qp) : nullptr;
+  if (header.opcode == Opcode::kProbe) return ReceiveProbe(header, qp);
+  if (qp != nullptr) qp->Receive(frame);
+}
+
+[[gnu::noinline]] void Node::ReceiveProbe(const Header& probe, QueuePair* qp) {
+  if (qp == nullptr) return EchoProbe(host_, probe, WhyNoQpAt(probe.destination_device));
+  if (!qp->DeferProbe(probe)) EchoProbe(host_, probe, qp->WhyUnanswered(probe));
 }
 
 std::string Node::WhyNoQpAt(DeviceIndex device) const {
@@ -34,7 +35,7 @@ std::string Node::WhyNoQpAt(DeviceIndex device) const {
   return adapters_[device].name() + " has no such QP";
 }
 
-void Node::ReceiveMulticast(const Frame& frame) {
+[[gnu::noinline]] void Node::ReceiveMulticast(const Frame& frame) {
   if (!frame.header.has(Header::kGlobalRoute)) return;
   const ibv_gid group = Load<ibv_grh>(frame.payload).dgid;
   for (Adapter& adapter : adapters_) {
@@ -42,7 +43,7 @@ void Node::ReceiveMulticast(const Frame& frame) {
   }
 }
 
-void Node::Transmit() {
+[[gnu::flatten]] void Node::Transmit() {
   size_t blocked = 0;
   for (QueuePair* qp : scheduled_) {
     // It stays marked during its turn, so the list does not grow under this loop.
@@ -52,7 +53,7 @@ void Node::Transmit() {
       qp->scheduled_ = false;
     }
   }
-  scheduled_.resize(blocked);
+  scheduled_.erase(scheduled_.begin() + static_cast<ptrdiff_t>(blocked), scheduled_.end());
   // Whoever is first takes all the room that has come free, so they take turns at being first.
   if (blocked > 1) std::ranges::rotate(scheduled_, scheduled_.begin() + 1);
 }
@@ -63,16 +64,16 @@ void Node::OnMemberLost(Member member) {
   }
 }
 
-Time Node::DeadlineAfter(Time timeout) const {
-  return host_.Now() + std::max(std::chrono::duration_cast<Time>(timeout * time_scale_), Time(1));
-}
-
 void Node::Schedule(QueuePair& qp) {
   if (!std::exchange(qp.scheduled_, true)) scheduled_.push_back(&qp);
 }
 
 void Node::Unschedule(QueuePair& qp) {
   if (std::exchange(qp.scheduled_, false)) std::erase(scheduled_, &qp);
+}
+
+void Node::WithdrawReferences(const Lender& either) {
+  if (ReferenceHost* references = host_.references()) references->Withdraw(either);
 }
 
 absl::Status Node::ChangeLockedMemory(uint64_t from_bytes, uint64_t to_bytes) {

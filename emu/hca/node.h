@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <string>
@@ -42,15 +44,21 @@ class Node {
   void set_time_scale(double scale) { time_scale_ = scale; }
 
   // For the adapter's own objects.
-  Time DeadlineAfter(Time timeout) const;
+  Time Scaled(Time timeout) const {
+    return std::max(std::chrono::duration_cast<Time>(timeout * time_scale_), Time(1));
+  }
+  Time DeadlineAfter(Time timeout) const { return host_.Now() + Scaled(timeout); }
   Host& host() const { return host_; }
   TimerQueue& timers() const { return timers_; }
   void Schedule(QueuePair& qp);
   void Unschedule(QueuePair& qp);
+  // MR-2. Call this before the program can learn that it has its memory back.
+  void WithdrawReferences(const Lender& either);
   absl::Status ChangeLockedMemory(uint64_t from_bytes, uint64_t to_bytes);
   void UpdateMulticastInterest();
 
  private:
+  void ReceiveProbe(const Header& probe, QueuePair* qp);
   void ReceiveMulticast(const Frame& frame);
   std::string WhyNoQpAt(DeviceIndex device) const;
 
@@ -59,6 +67,8 @@ class Node {
   Profile profile_;
   Observers observers_;
   std::deque<Adapter> adapters_;
+  // The same, and null for every other index that a frame can hold.
+  std::array<Adapter*, kNoDevice + 1> by_index_ = {};
   std::vector<QueuePair*> scheduled_;
   uint64_t locked_bytes_ = 0;
   Interceptor* interceptor_ = nullptr;

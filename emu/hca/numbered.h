@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "emu/hca/number_map.h"
 
 namespace fauxband::emu {
 
@@ -24,13 +24,13 @@ class Numbered {
       if (base + count > end_) break;
       next_ = base + count;
       uint32_t number = base;
-      while (number < next_ && !objects_.contains(number)) ++number;
+      while (number < next_ && Find(number) == nullptr) ++number;
       if (number == next_) return base;
     }
     return std::nullopt;
   }
 
-  void Add(uint32_t number, T& object) { objects_.emplace(number, &object); }
+  void Add(uint32_t number, T& object) { objects_.Add(number, object); }
 
   // For a table whose quota is far below its range of numbers.
   uint32_t Add(T& object) {
@@ -39,12 +39,9 @@ class Numbered {
     return number;
   }
 
-  void Remove(uint32_t number) { objects_.erase(number); }
+  void Remove(uint32_t number) { objects_.Remove(number); }
 
-  T* Find(uint32_t number) const {
-    const auto found = objects_.find(number);
-    return found == objects_.end() ? nullptr : found->second;
-  }
+  T* Find(uint32_t number) const { return objects_.Find(number); }
 
   std::vector<T*> InOrder() const {
     std::vector<T*> objects;
@@ -62,7 +59,7 @@ class Numbered {
   uint32_t first_;
   uint32_t end_;
   uint32_t next_;
-  absl::flat_hash_map<uint32_t, T*> objects_;
+  NumberMap<T> objects_;
 };
 
 }  // namespace fauxband::emu

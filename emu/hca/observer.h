@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "base/no_cancel.h"
 #include "base/time.h"
 #include "emu/wire/frame.h"
 
@@ -70,18 +71,23 @@ class Observers {
   // With no observer this is one comparison.
   template <typename Hook, typename... Args>
   void Tell(Hook hook, Args&&... args) const {
-    if (empty()) [[likely]]
-      return;
-    for (Observer* observer : observers_) (observer->*hook)(args...);
+    if (!empty()) TellEach(hook, args...);
   }
 
   // Explanations are on by default, so they take a way of their own, which only failures use.
   void set_explainer(Explainer explainer) { explainer_ = std::move(explainer); }
   void Explain(absl::string_view message) const {
+    const NoCancel no_cancel;
     if (explainer_) explainer_(message);
   }
 
  private:
+  template <typename Hook, typename... Args>
+  [[gnu::cold, gnu::noinline]] void TellEach(Hook hook, Args&... args) const {
+    const NoCancel no_cancel;
+    for (Observer* observer : observers_) (observer->*hook)(args...);
+  }
+
   std::vector<Observer*> observers_;
   Explainer explainer_;
 };

@@ -7,26 +7,30 @@
 namespace fauxband::emu {
 namespace {
 
-std::optional<LocalFailure> AsFailure(ibv_wc_status status, const absl::Status& error) {
-  if (error.ok()) return std::nullopt;
-  return LocalFailure{status, absl::StrCat(error.message())};
+Failure AsFailure(ibv_wc_status status, const absl::Status& error) {
+  return error.ok() ? nullptr : Fail(status, error.message());
 }
 
 // A remote error is left to the peer, so that its QP fails as it really would.
-std::optional<LocalFailure> Doom(const QueuePair& qp, SendRequest& request, ibv_wc_status status) {
+[[gnu::cold, gnu::noinline]] Failure Doom(const QueuePair& qp, SendRequest& request,
+                                          ibv_wc_status status) {
   request.is_doomed = true;
   if (qp.type() == IBV_QPT_RC && !request.operation->is_local) {
     if (status == IBV_WC_REM_INV_REQ_ERR) request.forced_refusal = Header::kRefuseAsInvalid;
     if (status == IBV_WC_REM_ACCESS_ERR) request.forced_refusal = Header::kRefuseAccess;
     if (status == IBV_WC_REM_OP_ERR) request.forced_refusal = Header::kRefuseOperation;
   }
-  if (request.forced_refusal != 0) return std::nullopt;
-  return LocalFailure{status, "it was chosen to fail"};
+  if (request.forced_refusal != 0) return nullptr;
+  return Fail(status, "it was chosen to fail");
 }
 
 }  // namespace
 
-std::optional<LocalFailure> StartRequest(QueuePair& qp, SendRequest& request) {
+[[gnu::cold, gnu::noinline]] Failure Fail(ibv_wc_status status, absl::string_view reason) {
+  return std::make_unique<LocalFailure>(LocalFailure{status, absl::StrCat(reason)});
+}
+
+Failure StartRequest(QueuePair& qp, SendRequest& request) {
   if (Interceptor* interceptor = qp.adapter().node().interceptor()) {
     if (const auto status = interceptor->OnRequest(qp, request)) return Doom(qp, request, *status);
   }
@@ -37,9 +41,9 @@ std::optional<LocalFailure> StartRequest(QueuePair& qp, SendRequest& request) {
       return AsFailure(IBV_WC_MW_BIND_ERR, MemoryWindow::Invalidate(qp.accessor(), request.value));
     case IBV_WC_COMP_SWAP:
     case IBV_WC_FETCH_ADD:
-      if (request.length == sizeof(uint64_t)) return std::nullopt;
-      return LocalFailure{IBV_WC_LOC_LEN_ERR,
-                          absl::StrFormat("its buffer has %d bytes, not 8", request.length)};
+      if (request.length == sizeof(uint64_t)) return nullptr;
+      return Fail(IBV_WC_LOC_LEN_ERR,
+                  absl::StrFormat("its buffer has %d bytes, not 8", request.length));
     default:
       const Profile& profile = qp.adapter().profile();
       const bool is_datagram = qp.type() == IBV_QPT_UD;
@@ -54,26 +58,49 @@ uint8_t LastPacketFlags(const SendRequest& request) {
          (request.has(IBV_SEND_SOLICITED) ? Header::kSolicited : 0);
 }
 
-FrameOutcome SendPayloadFrame(QueuePair& qp, size_t position, Sequence from) {
-  const SendRequest& request = qp.sends()[position];
+uint32_t ReferredSize(QueuePair& qp, const Extent& data, uint64_t rest_of_message) {
+  ReferenceHost* references = qp.adapter().host().references();
+  if (data.length <= kMaxPayload || references == nullptr ||
+      !references->MayRefer(qp.attributes().dest_qp_num)) {
+    return 0;
+  }
+  const auto size = static_cast<uint32_t>(std::min<uint64_t>(data.length, kMaxReferredPayload));
+  return size == rest_of_message ? size : size / qp.mtu() * qp.mtu();
+}
+
+FrameOutcome SendPayloadFrame(QueuePair& qp, const SendRequest& request, Sequence from,
+                              bool may_refer) {
+  SendQueue& sends = qp.sends();
+  const uint64_t offset = (from - request.first) * qp.mtu();
+  const uint64_t rest = request.length - offset;
+  Extent data = {};
+  uint32_t referred = 0;
+  if (request.length >= kMinReferredMessage && may_refer && !request.has(IBV_SEND_INLINE)) {
+    data = qp.adapter().keys().Locate(qp.accessor(), sends.ListOf(request), offset);
+    referred = ReferredSize(qp, data, rest);
+  }
+
   Header header = qp.HeaderFor(request.operation->wire);
-  const uint64_t offset = (from - request.first) * header.mtu_bytes();
   header.psn = PsnOf(from);
-  header.payload_size = std::min<uint64_t>(request.length - offset, kMaxPayload);
+  header.payload_size = referred != 0 ? referred : std::min<uint64_t>(rest, kMaxPayload);
   header.address = request.remote.address;
   header.key = request.remote.rkey;
   header.length = request.length;
   header.value = request.value;
   if (offset == 0) header.flags |= Header::kFirst | request.forced_refusal;
-  if (offset + header.payload_size == request.length) header.flags |= LastPacketFlags(request);
+  if (header.payload_size == rest) header.flags |= LastPacketFlags(request);
 
   Host& host = qp.adapter().host();
-  std::byte* payload = host.Reserve(header);
-  if (payload == nullptr) return {};
-  const absl::Status gathered = qp.sends().Gather(position, offset, {payload, header.payload_size});
-  if (!gathered.ok()) return {.failure = AsFailure(IBV_WC_LOC_PROT_ERR, gathered)};
-  host.Commit(header);
-  return {.packets_sent = PacketsFor(header.payload_size, header.mtu_bytes())};
+  if (referred != 0) {
+    if (!host.references()->SendReference(header, data.memory, IndexOfKey(data.key))) return {};
+  } else {
+    std::byte* payload = host.Reserve(header);
+    if (payload == nullptr) return {};
+    const absl::Status gathered = sends.Gather(request, offset, {payload, header.payload_size});
+    if (!gathered.ok()) return {.failure = AsFailure(IBV_WC_LOC_PROT_ERR, gathered)};
+    host.Commit(header);
+  }
+  return {.packets_sent = PacketsFor(header.payload_size, qp.mtu())};
 }
 
 }  // namespace fauxband::emu

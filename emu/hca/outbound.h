@@ -6,7 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <string>
 
 #include "emu/hca/queue_pair.h"
@@ -18,9 +18,13 @@ struct LocalFailure {
   ibv_wc_status status;
   std::string reason;
 };
+// Null if there is none.
+using Failure = std::unique_ptr<LocalFailure>;
+
+Failure Fail(ibv_wc_status status, absl::string_view reason);
 
 // Checks a request that is about to start, and executes it if it is a local operation.
-std::optional<LocalFailure> StartRequest(QueuePair& qp, SendRequest& request);
+Failure StartRequest(QueuePair& qp, SendRequest& request);
 
 // The flags that only the last packet of a request carries.
 uint8_t LastPacketFlags(const SendRequest& request);
@@ -28,10 +32,15 @@ uint8_t LastPacketFlags(const SendRequest& request);
 struct FrameOutcome {
   // 0 if there was no room, or a failure.
   uint32_t packets_sent = 0;
-  std::optional<LocalFailure> failure;
+  Failure failure;
 };
 
 // Sends one frame of a started send or write on a connected QP, beginning with packet `from`.
-FrameOutcome SendPayloadFrame(QueuePair& qp, size_t position, Sequence from);
+FrameOutcome SendPayloadFrame(QueuePair& qp, const SendRequest& request, Sequence from,
+                              bool may_refer);
+
+// How much of `data` the next frame of a message should refer to. 0 if a copy is the better way, or
+// the only one.
+uint32_t ReferredSize(QueuePair& qp, const Extent& data, uint64_t rest_of_message);
 
 }  // namespace fauxband::emu

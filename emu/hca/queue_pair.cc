@@ -1,8 +1,7 @@
 #include "emu/hca/queue_pair.h"
 
-#include <array>
-
 #include "absl/strings/str_cat.h"
+#include "base/completion_status.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/node.h"
 #include "emu/hca/qp_states.h"
@@ -41,14 +40,6 @@ absl::Status CheckSpec(const Adapter& adapter, const QueuePair::Spec& spec) {
 
 }  // namespace
 
-const char* StatusName(ibv_wc_status status) {
-  static constexpr std::array kNames = {
-      "SUCCESS",        "LOC_LEN_ERR", "LOC_QP_OP_ERR", "LOC_EEC_OP_ERR",   "LOC_PROT_ERR",
-      "WR_FLUSH_ERR",   "MW_BIND_ERR", "BAD_RESP_ERR",  "LOC_ACCESS_ERR",   "REM_INV_REQ_ERR",
-      "REM_ACCESS_ERR", "REM_OP_ERR",  "RETRY_EXC_ERR", "RNR_RETRY_EXC_ERR"};
-  return status < kNames.size() ? kNames[status] : "GENERAL_ERR";
-}
-
 absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(ProtectionDomain& pd, Spec spec) {
   Adapter& adapter = pd.adapter();
   if (spec.srq != nullptr) spec.capacity.max_recv_wr = spec.capacity.max_recv_sge = 0;
@@ -64,7 +55,8 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(ProtectionDomain& p
 
 QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota> quota)
     : pd_(&pd),
-      observers_(pd.adapter().node().observers()),
+      adapter_(pd.adapter()),
+      observers_(adapter_.node().observers()),
       quota_(std::move(quota)),
       send_cq_(spec.send_cq),
       receive_cq_(spec.receive_cq),
@@ -114,6 +106,14 @@ absl::Status QueuePair::Modify(const ibv_qp_attr& attributes, int mask) {
   if (state() == IBV_QPS_RTS) attributes_.en_sqd_async_notify = 0;
   CopyAttributes(attributes, mask, attributes_);
   if ((mask & IBV_QP_AV) != 0) peer_device_ = adapter().port().Route(attributes_.ah_attr);
+  addressed_ = {.source_qp = number_,
+                .destination_qp = attributes_.dest_qp_num,
+                .pkey = DevicePort::Pkey(attributes_.pkey_index),
+                .service = static_cast<uint8_t>(type_),
+                .mtu = static_cast<uint8_t>(attributes_.path_mtu),
+                .source_device = adapter().index(),
+                .destination_device = peer_device_,
+                .service_level = attributes_.ah_attr.sl};
   if (next != state()) Enter(next);
   return absl::OkStatus();
 }
@@ -135,7 +135,7 @@ absl::Status QueuePair::Resize(uint32_t send_depth, uint32_t receive_depth) {
   return absl::OkStatus();
 }
 
-void QueuePair::Enter(ibv_qp_state state) {
+[[gnu::cold, gnu::noinline]] void QueuePair::Enter(ibv_qp_state state) {
   const ibv_qp_state previous = std::exchange(attributes_.qp_state, state);
   observers_.Tell(&Observer::OnStateChange, *this, previous);
   attributes_.sq_draining = state == IBV_QPS_SQD ? 1 : 0;
@@ -156,6 +156,7 @@ void QueuePair::Enter(ibv_qp_state state) {
     case IBV_QPS_SQE:
       return FlushSends();
     case IBV_QPS_ERR:
+      adapter().node().WithdrawReferences({.qp_number = number_});
       if (responder_ != nullptr) responder_->Abandon();
       FlushSends();
       FlushReceives();
@@ -167,6 +168,7 @@ void QueuePair::Enter(ibv_qp_state state) {
 }
 
 void QueuePair::Reset() {
+  adapter().node().WithdrawReferences({.qp_number = number_});
   if (responder_ != nullptr) responder_->Abandon();
   requester_.reset();
   responder_.reset();
@@ -199,7 +201,7 @@ absl::Status QueuePair::PostToSendQueue(Post post) {
   return absl::OkStatus();
 }
 
-absl::Status QueuePair::PostSend(const ibv_send_wr& request) {
+[[gnu::flatten]] absl::Status QueuePair::PostSend(const ibv_send_wr& request) {
   return PostToSendQueue([&] { return sends_.Post(request); });
 }
 
@@ -211,7 +213,7 @@ absl::Status QueuePair::PostBind(uint64_t wr_id, unsigned flags, const Binding& 
   return PostToSendQueue([&] { return sends_.PostBind(wr_id, flags, binding); });
 }
 
-absl::Status QueuePair::PostReceive(const ibv_recv_wr& request) {
+[[gnu::flatten]] absl::Status QueuePair::PostReceive(const ibv_recv_wr& request) {
   FAUX_RETURN_IF_ERROR(adapter().Admit("ibv_post_recv", number_));
   if (srq_) return ErrnoError(EINVAL, "the QP receives from an SRQ; post there");
   if (state() == IBV_QPS_RESET) {
@@ -227,7 +229,7 @@ bool QueuePair::Admits(const Header& header) {
   if (state() < IBV_QPS_RTR || state() == IBV_QPS_ERR || header.service != type_) return false;
   if (header.opcode == Opcode::kProbeEcho) return true;
   if (type_ != IBV_QPT_UD && header.source_device != peer_device_) return false;
-  if (!DevicePort::PkeysMatch(header.pkey, DevicePort::Pkey(attributes_.pkey_index))) {
+  if (!DevicePort::PkeysMatch(header.pkey, addressed_.pkey)) {
     ++adapter().port().counters().bad_pkey;
     return false;
   }
@@ -296,15 +298,9 @@ void QueuePair::OnMemberLost(Member member) {
 void QueuePair::Schedule() { adapter().node().Schedule(*this); }
 
 Header QueuePair::HeaderFor(Opcode opcode) const {
-  return {.source_qp = number_,
-          .destination_qp = attributes_.dest_qp_num,
-          .pkey = DevicePort::Pkey(attributes_.pkey_index),
-          .opcode = opcode,
-          .service = static_cast<uint8_t>(type_),
-          .mtu = static_cast<uint8_t>(attributes_.path_mtu),
-          .source_device = adapter().index(),
-          .destination_device = peer_device_,
-          .service_level = attributes_.ah_attr.sl};
+  Header header = addressed_;
+  header.opcode = opcode;
+  return header;
 }
 
 void QueuePair::CompleteSend() {
@@ -322,7 +318,8 @@ void QueuePair::NoteFailure(std::string failure) {
   failure_ = std::move(failure);
 }
 
-void QueuePair::FailSend(ibv_wc_status status, absl::string_view reason) {
+[[gnu::cold, gnu::noinline]] void QueuePair::FailSend(ibv_wc_status status,
+                                                      absl::string_view reason) {
   std::string failure =
       absl::StrFormat("%s (wr_id %d) failed with %s: %s", sends_[0].operation->name,
                       sends_[0].wr_id, StatusName(status), reason);
@@ -335,7 +332,7 @@ void QueuePair::FailSend(ibv_wc_status status, absl::string_view reason) {
   Enter(type_ == IBV_QPT_RC ? IBV_QPS_ERR : IBV_QPS_SQE);
 }
 
-void QueuePair::FlushSends() {
+[[gnu::cold, gnu::noinline]] void QueuePair::FlushSends() {
   if (requester_ != nullptr) requester_->Abandon();
   while (!sends_.empty()) EndSend(IBV_WC_WR_FLUSH_ERR);
 }
@@ -348,33 +345,50 @@ const TakenReceive* QueuePair::TakeReceive() {
   return holds_receive_ ? &taken_ : nullptr;
 }
 
+// `completion` is the CQ's next.
 void QueuePair::EndReceive(const ibv_wc& completion, bool solicited) {
   holds_receive_ = false;
   observers_.Tell(&Observer::OnReceiveEnd, *this, completion);
-  cq_overran_ |= !receive_cq_->Add({completion}, solicited);
+  cq_overran_ |= !receive_cq_->Add(solicited);
 }
 
-void QueuePair::CompleteReceive(ibv_wc completion, bool solicited) {
+void QueuePair::EndReceiveInError(ibv_wc_status status) {
+  ibv_wc& wc = receive_cq_->Next().wc;
+  wc = FailedCompletion(taken_.wr_id, status, number_);
+  EndReceive(wc, /*solicited=*/false);
+}
+
+void QueuePair::CompleteReceive(const Header& last, uint32_t length) {
   ++counters_.receives;
-  completion.wr_id = taken_.wr_id;
-  completion.qp_num = number_;
-  EndReceive(completion, solicited);
+  ibv_wc& wc = *new (&receive_cq_->Next().wc) ibv_wc{
+      .wr_id = taken_.wr_id,
+      .opcode = last.opcode == Opcode::kWrite ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV,
+      .byte_len = length,
+      .qp_num = number_,
+      .src_qp = last.source_qp,
+      .pkey_index = attributes_.pkey_index,
+      .slid = adapter().port().is_ethernet() ? uint16_t{0} : LidOf(last.source_device),
+      .sl = last.service_level};
+  if (last.has(Header::kImmediate | Header::kInvalidate)) wc.imm_data = last.value;
+  if (last.has(Header::kImmediate)) wc.wc_flags |= IBV_WC_WITH_IMM;
+  if (last.has(Header::kInvalidate)) wc.wc_flags |= IBV_WC_WITH_INV;
+  if (last.has(Header::kGlobalRoute)) wc.wc_flags |= IBV_WC_GRH;
+  EndReceive(wc, last.has(Header::kSolicited));
 }
 
-void QueuePair::FailReceive(ibv_wc_status status, absl::string_view reason) {
+[[gnu::cold, gnu::noinline]] void QueuePair::FailReceive(ibv_wc_status status,
+                                                         absl::string_view reason) {
   NoteFailure(absl::StrFormat("receive (wr_id %d) failed with %s: %s", taken_.wr_id,
                               StatusName(status), reason));
-  EndReceive(FailedCompletion(taken_.wr_id, status, number_), /*solicited=*/false);
+  EndReceiveInError(status);
   Enter(IBV_QPS_ERR);
 }
 
-void QueuePair::FlushReceives() {
-  while (holds_receive_ || receives_.Take(taken_)) {
-    EndReceive(FailedCompletion(taken_.wr_id, IBV_WC_WR_FLUSH_ERR, number_), /*solicited=*/false);
-  }
+[[gnu::cold, gnu::noinline]] void QueuePair::FlushReceives() {
+  while (holds_receive_ || receives_.Take(taken_)) EndReceiveInError(IBV_WC_WR_FLUSH_ERR);
 }
 
-void QueuePair::Fail(ibv_event_type event, absl::string_view reason) {
+[[gnu::cold, gnu::noinline]] void QueuePair::Fail(ibv_event_type event, absl::string_view reason) {
   NoteFailure(absl::StrCat(reason));
   Raise(event);
   Enter(IBV_QPS_ERR);
@@ -386,7 +400,7 @@ void QueuePair::FailIfCqOverran() {
   }
 }
 
-void QueuePair::Raise(ibv_event_type event) {
+[[gnu::cold, gnu::noinline]] void QueuePair::Raise(ibv_event_type event) {
   if (on_event_) on_event_(event);
 }
 

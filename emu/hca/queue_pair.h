@@ -87,9 +87,10 @@ class QueuePair {
   void OnMemberLost(Member member);
 
   // For the requester and the responder.
-  Adapter& adapter() const { return pd_->adapter(); }
+  Adapter& adapter() const { return adapter_; }
   Accessor accessor() const { return {pd_.get(), number_}; }
   const ibv_qp_attr& attributes() const { return attributes_; }
+  uint32_t mtu() const { return MtuBytes(attributes_.path_mtu); }
   const Observers& observers() const { return observers_; }
   SendQueue& sends() { return sends_; }
   void Schedule();
@@ -102,8 +103,8 @@ class QueuePair {
   const TakenReceive* TakeReceive();
   // Keys in a receive belong to the PD of the queue that it came from.
   Accessor receive_accessor() const { return {srq_ ? &srq_->pd() : pd_.get(), number_}; }
-  // Fills in `wr_id` and `qp_num`.
-  void CompleteReceive(ibv_wc completion, bool solicited);
+  // Completes the taken receive for the message that `last` ends.
+  void CompleteReceive(const Header& last, uint32_t length);
   // Completes the taken receive with `status`, and goes to ERR.
   void FailReceive(ibv_wc_status status, absl::string_view reason);
   // Raises `event`, and goes to ERR.
@@ -124,10 +125,12 @@ class QueuePair {
   void FlushSends();
   void FlushReceives();
   void EndReceive(const ibv_wc& completion, bool solicited);
+  void EndReceiveInError(ibv_wc_status status);
   void FailIfCqOverran();
   void Raise(ibv_event_type event);
 
   Use<ProtectionDomain> pd_;
+  Adapter& adapter_;
   const Observers& observers_;
   Use<Quota> quota_;
   Use<CompletionQueue> send_cq_;
@@ -138,6 +141,8 @@ class QueuePair {
   ibv_qp_type type_;
   ibv_qp_attr attributes_ = {};
   DeviceIndex peer_device_ = kNoDevice;
+  // What the attributes say of every header.
+  Header addressed_ = {};
 
   SendQueue sends_;
   ReceiveQueue receives_;
@@ -155,7 +160,5 @@ class QueuePair {
   std::string failure_;
   Counters counters_;
 };
-
-const char* StatusName(ibv_wc_status status);
 
 }  // namespace fauxband::emu

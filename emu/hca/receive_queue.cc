@@ -27,7 +27,7 @@ absl::Status ReceiveQueue::Post(const ibv_recv_wr& request) {
   FAUX_ASSIGN_OR_RETURN(const auto list,
                         CheckedList(request.sg_list, request.num_sge, max_segments_));
   if (size() == depth()) return ErrnoError(ENOMEM, "all %d receive slots are taken", depth());
-  std::ranges::copy(list, queue_.RoomAt(size()).begin());
+  queue_.StoreList(size(), list);
   queue_.Push({request.wr_id, static_cast<uint32_t>(list.size())});
   return absl::OkStatus();
 }
@@ -35,8 +35,10 @@ absl::Status ReceiveQueue::Post(const ibv_recv_wr& request) {
 bool ReceiveQueue::Take(TakenReceive& receive) {
   if (queue_.empty()) return false;
   const std::span<const ibv_sge> list = queue_.RoomAt(0).first(queue_[0].segments);
-  receive.list.assign(list.begin(), list.end());
-  receive.wr_id = queue_.Pop().wr_id;
+  receive.list.clear();
+  for (const ibv_sge& segment : list) receive.list.push_back(segment);
+  receive.wr_id = queue_.front().wr_id;
+  queue_.DropFront();
   return true;
 }
 
@@ -64,7 +66,7 @@ SharedReceiveQueue::SharedReceiveQueue(ProtectionDomain& pd, Spec spec, Use<Quot
       on_event_(std::move(spec.on_event)),
       queue_(spec.depth, std::max(spec.max_segments, 1U)) {}
 
-absl::Status SharedReceiveQueue::Post(const ibv_recv_wr& request) {
+[[gnu::flatten]] absl::Status SharedReceiveQueue::Post(const ibv_recv_wr& request) {
   FAUX_RETURN_IF_ERROR(pd_->adapter().Admit("ibv_post_srq_recv"));
   if (failed_) return ErrnoError(EINVAL, "the SRQ is in error");
   FAUX_RETURN_IF_ERROR(queue_.Post(request));

@@ -1,8 +1,10 @@
 // The requester of RC: sends requests in order, and goes back to the first unanswered packet when
 // one is lost or refused.
 
-#include <optional>
+#include <algorithm>
+#include <string>
 
+#include "absl/strings/ascii.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/node.h"
 #include "emu/hca/outbound.h"
@@ -14,7 +16,16 @@ namespace fauxband::emu {
 namespace {
 
 constexpr uint8_t kRnrRetryForEver = 7;
+constexpr size_t kNowhere = SIZE_MAX;
 constexpr const char* kNoOwner = "no process on the fabric owns that QP number";
+
+// The words come from another process, and may end up on a terminal.
+[[gnu::cold, gnu::noinline]] std::string ReasonIn(const Frame& response) {
+  std::string reason(reinterpret_cast<const char*>(response.payload.data()),
+                     response.payload.size());
+  std::ranges::replace_if(reason, absl::ascii_iscntrl, '?');
+  return reason;
+}
 
 class ReliableRequester final : public Requester, private Timer {
  public:
@@ -39,9 +50,9 @@ class ReliableRequester final : public Requester, private Timer {
   enum class Waiting : uint8_t { kForAnswer, kForProbeEcho, kOutRnrDelay };
 
   bool MayStart(const SendRequest& request) const;
-  void Start(SendRequest& request);
+  bool Start(SendRequest& request);
   FrameOutcome SendFrame(const SendRequest& request);
-  void NoteFailure(size_t position, LocalFailure failure);
+  void NoteFailure(size_t position, Failure failure);
 
   bool AcknowledgeBefore(Sequence end);
   void Advance(Sequence to);
@@ -54,9 +65,10 @@ class ReliableRequester final : public Requester, private Timer {
   void OnTimeout(absl::string_view trouble);
   void OnGap();
   void Retry(const char* cause, absl::string_view trouble = {});
+  void RetryWithCopies();
   void Rewind();
 
-  uint32_t mtu() const { return 128U << qp_.attributes().path_mtu; }
+  uint32_t mtu() const { return qp_.mtu(); }
 
   QueuePair& qp_;
   SendQueue& sends_;
@@ -68,14 +80,17 @@ class ReliableRequester final : public Requester, private Timer {
   Sequence sent_;        // The first packet that has never been sent.
   Sequence assigned_;    // The first packet of the next request to start.
 
+  // The packets before this one must not go by reference.
+  Sequence copies_until_ = 0;
+
   // Positions in the send queue: cursor_ <= started_.
   size_t cursor_ = 0;   // The request that holds next_.
   size_t started_ = 0;  // The first request that has not been started.
   uint32_t reads_in_flight_ = 0;
 
   // A request that has failed here. It completes after those before it, and none after it is sent.
-  std::optional<LocalFailure> failure_;
-  size_t failed_position_ = 0;
+  Failure failure_;
+  size_t failed_position_ = kNowhere;
 
   // All since the last progress.
   uint8_t retries_ = 0;
@@ -86,25 +101,25 @@ class ReliableRequester final : public Requester, private Timer {
   uint32_t probe_number_ = 0;
 };
 
-Flow ReliableRequester::Transmit() {
+[[gnu::flatten]] Flow ReliableRequester::Transmit() {
   Flow flow = Flow::kDone;
-  while (waiting_ != Waiting::kOutRnrDelay && cursor_ < sends_.size()) {
-    if (failure_.has_value() && cursor_ >= failed_position_) break;
+  while (waiting_ != Waiting::kOutRnrDelay && cursor_ < std::min(sends_.size(), failed_position_)) {
     SendRequest& request = sends_[cursor_];
-    if (cursor_ == started_) {
-      if (!MayStart(request)) break;
-      Start(request);
-    } else if (next_ >= request.end()) {
-      ++cursor_;
-    } else if (FrameOutcome outcome = SendFrame(request); outcome.failure.has_value()) {
-      NoteFailure(cursor_, *std::move(outcome.failure));
-    } else if (outcome.packets_sent == 0) {
-      flow = Flow::kBlocked;
-      break;
-    } else {
+    if (cursor_ == started_ && !(MayStart(request) && Start(request))) break;
+    if (next_ < request.end()) {
+      FrameOutcome outcome = SendFrame(request);
+      if (outcome.failure != nullptr) {
+        NoteFailure(cursor_, std::move(outcome.failure));
+        break;
+      }
+      if (outcome.packets_sent == 0) {
+        flow = Flow::kBlocked;
+        break;
+      }
       next_ += outcome.packets_sent;
       sent_ = std::max(sent_, next_);
     }
+    if (next_ >= request.end()) ++cursor_;
   }
   if (waiting_ == Waiting::kForAnswer && !timer_running()) RestartAckTimer();
   Retire();
@@ -122,17 +137,23 @@ bool ReliableRequester::MayStart(const SendRequest& request) const {
          assigned_ - unanswered_ + PacketsFor(request.length, mtu()) <= kPsnWindow;
 }
 
-void ReliableRequester::Start(SendRequest& request) {
-  if (auto failure = StartRequest(qp_, request)) return NoteFailure(started_, *std::move(failure));
+bool ReliableRequester::Start(SendRequest& request) {
+  if (Failure failure = StartRequest(qp_, request)) {
+    NoteFailure(started_, std::move(failure));
+    return false;
+  }
   request.first = assigned_;
   request.packets = request.operation->is_local ? 0 : PacketsFor(request.length, mtu());
   assigned_ = request.end();
   ++started_;
   if (request.operation->expects_data()) ++reads_in_flight_;
+  return true;
 }
 
 FrameOutcome ReliableRequester::SendFrame(const SendRequest& request) {
-  if (!request.operation->expects_data()) return SendPayloadFrame(qp_, cursor_, next_);
+  if (!request.operation->expects_data()) {
+    return SendPayloadFrame(qp_, request, next_, /*may_refer=*/next_ >= copies_until_);
+  }
 
   // A read takes one PSN for each packet of its response. A retry asks only for what is missing.
   const uint64_t offset = (next_ - request.first) * mtu();
@@ -150,17 +171,16 @@ FrameOutcome ReliableRequester::SendFrame(const SendRequest& request) {
   return {.packets_sent = static_cast<uint32_t>(request.end() - next_)};
 }
 
-void ReliableRequester::NoteFailure(size_t position, LocalFailure failure) {
+[[gnu::cold, gnu::noinline]] void ReliableRequester::NoteFailure(size_t position, Failure failure) {
   failure_ = std::move(failure);
   failed_position_ = position;
 }
 
-void ReliableRequester::Receive(const Frame& response) {
+[[gnu::flatten]] void ReliableRequester::Receive(const Frame& response) {
   const Header& header = response.header;
-  const absl::string_view reason(reinterpret_cast<const char*>(response.payload.data()),
-                                 response.payload.size());
   if (header.opcode == Opcode::kProbeEcho) {
-    if (waiting_ == Waiting::kForProbeEcho && header.value == probe_number_) OnTimeout(reason);
+    if (waiting_ == Waiting::kForProbeEcho && header.value == probe_number_)
+      OnTimeout(ReasonIn(response));
     return;
   }
   const Sequence first = Widen(header.psn, unanswered_);
@@ -175,15 +195,15 @@ void ReliableRequester::Receive(const Frame& response) {
     case Opcode::kAtomicAck:
       return TakeData(response, first);
     case Opcode::kSequenceNak:
-      return OnGap();
+      return header.value == Header::kSendCopies ? RetryWithCopies() : OnGap();
     case Opcode::kRnrNak:
       return OnRnrNak(header.value % 32);
     case Opcode::kInvalidRequestNak:
-      return qp_.FailSend(IBV_WC_REM_INV_REQ_ERR, reason);
+      return qp_.FailSend(IBV_WC_REM_INV_REQ_ERR, ReasonIn(response));
     case Opcode::kAccessNak:
-      return qp_.FailSend(IBV_WC_REM_ACCESS_ERR, reason);
+      return qp_.FailSend(IBV_WC_REM_ACCESS_ERR, ReasonIn(response));
     case Opcode::kOperationNak:
-      return qp_.FailSend(IBV_WC_REM_OP_ERR, reason);
+      return qp_.FailSend(IBV_WC_REM_OP_ERR, ReasonIn(response));
     default:
       return;
   }
@@ -191,19 +211,22 @@ void ReliableRequester::Receive(const Frame& response) {
 
 // False if a read or an atomic is in the way: only its own data can answer that.
 bool ReliableRequester::AcknowledgeBefore(Sequence end) {
-  while (unanswered_ < end && started_ > 0) {
-    if (sends_[0].operation->expects_data()) return false;
-    Advance(std::min(end, sends_[0].end()));
+  Sequence reached = unanswered_;
+  size_t position = 0;
+  for (; reached < end && position < started_; ++position) {
+    if (sends_[position].operation->expects_data()) break;
+    reached = std::min(end, sends_[position].end());
   }
-  return true;
+  if (reached > unanswered_) Advance(reached);
+  return reached >= end || started_ == 0;
 }
 
-void ReliableRequester::TakeData(Frame response, Sequence first) {
+[[gnu::noinline]] void ReliableRequester::TakeData(Frame response, Sequence first) {
   const SendRequest& request = sends_[0];
   if (first < unanswered_) response = response.Without(unanswered_ - first);
   const uint64_t offset = (unanswered_ - request.first) * mtu();
   const uint64_t missing = request.length - offset;
-  const size_t size = response.payload.size();
+  const size_t size = response.header.payload_size;
   const bool is_read = request.operation->completion == IBV_WC_RDMA_READ;
   if (!request.operation->expects_data() ||
       is_read != (response.header.opcode == Opcode::kReadResponse) ||
@@ -214,7 +237,9 @@ void ReliableRequester::TakeData(Frame response, Sequence first) {
                         "QPs have the same path MTU?");
   }
   qp_.observers().Tell(&Observer::BeforeDelivery, qp_);
-  if (const absl::Status placed = sends_.Scatter(0, offset, response.payload); !placed.ok()) {
+  if (const absl::Status placed = sends_.Scatter(request, offset, Payload(response));
+      !placed.ok()) {
+    if (response.is_reference()) return RetryWithCopies();
     return qp_.FailSend(IBV_WC_LOC_PROT_ERR, placed.message());
   }
   Advance(unanswered_ + PacketsFor(size, mtu()));
@@ -228,24 +253,25 @@ void ReliableRequester::Advance(Sequence to) {
   waiting_ = Waiting::kForAnswer;
   RestartAckTimer();
   Retire();
-  qp_.Schedule();
+  // Not after every ACK: only what waited for this one needs a turn.
+  if (cursor_ < sends_.size() || qp_.state() != IBV_QPS_RTS) qp_.Schedule();
 }
 
 // Completes the requests that have been answered in full.
 void ReliableRequester::Retire() {
-  while (!failure_.has_value() || failed_position_ > 0) {
-    if (started_ == 0 || sends_[0].end() > unanswered_) return;
-    if (sends_[0].operation->expects_data()) --reads_in_flight_;
+  while (failed_position_ > 0) {
+    if (started_ == 0 || sends_.front().end() > unanswered_) return;
+    if (sends_.front().operation->expects_data()) --reads_in_flight_;
     qp_.CompleteSend();
     --started_;
     if (cursor_ > 0) --cursor_;
-    if (failure_.has_value()) --failed_position_;
+    if (failed_position_ != kNowhere) --failed_position_;
   }
-  const LocalFailure failure = *std::move(failure_);
-  qp_.FailSend(failure.status, failure.reason);
+  const Failure failure = std::move(failure_);
+  qp_.FailSend(failure->status, failure->reason);
 }
 
-void ReliableRequester::OnRnrNak(unsigned timer_code) {
+[[gnu::cold, gnu::noinline]] void ReliableRequester::OnRnrNak(unsigned timer_code) {
   if (waiting_ == Waiting::kOutRnrDelay) return;
   const uint8_t limit = qp_.attributes().rnr_retry;
   if (limit != kRnrRetryForEver && rnr_retries_++ >= limit) {
@@ -265,7 +291,7 @@ void ReliableRequester::OnRnrNak(unsigned timer_code) {
 void ReliableRequester::RestartAckTimer() {
   const uint8_t timeout = qp_.attributes().timeout;
   if (timeout == 0 || next_ == unanswered_) return StopTimer();
-  StartTimer(qp_.adapter().node().DeadlineAfter(AckTimeout(timeout)));
+  StartTimerWithDelay(qp_.adapter().node().Scaled(AckTimeout(timeout)));
 }
 
 void ReliableRequester::OnTimer() {
@@ -285,7 +311,7 @@ void ReliableRequester::OnPeerLost() {
   if (waiting_ == Waiting::kForProbeEcho) OnTimeout(kNoOwner);
 }
 
-void ReliableRequester::OnTimeout(absl::string_view trouble) {
+[[gnu::cold, gnu::noinline]] void ReliableRequester::OnTimeout(absl::string_view trouble) {
   retried_for_gap_ = false;
   Retry("there was no answer", trouble);
 }
@@ -298,7 +324,8 @@ void ReliableRequester::OnGap() {
   }
 }
 
-void ReliableRequester::Retry(const char* cause, absl::string_view trouble) {
+[[gnu::cold, gnu::noinline]] void ReliableRequester::Retry(const char* cause,
+                                                           absl::string_view trouble) {
   const ibv_qp_attr& attributes = qp_.attributes();
   if (retries_++ >= attributes.retry_cnt) {
     return qp_.FailSend(
@@ -308,6 +335,15 @@ void ReliableRequester::Retry(const char* cause, absl::string_view trouble) {
                         trouble.empty() ? "" : "; ", trouble));
   }
   ++qp_.counters().retries;
+  Rewind();
+  waiting_ = Waiting::kForAnswer;
+  qp_.Schedule();
+}
+
+// A read that is asked for again is answered with copies too.
+void ReliableRequester::RetryWithCopies() {
+  copies_until_ = sent_;
+  retried_for_gap_ = true;
   Rewind();
   waiting_ = Waiting::kForAnswer;
   qp_.Schedule();
@@ -324,6 +360,7 @@ void ReliableRequester::Abandon() {
   sent_ = unanswered_;
   started_ = 0;
   failure_.reset();
+  failed_position_ = kNowhere;
   waiting_ = Waiting::kForAnswer;
 }
 

@@ -9,6 +9,7 @@
 #include "emu/hca/adapter.h"
 #include "emu/hca/guarded_memory.h"
 #include "emu/hca/inbound.h"
+#include "emu/hca/outbound.h"
 #include "emu/hca/queue_pair.h"
 #include "emu/hca/transport.h"
 
@@ -36,6 +37,7 @@ class ReliableResponder final : public Responder {
     // For a duplicate request. Those do not count against the requester's limit.
     bool is_repeat;
     bool has_begun;
+    bool may_refer;
     Sequence next;
     Sequence end;
     uint64_t address;
@@ -46,6 +48,7 @@ class ReliableResponder final : public Responder {
   struct Acknowledgement {
     Opcode opcode;
     Sequence sequence;
+    bool asks_for_copies = false;
   };
   struct AtomicResult {
     Sequence sequence;
@@ -53,16 +56,23 @@ class ReliableResponder final : public Responder {
   };
 
   void Execute(const Frame& request);
+  void ExecuteRest(const Frame& request, Sequence first);
   std::optional<Refusal> CheckRoomToAnswer() const;
   std::optional<Refusal> ExecuteRead(const Header& request);
   std::optional<Refusal> ExecuteAtomic(const Frame& request);
   void AnswerDuplicate(const Frame& request, Sequence sequence);
   Answer ReadAnswer(const Header& request, Sequence sequence) const;
   void Owe(const Answer& answer);
-  Flow SendAnswer(Answer& answer);
-  void Acknowledge(Opcode opcode, Sequence sequence);
+  Flow SendWhatIsOwed();
+  bool owes_something() const { return !answers_.empty() || acknowledgement_.has_value(); }
+  Flow SendAtomicResult(Answer& answer);
+  Flow SendReadData(Answer& answer);
+  Header AnswerHeader(const Answer& answer, uint32_t size) const;
+  void Acknowledge(const Acknowledgement& acknowledgement);
   void Refuse(Refusal refusal, Sequence sequence);
   void SendAcknowledgement();
+  void SendFatalNak(const Header& header);
+  bool MustDelayFailure() const;
 
   size_t max_reads() const { return qp_.attributes().max_dest_rd_atomic; }
 
@@ -81,17 +91,23 @@ class ReliableResponder final : public Responder {
   std::optional<Header> probe_;
 };
 
-void ReliableResponder::Receive(const Frame& request) {
+[[gnu::flatten]] void ReliableResponder::Receive(const Frame& request) {
   if (fatal_.has_value()) return;
   const Sequence sequence = Widen(request.header.psn, expected_);
   if (sequence > expected_) {
-    if (!std::exchange(nak_sent_, true)) Acknowledge(Opcode::kSequenceNak, expected_);
+    if (!std::exchange(nak_sent_, true)) Acknowledge({Opcode::kSequenceNak, expected_});
   } else if (sequence + request.packets() <= expected_) {
     AnswerDuplicate(request, sequence);
   } else {
     nak_sent_ = false;
-    Execute(sequence == expected_ ? request : request.Without(expected_ - sequence));
+    if (sequence == expected_) return Execute(request);
+    ExecuteRest(request, sequence);
   }
+}
+
+[[gnu::cold, gnu::noinline]] void ReliableResponder::ExecuteRest(const Frame& request,
+                                                                 Sequence first) {
+  Execute(request.Without(expected_ - first));
 }
 
 void ReliableResponder::Execute(const Frame& request) {
@@ -103,8 +119,17 @@ void ReliableResponder::Execute(const Frame& request) {
     refusal = message_.Place(request);
     if (!refusal.has_value()) {
       expected_ += request.packets();
-      Acknowledge(Opcode::kAck, expected_ - 1);
+      // RC-3: the program cannot poll before the batch has ended, and its ACK has gone.
+      acknowledgement_ = {Opcode::kAck, expected_ - 1};
+      if (request.in_batch && !request.is_reference()) {
+        qp_.Schedule();
+      } else if (answers_.empty()) {
+        SendAcknowledgement();
+      }
       message_.CompleteIfLast(header);
+    } else if (request.is_reference() && refusal->kind != Refusal::kNoReceive) {
+      nak_sent_ = true;
+      return Acknowledge({Opcode::kSequenceNak, expected_, /*asks_for_copies=*/true});
     }
   } else if (refusal = CheckRoomToAnswer(); !refusal.has_value()) {
     // The answer will acknowledge all that came before it.
@@ -114,7 +139,7 @@ void ReliableResponder::Execute(const Frame& request) {
   if (refusal.has_value()) Refuse(*std::move(refusal), expected_);
 }
 
-std::optional<Refusal> ReliableResponder::CheckRoomToAnswer() const {
+[[gnu::noinline]] std::optional<Refusal> ReliableResponder::CheckRoomToAnswer() const {
   if (message_.in_progress()) {
     return Refusal{Refusal::kInvalidRequest, "the request came in the middle of another"};
   }
@@ -127,7 +152,7 @@ std::optional<Refusal> ReliableResponder::CheckRoomToAnswer() const {
                       max_reads())};
 }
 
-std::optional<Refusal> ReliableResponder::ExecuteRead(const Header& request) {
+[[gnu::noinline]] std::optional<Refusal> ReliableResponder::ExecuteRead(const Header& request) {
   if (request.length > qp_.adapter().limits().max_msg_sz) {
     return Refusal{Refusal::kInvalidRequest, "the read is longer than max_msg_sz"};
   }
@@ -136,13 +161,14 @@ std::optional<Refusal> ReliableResponder::ExecuteRead(const Header& request) {
                                        IBV_ACCESS_REMOTE_READ, memory)) {
     return refusal;
   }
-  const Answer answer = ReadAnswer(request, expected_);
+  Answer answer = ReadAnswer(request, expected_);
+  answer.may_refer = request.length >= kMinReferredMessage;
   expected_ = answer.end;
   Owe(answer);
   return std::nullopt;
 }
 
-std::optional<Refusal> ReliableResponder::ExecuteAtomic(const Frame& request) {
+[[gnu::noinline]] std::optional<Refusal> ReliableResponder::ExecuteAtomic(const Frame& request) {
   const Header& header = request.header;
   const auto misaligned = [&header] {
     return Refusal{Refusal::kInvalidRequest,
@@ -174,10 +200,12 @@ std::optional<Refusal> ReliableResponder::ExecuteAtomic(const Frame& request) {
 }
 
 // RC-2. A read is executed again; nothing else is.
-void ReliableResponder::AnswerDuplicate(const Frame& request, Sequence sequence) {
+[[gnu::cold, gnu::noinline]] void ReliableResponder::AnswerDuplicate(const Frame& request,
+                                                                     Sequence sequence) {
   const Opcode opcode = request.header.opcode;
   if (opcode == Opcode::kSend || opcode == Opcode::kWrite) {
-    if (!acknowledgement_.has_value()) Acknowledge(Opcode::kAck, sequence + request.packets() - 1);
+    if (!acknowledgement_.has_value())
+      Acknowledge({Opcode::kAck, sequence + request.packets() - 1});
     return;
   }
   std::optional<Answer> answer;
@@ -198,6 +226,7 @@ void ReliableResponder::AnswerDuplicate(const Frame& request, Sequence sequence)
       owed != answers_.end()) {
     answer->is_repeat = owed->is_repeat;
     if (answer->next < owed->next) *owed = *answer;
+    owed->may_refer = false;
   } else if (std::cmp_less(std::ranges::count(answers_, true, &Answer::is_repeat), max_reads())) {
     answer->is_repeat = true;
     Owe(*answer);
@@ -208,7 +237,7 @@ ReliableResponder::Answer ReliableResponder::ReadAnswer(const Header& request,
                                                         Sequence sequence) const {
   return {.opcode = Opcode::kReadResponse,
           .next = sequence,
-          .end = sequence + PacketsFor(request.length, 128U << qp_.attributes().path_mtu),
+          .end = sequence + PacketsFor(request.length, qp_.mtu()),
           .address = request.address,
           .rkey = request.key,
           .length = request.length};
@@ -220,89 +249,129 @@ void ReliableResponder::Owe(const Answer& answer) {
 }
 
 Flow ReliableResponder::Transmit() {
+  return owes_something() || probe_.has_value() ? SendWhatIsOwed() : Flow::kDone;
+}
+
+[[gnu::flatten, gnu::noinline]] Flow ReliableResponder::SendWhatIsOwed() {
   while (!answers_.empty()) {
-    if (SendAnswer(answers_.front()) == Flow::kBlocked) return Flow::kBlocked;
+    Answer& answer = answers_.front();
+    const bool is_read = answer.opcode == Opcode::kReadResponse;
+    if ((is_read ? SendReadData(answer) : SendAtomicResult(answer)) == Flow::kBlocked) {
+      return Flow::kBlocked;
+    }
     if (!answers_.empty() && answers_.front().next == answers_.front().end) {
       answers_.erase(answers_.begin());
     }
   }
+  if (MustDelayFailure()) return Flow::kBlocked;
   SendAcknowledgement();
   if (probe_.has_value()) EchoProbe(host_, *probe_);
   probe_.reset();
   return Flow::kDone;
 }
 
-// Sends one frame of it.
-Flow ReliableResponder::SendAnswer(Answer& answer) {
-  const bool is_read = answer.opcode == Opcode::kReadResponse;
+Header ReliableResponder::AnswerHeader(const Answer& answer, uint32_t size) const {
   Header header = qp_.HeaderFor(answer.opcode);
   header.psn = PsnOf(answer.next);
-  header.payload_size = is_read ? std::min(answer.length, kMaxPayload) : sizeof(uint64_t);
-  const Sequence next = answer.next + PacketsFor(header.payload_size, header.mtu_bytes());
-  header.flags = (answer.has_begun ? 0 : Header::kFirst) | (next == answer.end ? Header::kLast : 0);
+  header.payload_size = size;
+  if (!answer.has_begun) header.flags |= Header::kFirst;
+  if (answer.next + PacketsFor(size, qp_.mtu()) == answer.end) header.flags |= Header::kLast;
+  return header;
+}
+
+Flow ReliableResponder::SendAtomicResult(Answer& answer) {
+  const Header header = AnswerHeader(answer, sizeof answer.atomic_result);
   std::byte* payload = host_.Reserve(header);
   if (payload == nullptr) return Flow::kBlocked;
-
-  if (is_read) {
-    // MR-2: the region may have gone since the request was accepted.
-    std::byte* memory = nullptr;
-    std::optional<Refusal> refusal = CheckRemoteAccess(
-        qp_, answer.rkey, answer.address, header.payload_size, IBV_ACCESS_REMOTE_READ, memory);
-    if (!refusal.has_value() && !ReadMemory(memory, {payload, header.payload_size})) {
-      refusal = {Refusal::kNoAccess, absl::StrCat(UnmappedError(answer.rkey).message())};
-    }
-    if (refusal.has_value()) {
-      const Sequence failed = answer.next;
-      answers_.clear();
-      Refuse(*std::move(refusal), failed);
-      return Flow::kDone;
-    }
-    answer.address += header.payload_size;
-    answer.length -= header.payload_size;
-  } else {
-    std::ranges::copy(BytesOf(answer.atomic_result), payload);
-  }
+  std::ranges::copy(BytesOf(answer.atomic_result), payload);
   host_.Commit(header);
-  answer.has_begun = true;
-  answer.next = next;
+  answer.next = answer.end;
   return Flow::kDone;
 }
 
-void ReliableResponder::Refuse(Refusal refusal, Sequence sequence) {
+// Sends one frame of it.
+[[gnu::noinline]] Flow ReliableResponder::SendReadData(Answer& answer) {
+  const auto refuse = [&](Refusal refusal) {
+    const Sequence failed = answer.next;
+    answers_.clear();
+    Refuse(std::move(refusal), failed);
+    return Flow::kDone;
+  };
+  // MR-2: the region may have gone since the request was accepted.
+  std::byte* memory = nullptr;
+  if (auto refusal = CheckRemoteAccess(qp_, answer.rkey, answer.address, answer.length,
+                                       IBV_ACCESS_REMOTE_READ, memory)) {
+    return refuse(*std::move(refusal));
+  }
+  const uint32_t referred =
+      answer.may_refer ? ReferredSize(qp_, {memory, answer.length}, answer.length) : 0;
+  const uint32_t size = referred != 0 ? referred : std::min(answer.length, kMaxPayload);
+  const Header header = AnswerHeader(answer, size);
+  if (referred != 0) {
+    if (!host_.references()->SendReference(header, memory, IndexOfKey(answer.rkey))) {
+      return Flow::kBlocked;
+    }
+  } else {
+    std::byte* payload = host_.Reserve(header);
+    if (payload == nullptr) return Flow::kBlocked;
+    if (!ReadMemory(memory, {payload, size})) {
+      return refuse({Refusal::kNoAccess, absl::StrCat(UnmappedError(answer.rkey).message())});
+    }
+    host_.Commit(header);
+  }
+  answer.address += size;
+  answer.length -= size;
+  answer.has_begun = true;
+  answer.next += PacketsFor(size, qp_.mtu());
+  return Flow::kDone;
+}
+
+[[gnu::cold, gnu::noinline]] void ReliableResponder::Refuse(Refusal refusal, Sequence sequence) {
   const Opcode nak = NakFor(refusal.kind);
   nak_sent_ = true;
   if (refusal.kind != Refusal::kNoReceive) fatal_ = std::move(refusal);
-  Acknowledge(nak, sequence);
+  Acknowledge({nak, sequence});
 }
 
 // An acknowledgement that overtook an answer would tell the requester that the answer was lost.
-void ReliableResponder::Acknowledge(Opcode opcode, Sequence sequence) {
-  acknowledgement_ = {opcode, sequence};
+void ReliableResponder::Acknowledge(const Acknowledgement& acknowledgement) {
+  acknowledgement_ = acknowledgement;
+  if (MustDelayFailure()) return qp_.Schedule();
   if (answers_.empty()) SendAcknowledgement();
+}
+
+// Going to ERR withdraws references, and the reads before a bad request must still succeed.
+bool ReliableResponder::MustDelayFailure() const {
+  if (!fatal_.has_value()) return false;
+  ReferenceHost* references = host_.references();
+  return references != nullptr && references->AwaitsReader(qp_.number());
 }
 
 void ReliableResponder::SendAcknowledgement() {
   if (!acknowledgement_.has_value()) return;
   Header header = qp_.HeaderFor(acknowledgement_->opcode);
   header.psn = PsnOf(acknowledgement_->sequence);
-  header.value = qp_.attributes().min_rnr_timer;
+  header.value =
+      acknowledgement_->asks_for_copies ? Header::kSendCopies : qp_.attributes().min_rnr_timer;
   acknowledgement_.reset();
-  if (!fatal_.has_value()) {
-    host_.SendNow(header, {});
-    return;
-  }
+  if (fatal_.has_value()) return SendFatalNak(header);
+  host_.SendNow(header, {});
+}
+
+[[gnu::cold, gnu::noinline]] void ReliableResponder::SendFatalNak(const Header& header) {
   const Refusal refusal = *std::move(fatal_);
   host_.SendNow(header, std::as_bytes(std::span(refusal.reason)));
   FailQp(qp_, refusal);
 }
 
 bool ReliableResponder::DeferProbe(const Header& probe) {
-  if (answers_.empty() || probe.source_qp != qp_.attributes().dest_qp_num) return false;
+  if (!owes_something() || probe.source_qp != qp_.attributes().dest_qp_num) return false;
   probe_ = probe;
   return true;
 }
 
 void ReliableResponder::Abandon() {
+  if (answers_.empty() && !fatal_.has_value()) SendAcknowledgement();
   answers_.clear();
   acknowledgement_.reset();
   fatal_.reset();

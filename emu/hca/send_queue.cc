@@ -47,7 +47,7 @@ absl::Status CheckFeature(const Adapter& adapter, ibv_wr_opcode opcode) {
   }
 }
 
-absl::StatusOr<Binding> BindingOf(const ibv_send_wr& request) {
+absl::Status CheckBind(const ibv_send_wr& request) {
   const auto& [window, new_key, info] = request.bind_mw;
   if (window == nullptr || info.mr == nullptr) {
     return ErrnoError(EINVAL, "a bind needs a window and a region");
@@ -55,8 +55,17 @@ absl::StatusOr<Binding> BindingOf(const ibv_send_wr& request) {
   if (window->type != IBV_MW_TYPE_2) {
     return ErrnoError(EINVAL, "a window of type 1 is bound with ibv_bind_mw, not by posting");
   }
-  return Binding{window->rkey,         new_key,   info.mr->lkey,
-                 info.mw_access_flags, info.addr, info.length};
+  return absl::OkStatus();
+}
+
+Binding BindingOf(const ibv_send_wr& request) {
+  const auto& [window, new_key, info] = request.bind_mw;
+  return {window->rkey, new_key, info.mr->lkey, info.mw_access_flags, info.addr, info.length};
+}
+
+// Drivers ignore the flag where there is nothing to send.
+bool IsInline(const Operation& operation, unsigned flags) {
+  return (flags & IBV_SEND_INLINE) != 0 && !operation.is_local && !operation.expects_data();
 }
 
 }  // namespace
@@ -71,83 +80,80 @@ SendQueue::SendQueue(const Accessor& owner, ibv_qp_type type, const ibv_qp_cap& 
       queue_(capacity.max_send_wr, RoomNeeded(capacity)) {}
 
 absl::Status SendQueue::Post(const ibv_send_wr& request) {
-  SendRequest entry;
-  FAUX_RETURN_IF_ERROR(Stage(request, size(), entry));
-  queue_.Push(entry);
+  FAUX_RETURN_IF_ERROR(Stage(request, size()));
+  SendRequest& entry = Push(request.wr_id, request.opcode, request.send_flags);
+  entry.value = request.imm_data;
+  if (request.opcode == IBV_WR_BIND_MW) entry.binding = BindingOf(request);
+  if (entry.operation->is_local) return absl::OkStatus();
+
+  entry.segments = request.num_sge;
+  entry.length = TotalLength({request.sg_list, entry.segments});
+  if (type_ == IBV_QPT_UD) {
+    const auto& [handle, qp_number, qkey] = request.wr.ud;
+    entry.datagram = {handle->handle, qp_number & kMulticastQp, qkey};
+  } else if (entry.operation->wire >= Opcode::kCompareSwap) {
+    const auto& atomic = request.wr.atomic;
+    entry.remote = {atomic.remote_addr, atomic.rkey, {atomic.compare_add, atomic.swap}};
+  } else if (entry.operation->wire != Opcode::kSend) {
+    entry.remote = {request.wr.rdma.remote_addr, request.wr.rdma.rkey};
+  }
   return absl::OkStatus();
 }
 
 absl::Status SendQueue::PostAll(std::span<const ibv_send_wr> requests) {
   // The first needs no trial: if it is refused, nothing has been posted.
   for (size_t index = 1; index < requests.size(); ++index) {
-    SendRequest entry;
-    FAUX_RETURN_IF_ERROR(Stage(requests[index], size() + index, entry));
+    FAUX_RETURN_IF_ERROR(Stage(requests[index], size() + index));
   }
   for (const ibv_send_wr& request : requests) FAUX_RETURN_IF_ERROR(Post(request));
   return absl::OkStatus();
 }
 
 absl::Status SendQueue::PostBind(uint64_t wr_id, unsigned flags, const Binding& binding) {
-  SendRequest entry;
-  FAUX_RETURN_IF_ERROR(StageBind(wr_id, flags, binding, size(), entry));
-  queue_.Push(entry);
+  FAUX_RETURN_IF_ERROR(CheckOpcode(IBV_WR_BIND_MW));
+  FAUX_RETURN_IF_ERROR(CheckRoom(size()));
+  Push(wr_id, IBV_WR_BIND_MW, flags).binding = binding;
   return absl::OkStatus();
 }
 
-absl::Status SendQueue::Stage(const ibv_send_wr& request, size_t position, SendRequest& entry) {
-  if (request.opcode == IBV_WR_BIND_MW) {
-    FAUX_ASSIGN_OR_RETURN(const Binding binding, BindingOf(request));
-    return StageBind(request.wr_id, request.send_flags, binding, position, entry);
-  }
-  FAUX_ASSIGN_OR_RETURN(const Operation* operation, FindOperation(request.opcode));
-  const int segments = operation->is_local ? 0 : request.num_sge;
+SendRequest& SendQueue::Push(uint64_t wr_id, ibv_wr_opcode opcode, unsigned flags) {
+  SendRequest& entry = queue_.PushBlank();
+  entry.wr_id = wr_id;
+  entry.operation = &kOperations[opcode];
+  entry.flags = IsInline(*entry.operation, flags) ? flags : flags & ~IBV_SEND_INLINE;
+  entry.remote = {};
+  return entry;
+}
+
+absl::Status SendQueue::Stage(const ibv_send_wr& request, size_t position) {
+  if (request.opcode == IBV_WR_BIND_MW) FAUX_RETURN_IF_ERROR(CheckBind(request));
+  FAUX_RETURN_IF_ERROR(CheckOpcode(request.opcode));
+  const Operation& operation = kOperations[request.opcode];
+  if (operation.is_local) return CheckRoom(position);
+
   const uint32_t max_segments =
       request.opcode == IBV_WR_RDMA_READ
           ? std::min(max_segments_, owner_.pd->adapter().limits().max_sge_rd)
           : max_segments_;
-  FAUX_ASSIGN_OR_RETURN(const auto list, CheckedList(request.sg_list, segments, max_segments));
-  entry = {.wr_id = request.wr_id,
-           .operation = operation,
-           .flags = request.send_flags,
-           .value = request.imm_data,
-           .length = TotalLength(list),
-           .segments = static_cast<uint32_t>(segments)};
-  // Drivers ignore the flag where there is nothing to send.
-  if (operation->is_local || operation->expects_data()) entry.flags &= ~IBV_SEND_INLINE;
-
-  if (type_ == IBV_QPT_UD) {
-    const auto& [handle, qp_number, qkey] = request.wr.ud;
-    if (handle == nullptr) return ErrnoError(EINVAL, "a datagram needs an address handle");
-    entry.datagram = {handle->handle, qp_number & kMulticastQp, qkey};
-  } else if (operation->wire == Opcode::kCompareSwap || operation->wire == Opcode::kFetchAdd) {
-    const auto& atomic = request.wr.atomic;
-    entry.remote = {atomic.remote_addr, atomic.rkey, {atomic.compare_add, atomic.swap}};
-  } else if (operation->wire != Opcode::kSend) {
-    entry.remote = {request.wr.rdma.remote_addr, request.wr.rdma.rkey};
+  FAUX_ASSIGN_OR_RETURN(const auto list,
+                        CheckedList(request.sg_list, request.num_sge, max_segments));
+  if (type_ == IBV_QPT_UD && request.wr.ud.ah == nullptr) {
+    return ErrnoError(EINVAL, "a datagram needs an address handle");
   }
-
   FAUX_RETURN_IF_ERROR(CheckRoom(position));
-  if (entry.has(IBV_SEND_INLINE)) return CopyInline(list, position);
-  std::ranges::copy(list, queue_.RoomAt(position).begin());
+  if (IsInline(operation, request.send_flags)) return CopyInline(list, position);
+  queue_.StoreList(position, list);
   return absl::OkStatus();
 }
 
-absl::Status SendQueue::StageBind(uint64_t wr_id, unsigned flags, const Binding& binding,
-                                  size_t position, SendRequest& entry) const {
-  FAUX_ASSIGN_OR_RETURN(const Operation* operation, FindOperation(IBV_WR_BIND_MW));
-  entry = {.wr_id = wr_id, .operation = operation, .flags = flags, .binding = binding};
-  return CheckRoom(position);
-}
-
-absl::StatusOr<const Operation*> SendQueue::FindOperation(ibv_wr_opcode opcode) const {
+absl::Status SendQueue::CheckOpcode(ibv_wr_opcode opcode) const {
   if (opcode >= kOperations.size()) return ErrnoError(EINVAL, "unknown opcode %d", opcode);
   const Operation& operation = kOperations[opcode];
   if ((type_ == IBV_QPT_UC && !operation.on_uc) || (type_ == IBV_QPT_UD && !operation.on_ud)) {
     return ErrnoError(EINVAL, "a %s QP has no %s", type_ == IBV_QPT_UC ? "UC" : "UD",
                       operation.name);
   }
-  FAUX_RETURN_IF_ERROR(CheckFeature(owner_.pd->adapter(), opcode));
-  return &operation;
+  return CheckFeature(owner_.pd->adapter(), opcode);
 }
 
 absl::Status SendQueue::CheckRoom(size_t position) const {
@@ -171,34 +177,39 @@ absl::Status SendQueue::CopyInline(std::span<const ibv_sge> list, size_t positio
   return absl::OkStatus();
 }
 
-std::span<const ibv_sge> SendQueue::ListAt(size_t position) {
-  return queue_.RoomAt(position).first(queue_[position].segments);
-}
-
-absl::Status SendQueue::Gather(size_t position, uint64_t offset, std::span<std::byte> to) {
-  if (!queue_[position].has(IBV_SEND_INLINE)) {
-    return owner_.pd->adapter().keys().Gather(owner_, ListAt(position), offset, to);
+absl::Status SendQueue::Gather(const SendRequest& request, uint64_t offset,
+                               std::span<std::byte> to) {
+  if (!request.has(IBV_SEND_INLINE)) {
+    return owner_.pd->adapter().keys().Gather(owner_, ListOf(request), offset, to);
   }
-  std::ranges::copy(std::as_bytes(queue_.RoomAt(position)).subspan(offset, to.size()), to.begin());
+  std::ranges::copy(std::as_bytes(queue_.RoomOf(request)).subspan(offset, to.size()), to.begin());
   return absl::OkStatus();
 }
 
-absl::Status SendQueue::Scatter(size_t position, uint64_t offset, std::span<const std::byte> from) {
-  return owner_.pd->adapter().keys().Scatter(owner_, ListAt(position), offset, from);
+absl::Status SendQueue::Scatter(const SendRequest& request, uint64_t offset, const Payload& from) {
+  return owner_.pd->adapter().keys().Scatter(owner_, ListOf(request), offset, from);
 }
 
 bool SendQueue::Complete(ibv_wc_status status, CompletionQueue& cq) {
-  const SendRequest request = queue_.Pop();
+  const SendRequest& request = queue_.front();
   ++held_slots_;
   ++unreported_;
-  if (status == IBV_WC_SUCCESS && !is_signalled(request)) return true;
-  const ibv_wc wc = status != IBV_WC_SUCCESS
-                        ? FailedCompletion(request.wr_id, status, owner_.qp_number)
-                        : ibv_wc{.wr_id = request.wr_id,
-                                 .opcode = request.operation->completion,
-                                 .byte_len = static_cast<uint32_t>(request.length),
-                                 .qp_num = owner_.qp_number};
-  return cq.Add({wc, &held_slots_, std::exchange(unreported_, 0)}, /*solicited=*/false);
+  const bool is_reported = status != IBV_WC_SUCCESS || is_signalled(request);
+  if (is_reported) {
+    Completion& completion = cq.Next();
+    completion.held_slots = &held_slots_;
+    completion.slots = std::exchange(unreported_, 0);
+    if (status != IBV_WC_SUCCESS) {
+      completion.wc = FailedCompletion(request.wr_id, status, owner_.qp_number);
+    } else {
+      new (&completion.wc) ibv_wc{.wr_id = request.wr_id,
+                                  .opcode = request.operation->completion,
+                                  .byte_len = static_cast<uint32_t>(request.length),
+                                  .qp_num = owner_.qp_number};
+    }
+  }
+  queue_.DropFront();
+  return !is_reported || cq.Add(/*solicited=*/false);
 }
 
 void SendQueue::Clear() {

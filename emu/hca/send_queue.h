@@ -49,9 +49,9 @@ struct SendRequest {
   const Operation* operation;
   unsigned flags;
   // Immediate data, or the key to invalidate.
-  uint32_t value;
-  uint64_t length;
-  uint32_t segments;
+  uint32_t value = 0;
+  uint64_t length = 0;
+  uint32_t segments = 0;
   union {
     Remote remote;
     Datagram datagram;
@@ -59,11 +59,11 @@ struct SendRequest {
   };
 
   // Set by the requester when it starts the request.
-  uint32_t packets;
-  Sequence first;
+  uint32_t packets = 0;
+  Sequence first = 0;
   // A fault rule has chosen it. If the peer is to refuse it, these are the header's flags for that.
-  bool is_doomed;
-  uint8_t forced_refusal;
+  bool is_doomed = false;
+  uint8_t forced_refusal = 0;
 };
 
 // The requests of a QP from their post until their completion, and their slots until that is
@@ -80,7 +80,9 @@ class SendQueue {
   const SendRequest& front() const { return queue_.front(); }
 
   // Not for inline data.
-  std::span<const ibv_sge> ListAt(size_t position);
+  std::span<const ibv_sge> ListOf(const SendRequest& request) {
+    return queue_.RoomOf(request).first(request.segments);
+  }
   bool is_signalled(const SendRequest& request) const {
     return signal_all_ || request.has(IBV_SEND_SIGNALED);
   }
@@ -91,8 +93,8 @@ class SendQueue {
   absl::Status PostBind(uint64_t wr_id, unsigned flags, const Binding& binding);
 
   // Copy out of, and into, the local buffers of a request.
-  absl::Status Gather(size_t position, uint64_t offset, std::span<std::byte> to);
-  absl::Status Scatter(size_t position, uint64_t offset, std::span<const std::byte> from);
+  absl::Status Gather(const SendRequest& request, uint64_t offset, std::span<std::byte> to);
+  absl::Status Scatter(const SendRequest& request, uint64_t offset, const Payload& from);
 
   // Ends the oldest request. False if its completion overran the CQ.
   [[nodiscard]] bool Complete(ibv_wc_status status, CompletionQueue& cq);
@@ -103,11 +105,10 @@ class SendQueue {
   void Clear();
 
  private:
-  absl::StatusOr<const Operation*> FindOperation(ibv_wr_opcode opcode) const;
-  // These check a request and build it for the slot at `position`, which they do not take.
-  absl::Status Stage(const ibv_send_wr& request, size_t position, SendRequest& entry);
-  absl::Status StageBind(uint64_t wr_id, unsigned flags, const Binding& binding, size_t position,
-                         SendRequest& entry) const;
+  // Checks a request, and fills the room of the slot at `position`, which it does not take.
+  absl::Status Stage(const ibv_send_wr& request, size_t position);
+  SendRequest& Push(uint64_t wr_id, ibv_wr_opcode opcode, unsigned flags);
+  absl::Status CheckOpcode(ibv_wr_opcode opcode) const;
   absl::Status CheckRoom(size_t position) const;
   absl::Status CopyInline(std::span<const ibv_sge> list, size_t position);
 

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "absl/strings/str_cat.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/address_handle.h"
 #include "emu/hca/outbound.h"
@@ -22,16 +21,17 @@ class UnreliableRequester final : public Requester {
   Flow Transmit() override {
     while (!qp_.sends().empty() && (started_ || qp_.state() == IBV_QPS_RTS)) {
       SendRequest& request = qp_.sends()[0];
-      std::optional<LocalFailure> failure = started_ ? std::nullopt : Start(request);
-      while (!failure.has_value() && next_ < request.end()) {
-        FrameOutcome outcome =
-            qp_.type() == IBV_QPT_UD ? SendDatagram(request) : SendPayloadFrame(qp_, 0, next_);
-        if (outcome.packets_sent == 0 && !outcome.failure.has_value()) return Flow::kBlocked;
+      Failure failure = started_ ? nullptr : Start(request);
+      while (failure == nullptr && next_ < request.end()) {
+        FrameOutcome outcome = qp_.type() == IBV_QPT_UD
+                                   ? SendDatagram(request)
+                                   : SendPayloadFrame(qp_, request, next_, /*may_refer=*/false);
+        if (outcome.packets_sent == 0 && outcome.failure == nullptr) return Flow::kBlocked;
         next_ += outcome.packets_sent;
         failure = std::move(outcome.failure);
       }
       started_ = false;
-      if (failure.has_value()) {
+      if (failure != nullptr) {
         qp_.FailSend(failure->status, failure->reason);
       } else {
         qp_.CompleteSend();
@@ -45,13 +45,13 @@ class UnreliableRequester final : public Requester {
   uint32_t next_psn() const override { return PsnOf(next_); }
 
  private:
-  std::optional<LocalFailure> Start(SendRequest& request) {
+  Failure Start(SendRequest& request) {
     started_ = true;
     request.first = next_;
     if (qp_.type() == IBV_QPT_UD) {
       request.packets = 1;
     } else if (!request.operation->is_local) {
-      request.packets = PacketsFor(request.length, 128U << qp_.attributes().path_mtu);
+      request.packets = PacketsFor(request.length, qp_.mtu());
     }
     return StartRequest(qp_, request);
   }
@@ -60,8 +60,8 @@ class UnreliableRequester final : public Requester {
     const SendRequest::Datagram& to = request.datagram;
     const AddressHandle* handle = qp_.adapter().address_handles().Find(to.address_handle);
     if (handle == nullptr || &handle->pd() != qp_.accessor().pd) {
-      return {.failure = {{IBV_WC_LOC_QP_OP_ERR,
-                           "its address handle is destroyed, or of another protection domain"}}};
+      return {.failure = Fail(IBV_WC_LOC_QP_OP_ERR,
+                              "its address handle is destroyed, or of another protection domain")};
     }
     const ibv_ah_attr& path = handle->path();
     const DevicePort& port = qp_.adapter().port();
@@ -86,9 +86,8 @@ class UnreliableRequester final : public Requester {
     if (room == nullptr) return {};
     const std::span payload(room, header.payload_size);
     if (is_global) std::ranges::copy(BytesOf(port.RoutingHeader(path, request.length)), room);
-    const absl::Status gathered = qp_.sends().Gather(0, 0, payload.last(request.length));
-    if (!gathered.ok())
-      return {.failure = {{IBV_WC_LOC_PROT_ERR, absl::StrCat(gathered.message())}}};
+    const absl::Status gathered = qp_.sends().Gather(request, 0, payload.last(request.length));
+    if (!gathered.ok()) return {.failure = Fail(IBV_WC_LOC_PROT_ERR, gathered.message())};
 
     if (is_multicast) return {.packets_sent = host.Multicast({header, payload}) ? 1U : 0U};
     host.Commit(header);

@@ -56,9 +56,10 @@ class DatagramResponder final : public Responder {
     const auto data = request.payload.subspan(is_global ? sizeof(ibv_grh) : 0);
     std::optional<Refusal> refusal;
     if (is_global) {
-      refusal = PlaceInReceive(qp_, 0, BytesOf(port.AsReceived(Load<ibv_grh>(request.payload))));
+      refusal =
+          PlaceInReceive(qp_, 0, Payload(BytesOf(port.AsReceived(Load<ibv_grh>(request.payload)))));
     }
-    if (!refusal.has_value()) refusal = PlaceInReceive(qp_, sizeof(ibv_grh), data);
+    if (!refusal.has_value()) refusal = PlaceInReceive(qp_, sizeof(ibv_grh), Payload(data));
 
     if (!refusal.has_value()) {
       Header last = header;
@@ -66,7 +67,7 @@ class DatagramResponder final : public Responder {
       if (port.is_ethernet() && is_global) {
         last.service_level = IsIpv4Gid(Load<ibv_grh>(request.payload).sgid) ? 2 : 1;
       }
-      CompleteReceive(qp_, last, sizeof(ibv_grh) + data.size());
+      qp_.CompleteReceive(last, sizeof(ibv_grh) + data.size());
     } else if (IsLocalError(*refusal)) {
       FailQp(qp_, *refusal);
     } else {

@@ -30,9 +30,25 @@ class WorkQueue {
     return {lists_.get() + requests_.SlotOf(position) * stride_, stride_};
   }
 
+  std::span<ibv_sge> RoomOf(const Request& request) {
+    return {lists_.get() + requests_.SlotHolding(request) * stride_, stride_};
+  }
+
+  // Field by field, as the program has just stored them. A wider load would wait for those stores.
+  void StoreList(size_t position, std::span<const ibv_sge> list) {
+    ibv_sge* to = RoomAt(position).data();
+    for (const volatile ibv_sge& from : list) *to++ = {from.addr, from.length, from.lkey};
+  }
+
   // Fill RoomAt(size()) first.
   void Push(const Request& request) { requests_.Push(request); }
-  Request Pop() { return requests_.Pop(); }
+  // Likewise. The caller fills in the request.
+  Request& PushBlank() {
+    Request* request = new (requests_.Next()) Request;
+    requests_.Grow();
+    return *request;
+  }
+  void DropFront() { requests_.DropFront(); }
   void Clear() { requests_.Clear(); }
 
   // `depth` must be at least size().

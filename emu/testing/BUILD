@@ -17,6 +17,7 @@ faux_library(
         "fixture.h",
     ],
     deps = [
+        "//base:completion_status",
         "//base:os",
         "//base:status_matchers",
         "//emu",

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/completion_status.h"
 #include "emu/profile/load.h"
 
 namespace fauxband::emu {

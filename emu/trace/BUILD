@@ -40,6 +40,7 @@ faux_library(
     ],
     deps = [
         ":files",
+        "//base:completion_status",
         "//base:time",
         "//emu/cm",
         "//emu/hca",

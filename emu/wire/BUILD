@@ -13,9 +13,11 @@ faux_library(
         "frame.h",
         "host.h",
         "numbers.h",
+        "references.h",
         "timer.h",
     ],
     deps = [
+        "//base:mtu",
         "//base:socket_address",
         "//base:status",
         "//base:time",

@@ -1,30 +1,41 @@
 #include "emu/wire/frame.h"
 
 namespace fauxband::emu {
+namespace {
 
-uint32_t Frame::packets() const {
-  const bool is_cut = header.service != IBV_QPT_UD &&
-                      (header.opcode == Opcode::kSend || header.opcode == Opcode::kWrite ||
-                       header.opcode == Opcode::kReadResponse);
-  return is_cut ? PacketsFor(header.payload_size, header.mtu_bytes()) : 1;
+bool MayBeReference(const Header& header) {
+  return header.service == IBV_QPT_RC && header.destination_qp != kMulticastQp &&
+         header.payload_size > 0 && header.payload_size <= kMaxReferredPayload &&
+         (header.opcode == Opcode::kSend || header.opcode == Opcode::kWrite ||
+          header.opcode == Opcode::kReadResponse);
 }
 
+}  // namespace
+
 Frame Frame::Slice(uint32_t skip, uint32_t count) const {
+  const uint32_t offset = skip * header.mtu_bytes();
   Frame part = *this;
-  part.payload = payload.subspan(size_t{skip} * header.mtu_bytes());
+  part.header.psn = PsnOf(Sequence{header.psn} + skip);
+  part.header.payload_size -= offset;
   if (skip > 0) part.header.flags &= ~Header::kFirst;
   if (skip + count < packets()) {
-    part.payload = part.payload.first(size_t{count} * header.mtu_bytes());
+    part.header.payload_size = count * header.mtu_bytes();
     part.header.flags &=
         ~(Header::kLast | Header::kSolicited | Header::kImmediate | Header::kInvalidate);
   }
-  part.header.psn = PsnOf(Sequence{header.psn} + skip);
-  part.header.payload_size = part.payload.size();
+  if (is_reference()) {
+    part.reference.address += offset;
+  } else {
+    part.payload = payload.subspan(offset, part.header.payload_size);
+  }
   return part;
 }
 
 bool IsWellFormed(const Header& header) {
-  if (header.opcode > Opcode::kProbeEcho || header.payload_size > kMaxPayload) return false;
+  if (header.opcode > Opcode::kProbeEcho) return false;
+  if (header.by_reference != 0 ? !MayBeReference(header) : header.payload_size > kMaxPayload) {
+    return false;
+  }
   if (header.mtu < IBV_MTU_256 || header.mtu > IBV_MTU_4096) return false;
   if ((header.psn | header.source_qp | header.destination_qp) > kPsnMask) return false;
   if (header.has(Header::kGlobalRoute) && header.payload_size < sizeof(ibv_grh)) return false;

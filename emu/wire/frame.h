@@ -5,11 +5,14 @@
 #include <infiniband/verbs.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
+#include "base/mtu.h"
 #include "emu/wire/numbers.h"
+#include "emu/wire/references.h"
 
 namespace fauxband::emu {
 
@@ -62,13 +65,17 @@ struct Header {
   static constexpr uint8_t kRefuseAccess = 2 << 6;
   static constexpr uint8_t kRefuseOperation = 3 << 6;
 
+  // Nothing was lost: the responder could not use a reference.
+  static constexpr uint32_t kSendCopies = 1 << 8;
+
   bool has(uint8_t flag) const { return (flags & flag) != 0; }
-  uint32_t mtu_bytes() const { return 128U << mtu; }
+  uint32_t mtu_bytes() const { return MtuBytes(mtu); }
 
   uint64_t address;
   uint32_t key;     // An rkey; for UD, the Q_Key.
   uint32_t length;  // Of the whole write or read.
   // Immediate data, the key to invalidate, an RNR NAK's timer, or a probe's number.
+  // In a sequence NAK it may be kSendCopies.
   uint32_t value;
   uint32_t source_qp;
   uint32_t destination_qp;
@@ -81,7 +88,10 @@ struct Header {
   uint8_t mtu;  // ibv_mtu
   DeviceIndex source_device;
   DeviceIndex destination_device;
-  uint32_t service_level;
+  uint8_t service_level;
+  // If not 0, a Reference travels in place of the payload.
+  uint8_t by_reference;
+  uint16_t unused;
 };
 
 // Small enough that an 8-byte message fits in one cache line.
@@ -89,20 +99,38 @@ static_assert(sizeof(Header) == 48);
 
 inline constexpr uint32_t kMaxPayload = 32 * 1024;
 
+// `mtu` is a power of two.
 constexpr uint32_t PacketsFor(uint32_t bytes, uint32_t mtu) {
-  return bytes == 0 ? 1 : (bytes - 1) / mtu + 1;
+  return bytes <= mtu ? 1 : ((bytes - 1) >> std::countr_zero(mtu)) + 1;
+}
+
+// A request that the program at its destination takes no part in.
+inline bool IsOneSided(const Header& header) {
+  return IsRequest(header.opcode) && header.opcode != Opcode::kSend &&
+         !header.has(Header::kImmediate);
 }
 
 // One packet, or for speed a run of consecutive packets of one message. The flags and the PSN are
 // those of the run as a whole: `psn` is its first packet's.
 struct Frame {
-  uint32_t packets() const;
+  bool is_reference() const { return header.by_reference != 0; }
+  uint32_t packets() const {
+    const bool is_cut = header.service != IBV_QPT_UD &&
+                        (header.opcode == Opcode::kSend || header.opcode == Opcode::kWrite ||
+                         header.opcode == Opcode::kReadResponse);
+    return is_cut ? PacketsFor(header.payload_size, header.mtu_bytes()) : 1;
+  }
   // The part of the run that starts `skip` packets in and is `count` packets long.
   Frame Slice(uint32_t skip, uint32_t count) const;
   Frame Without(uint32_t skip) const { return Slice(skip, packets() - skip); }
 
   Header header;
+  // Empty for a reference, which has the next two in its place.
   std::span<const std::byte> payload;
+  Reference reference;
+  SenderMemory* sender;
+  // The frame is one of a batch, and one ACK may answer them all.
+  bool in_batch;
 };
 
 // Whether a header from another process is safe to act on.

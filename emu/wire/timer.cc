@@ -2,6 +2,14 @@
 
 namespace fauxband::emu {
 
+void TimerQueue::SetTime(Time now) {
+  for (Timer* timer : undated_) {
+    timer->is_listed_ = false;
+    if (timer->delay_ != kNever) timer->StartTimer(now + timer->delay_);
+  }
+  undated_.clear();
+}
+
 void TimerQueue::Expire(Time now) {
   while (next_deadline() <= now) {
     Timer& timer = *heap_.front().timer;
@@ -9,7 +17,7 @@ void TimerQueue::Expire(Time now) {
     if (timer.deadline_ <= now) {
       timer.StopTimer();
       timer.OnTimer();
-    } else if (timer.timer_running()) {
+    } else if (timer.deadline_ != kNever) {
       Insert(timer);
     }
   }
@@ -45,16 +53,20 @@ void TimerQueue::Place(size_t index, Entry entry) {
 }
 
 Timer::Timer(TimerQueue& queue) : queue_(queue) {
-  if (++queue_.timers_ > queue_.heap_.capacity()) queue_.heap_.reserve(2 * queue_.timers_);
+  if (++queue_.timers_ <= queue_.heap_.capacity()) return;
+  queue_.undated_.reserve(2 * queue_.timers_);
+  queue_.heap_.reserve(2 * queue_.timers_);
 }
 
 Timer::~Timer() {
   if (index_ != kNotQueued) queue_.Remove(*this);
+  if (is_listed_) std::erase(queue_.undated_, this);
   --queue_.timers_;
 }
 
 void Timer::StartTimer(Time deadline) {
   deadline_ = deadline;
+  delay_ = kNever;
   if (index_ == kNotQueued) {
     queue_.Insert(*this);
   } else if (deadline < queue_.heap_[index_].due) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include "base/time.h"
@@ -15,7 +16,10 @@ class Timer;
 // heap: an entry stays where it is, and is checked against its timer when it comes due.
 class TimerQueue {
  public:
-  // No timer expires before this.
+  // Whether a timer that was started with a delay has yet to learn the time.
+  bool needs_time() const { return !undated_.empty(); }
+  void SetTime(Time now);
+  // Unless needs_time(), no timer expires before this.
   Time next_deadline() const { return heap_.empty() ? kNever : heap_.front().due; }
   // Fires every timer whose deadline is at or before `now`.
   void Expire(Time now);
@@ -32,8 +36,9 @@ class TimerQueue {
   void Remove(Timer& timer);
   void Place(size_t index, Entry entry);
 
-  // Has capacity for every timer, so starting one never allocates.
+  // Each has capacity for every timer, so starting one never allocates.
   std::vector<Entry> heap_;
+  std::vector<Timer*> undated_;
   size_t timers_ = 0;
 };
 
@@ -48,8 +53,14 @@ class Timer {
   virtual ~Timer();
 
   void StartTimer(Time deadline);
-  void StopTimer() { deadline_ = kNever; }
-  bool timer_running() const { return deadline_ != kNever; }
+  // The delay counts from when the queue next learns the time, which saves a look at the clock.
+  void StartTimerWithDelay(Time delay) {
+    deadline_ = kNever;
+    delay_ = delay;
+    if (!std::exchange(is_listed_, true)) queue_.undated_.push_back(this);
+  }
+  void StopTimer() { deadline_ = delay_ = kNever; }
+  bool timer_running() const { return deadline_ != kNever || delay_ != kNever; }
 
  private:
   friend class TimerQueue;
@@ -61,7 +72,9 @@ class Timer {
 
   TimerQueue& queue_;
   Time deadline_ = kNever;
+  Time delay_ = kNever;
   size_t index_ = kNotQueued;
+  bool is_listed_ = false;  // In the queue's undated_.
 };
 
 // The InfiniBand encodings of a timeout.

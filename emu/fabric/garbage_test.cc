@@ -1,0 +1,119 @@
+// A member of the fabric that does not keep to the protocol.
+
+#include <random>
+
+#include "emu/cm/manager.h"
+#include "emu/fabric/fixture_test.h"
+#include "emu/fabric/folder.h"
+#include "emu/fabric/link.h"
+
+namespace fauxband::emu {
+namespace {
+
+TEST_F(SharedFabricTest, GarbageInAQueueCostsOnlyThatLink) {
+  Party a(settings_);
+  Party b(settings_);
+  ASSERT_OK(a.channel.Connect(b.channel));
+  const Member reader = MemberOf(b.channel.number());
+  const auto folder = Must(FabricFolder::Join(settings_.fabric));
+  const uint32_t own = ManagementQp(folder->member()) + 1;
+  for (const Header& garbage :
+       {Header{.source_qp = own, .opcode = Opcode{200}, .mtu = IBV_MTU_256},
+        Header{.source_qp = own, .opcode = Opcode::kSend, .mtu = 77},
+        Header{.source_qp = own, .opcode = Opcode::kFetchAdd, .mtu = IBV_MTU_256},
+        Header{.source_qp = own, .payload_size = 1 << 30, .mtu = IBV_MTU_256},
+        Header{.source_qp = own,
+        .payload_size = 9,
+        .service = IBV_QPT_UD,
+        .mtu = IBV_MTU_256,
+        .by_reference = 1},
+        // In the name of another process.
+        Header{.source_qp = a.channel.number(), .opcode = Opcode::kAck, .mtu = IBV_MTU_256}}) {
+    const auto link =
+        Must(OutboundLink::Connect(folder->SocketOf(reader), folder->member(), reader));
+    link->writer().Commit(garbage);
+    link->RingDoorbell();
+    ASSERT_OK(WaitUntil(*b.emulator, [&link] { return !link->ClearDoorbell(); }));
+    EXPECT_EQ(Finish(a.channel, Work::Write({a.buffer.All()}, b.buffer.At())), IBV_WC_SUCCESS);
+  }
+}
+
+TEST_F(SharedFabricTest, WellFormedNonsenseChangesNoMemoryWithoutAKey) {
+  Party party(settings_);
+  const Member reader = MemberOf(party.channel.number());
+  const auto folder = Must(FabricFolder::Join(settings_.fabric));
+  const auto link = Must(OutboundLink::Connect(folder->SocketOf(reader), folder->member(), reader));
+  std::mt19937 random(1);
+  const auto below = [&random](uint32_t bound) { return static_cast<uint8_t>(random() % bound); };
+  std::atomic<int> seen = 0;
+  party.emulator->SetPacketJudge([&seen](const Frame& /*packet*/) {
+    ++seen;
+    return kDeliver;
+  });
+  for (int sent = 0; sent < 1000;) {
+    auto channel = Must(party.channel.Clone());
+    ASSERT_OK(channel.ConnectTo({0, ManagementQp(folder->member()) + 1}, {.timeout = 0}));
+    ASSERT_OK(channel.PostReceive({}));
+    ASSERT_OK(channel.Post(Work::Read({}, {})));
+    for (const int end = sent + 10; sent < end;) {
+      const std::string payload =
+          Pattern(std::array{0UL, 8UL, 16UL, sizeof(Message)}[below(4)], sent);
+      const Header header = {.address = party.buffer.At().address,
+                             .length = static_cast<uint32_t>(payload.size()),
+                             .source_qp = ManagementQp(folder->member()) + 1,
+                             .destination_qp = channel.number(),
+                             .psn = below(2),
+                             .payload_size = static_cast<uint32_t>(payload.size()),
+                             .pkey = 0xffff,
+                             .opcode = Opcode{below(static_cast<int>(Opcode::kProbe))},
+                             .service = IBV_QPT_RC,
+                             .flags = below(64),
+                             .mtu = IBV_MTU_4096};
+      if (!IsWellFormed(header)) continue;
+      link->writer().SendNow(header, std::as_bytes(std::span(payload)));
+      ++sent;
+    }
+    link->RingDoorbell();
+    ASSERT_OK(WaitUntil(*party.emulator, [&] { return seen == sent; }));
+  }
+  EXPECT_TRUE(party.buffer.Text(0, kSize) == std::string(kSize, 0));
+  party.emulator->SetPacketJudge(nullptr);
+}
+
+class FrameQueueTest : public ::testing::Test {
+ protected:
+  static constexpr Header kAck = {
+      .source_qp = ManagementQp(kFirstMember), .opcode = Opcode::kAck, .mtu = IBV_MTU_256};
+
+  FrameReader::Outcome Drain() {
+    return reader_.Drain([](const Frame& /*frame*/) {});
+  }
+
+  QueueMapping memory_ = Must(MapPrivateQueue());
+  FrameWriter writer_{*memory_};
+  FrameReader reader_{*memory_, kFirstMember};
+};
+
+TEST_F(FrameQueueTest, ReaderNoticesAFrameWhoseStampWasErased) {
+  writer_.SendNow(kAck, {});
+  memory_->At(0).stamp = 0;
+  EXPECT_TRUE(reader_.empty());
+  EXPECT_EQ(Drain(), FrameReader::Outcome::kGarbage);
+}
+
+TEST_F(FrameQueueTest, WriterNoticesAReaderThatIsAheadOfIt) {
+  memory_->read = 2 * FrameQueueMemory::kCapacity;
+  while (!writer_.has_backlog()) writer_.SendNow(kAck, {});
+  EXPECT_TRUE(writer_.TakeBreakage());
+}
+
+TEST_F(FrameQueueTest, FramesOfTheLastLapAreNotTakenAgain) {
+  for (size_t line = 0; line < 2 * FrameQueueMemory::kCapacity / FrameQueueMemory::kLine; ++line) {
+    writer_.SendNow(kAck, {});
+    ASSERT_EQ(Drain(), FrameReader::Outcome::kDrained);
+    ASSERT_TRUE(reader_.empty());
+  }
+}
+
+}  // namespace
+}  // namespace fauxband::emu
