@@ -11,6 +11,7 @@ using Kind = Message::Kind;
 using std::chrono::minutes;
 
 constexpr Time kTimeout = Time(4096) * (1 << 20);
+constexpr Time kServiceTimeout = Time(4096) * (1 << 24);
 constexpr std::array kExchange = {
     Kind::kRequest,    Kind::kReceipt,           Kind::kReply,
     Kind::kReadyToUse, Kind::kDisconnectRequest, Kind::kDisconnectReply};
@@ -88,6 +89,50 @@ TEST_F(CmTest, ConsumerMayTakeItsTimeToDecide) {
   simulation_->RunFor(minutes(10));
   ASSERT_OK(client_->Establish());
   EXPECT_OK(Expect(server_, Event::kEstablished));
+}
+
+// CM-1, CM-3
+TEST_F(CmTest, ListenerThatNeverDecidesIsUnreachableAfter17Minutes) {
+  ASSERT_OK(client_.Connect(address_));
+  ASSERT_OK(Expect(server_, Event::kRequest));
+  simulation_->RunFor(kTimeout + 15 * kServiceTimeout);
+  EXPECT_EQ(client_.pending_events(), 0);
+  simulation_->RunFor(std::chrono::milliseconds(1));
+  ASSERT_EQ(client_.pending_events(), 1);
+  EXPECT_OK(Expect(client_, Event::kUnreachable));
+  EXPECT_EQ(Must(Expect(server_, Event::kRejected)).reason, RejectReason::kWithdrawn);
+}
+
+// CM-1, CM-3
+TEST_F(CmTest, RequesterThatNeverConfirmsIsUnreachableToo) {
+  ASSERT_OK(client_.Connect(address_));
+  ASSERT_OK(Expect(server_, Event::kRequest));
+  ASSERT_OK(server_->Accept({}));
+  ASSERT_OK(Expect(client_, Event::kReply));
+  simulation_->RunFor(minutes(18));
+  EXPECT_OK(Expect(server_, Event::kUnreachable));
+  EXPECT_OK(Expect(client_, Event::kRejected));
+}
+
+// CM-1, CM-3
+TEST_F(CmTest, LookUpThatIsNeverAnsweredGetsNoMoreTimeThanSilence) {
+  CmSide server(emulator());
+  ASSERT_OK(server.Listen(address_, PortSpace::kDatagram));
+  ASSERT_OK(client_.Connect(address_, {.route = {PortSpace::kDatagram}}));
+  ASSERT_OK(Expect(client_, Event::kUnreachable));
+  EXPECT_EQ(Now(), 16 * kTimeout);
+}
+
+// CM-1
+TEST_F(CmTest, RequestThatIsRepeatedLongAfterItsRefusalIsNotANewOne) {
+  ASSERT_OK(client_.Connect(address_));
+  ASSERT_OK(Expect(server_, Event::kRequest));
+  simulation_->RunFor(2 * kTimeout);
+  AfflictMessages(Kind::kReject, kDrop, /*count=*/2);
+  server_.Release();
+  simulation_->RunFor(3 * kServiceTimeout);
+  EXPECT_EQ(Must(Expect(client_, Event::kRejected)).reason, RejectReason::kStale);
+  EXPECT_EQ(server_.pending_events(), 0);
 }
 
 // CM-1

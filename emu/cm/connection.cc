@@ -14,6 +14,8 @@ using Kind = Message::Kind;
 // CM-1
 constexpr Time kResponseTimeout = AckTimeout(20);
 constexpr int kMaxRetries = 15;
+// What Linux asks for, in answer to a repeated message, while a consumer is deciding.
+constexpr Time kServiceTimeout = AckTimeout(24);
 
 constexpr Time kListenerPollInterval = std::chrono::milliseconds(2);
 
@@ -209,9 +211,7 @@ void Connection::Receive(const Message& message) {
       }
       return;
     case Kind::kReceipt:
-      if (state_ == State::kRequesting) peer_id_ = message.source_id;
-      if (state_ == State::kRequesting || state_ == State::kAccepting) retries_ = 0;
-      return;
+      return OnReceipt(message);
     case Kind::kReply:
       return OnReply(message);
     case Kind::kReadyToUse:
@@ -226,6 +226,15 @@ void Connection::Receive(const Message& message) {
       Enter(State::kDisconnected);
       return Notify({.kind = CmEvent::Kind::kDisconnected});
   }
+}
+
+// CM-1. Each try that is left may now take longer, but there are no more of them. Look-ups have no
+// such message on hardware.
+void Connection::OnReceipt(const Message& receipt) {
+  if (state_ != State::kRequesting && state_ != State::kAccepting) return;
+  if (state_ == State::kRequesting) last_sent_.destination_id = peer_id_ = receipt.source_id;
+  if (retries_ == 0 || is_look_up() || std::exchange(peer_is_deciding_, true)) return;
+  StartTimer(manager_.node().DeadlineAfter(kServiceTimeout));
 }
 
 void Connection::OnReply(const Message& reply) {
@@ -369,12 +378,13 @@ void Connection::Send(const Message& message) {
 void Connection::SendUntilAnswered(const Message& message, State state) {
   last_sent_ = message;
   retries_ = 0;
+  peer_is_deciding_ = false;
   Enter(state);
   Resend();
 }
 
 void Connection::Resend() {
-  StartTimer(manager_.node().DeadlineAfter(kResponseTimeout));
+  StartTimer(manager_.node().DeadlineAfter(peer_is_deciding_ ? kServiceTimeout : kResponseTimeout));
   if (!manager_.Send(peer_, route_, last_sent_)) OnPeerLost();
 }
 

@@ -124,6 +124,7 @@ class Connection : private Timer {
   void SendRequest();
 
   void Receive(const Message& message);
+  void OnReceipt(const Message& receipt);
   void OnReply(const Message& reply);
   void OnReject(const Message& reject);
   void OnDisconnectRequest(const Message& request);
@@ -165,6 +166,7 @@ class Connection : private Timer {
   // What a timeout, or the peer's repeat of its own last message, sends again.
   Message last_sent_ = {};
   int retries_ = 0;
+  bool peer_is_deciding_ = false;
   Time grace_end_ = {};
 };
 

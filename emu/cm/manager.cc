@@ -104,7 +104,10 @@ void ConnectionManager::Receive(const Frame& frame) {
   if (Connection* connection = Find(sender, message)) return connection->Receive(message);
   const Route route = {message.space, message.destination, message.source,
                        header.destination_device, header.source_device};
-  if (message.kind == Kind::kRequest) return OnRequest(sender, route, message);
+  // A request that names its responder is a late copy of one that has been dealt with.
+  if (message.kind == Kind::kRequest && message.destination_id == 0) {
+    return OnRequest(sender, route, message);
+  }
   AnswerStranger(sender, route, message);
 }
 
@@ -146,7 +149,7 @@ void ConnectionManager::AnswerStranger(Member sender, const Route& route, const 
                     .mtu = message.mtu,
                     .destination_id = message.source_id};
   if (message.kind == Kind::kRequest) {
-    answer.reason = RejectReason::kNoListener;
+    answer.reason = message.destination_id == 0 ? RejectReason::kNoListener : RejectReason::kStale;
     answer.private_data_size = route.space == PortSpace::kDatagram ? kLookUpReplyData : kRejectData;
   } else if (message.kind == Kind::kReply) {
     answer.reason = RejectReason::kStale;
