@@ -22,8 +22,12 @@ class Simulation {
 
   Simulation(const Simulation&) = delete;
   Simulation& operator=(const Simulation&) = delete;
-  // All objects made from its emulator must be gone.
+  // All objects made from its emulator must be gone, unless their owner has a Hold.
   ~Simulation();
+
+  // Keeps `emulator` in being after its simulation has ended, for what a program may close only
+  // then. Null for one on the real clock. Must not be dropped within a Call.
+  static std::shared_ptr<void> Hold(Emulator& emulator);
 
   Emulator& emulator() { return *emulator_; }
   Time Now() const { return emulator_->Now(); }
@@ -36,10 +40,13 @@ class Simulation {
   void Settle() { emulator_->simulator()->Settle(); }
 
  private:
+  struct Remains;
+
   explicit Simulation(std::unique_ptr<Emulator> emulator);
 
-  std::unique_ptr<Emulator> emulator_;
-  Emulator* outer_;
+  Emulator* const emulator_;
+  const std::shared_ptr<Remains> remains_;
+  Emulator* const outer_;
 };
 
 }  // namespace fauxband::emu

@@ -9,6 +9,7 @@
 #include "base/explain.h"
 #include "dropin/cm/id.h"
 #include "emu/hca/node.h"
+#include "emu/simulation.h"
 
 namespace fauxband::dropin {
 namespace {
@@ -40,6 +41,12 @@ void QueuedCmEvent::Deliver() const {
   event->owner->CountDeliveredEvent();
   static_cast<Id*>(event->id)->OnDelivery(*event);
 }
+
+CmChannel::CmChannel(emu::Emulator& emulator, Bell bell)
+    : rdma_event_channel{bell.fd()},
+      simulation_(emu::Simulation::Hold(emulator)),
+      emulator_(emulator),
+      events_(std::move(bell)) {}
 
 absl::StatusOr<std::shared_ptr<CmChannel>> CmChannel::Create(emu::Emulator& emulator) {
   FAUX_ASSIGN_OR_RETURN(Bell bell, Bell::Create());

@@ -35,8 +35,7 @@ class CmChannel : public rdma_event_channel {
   static absl::StatusOr<std::shared_ptr<CmChannel>> Find(const rdma_event_channel* channel);
   void Retire();
 
-  CmChannel(emu::Emulator& emulator, Bell bell)
-      : rdma_event_channel{bell.fd()}, emulator_(emulator), events_(std::move(bell)) {}
+  CmChannel(emu::Emulator& emulator, Bell bell);
 
   emu::Emulator& emulator() const { return emulator_; }
   EventQueue<QueuedCmEvent>& events() { return events_; }
@@ -45,6 +44,7 @@ class CmChannel : public rdma_event_channel {
   absl::StatusOr<CmEvent*> Get();
 
  private:
+  const std::shared_ptr<void> simulation_;
   emu::Emulator& emulator_;
   EventQueue<QueuedCmEvent> events_;
 };

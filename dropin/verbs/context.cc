@@ -9,6 +9,7 @@
 #include "dropin/verbs/completion_queue.h"
 #include "dropin/verbs/queue_pair.h"
 #include "dropin/verbs/shared_receive_queue.h"
+#include "emu/simulation.h"
 
 namespace fauxband::dropin {
 namespace {
@@ -108,6 +109,7 @@ Context::Context(Device& device, emu::Emulator& emulator, Bell bell, UniqueFd co
 }
 
 void Context::MoveTo(emu::Emulator& emulator) {
+  simulation_ = emu::Simulation::Hold(emulator);
   const EmulatorLock lock(emulator);
   emulator_ = &emulator;
   events_.Extract([](const AsyncEvent&) { return true; });
@@ -179,6 +181,8 @@ ibv_context* ibv_open_device(ibv_device* device) {
 int ibv_close_device(ibv_context* context) {
   return ReturnMinusOne(__func__, [&]() -> absl::Status {
     FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
+    // The context goes under the lock of an emulator that only it may be keeping.
+    const std::shared_ptr<void> simulation = emu::Simulation::Hold(found->emulator());
     Object::DestroyAllIn(*found);
     return absl::OkStatus();
   });

@@ -43,8 +43,7 @@ class Context final : public Object, private verbs_context {
   ibv_context* abi() { return &context; }
   emu::Emulator& current_emulator() const { return *emulator_; }
   emu::Adapter& adapter() const { return emulator_->adapters()[index_]; }
-  // Has a context without objects serve the same device in another emulator. The last one may be
-  // gone.
+  // Has a context without objects serve the same device in another emulator.
   void MoveTo(emu::Emulator& emulator);
 
   // These are guarded by the emulator's lock.
@@ -55,6 +54,7 @@ class Context final : public Object, private verbs_context {
  private:
   Context(Device& device, emu::Emulator& emulator, Bell bell, UniqueFd command_fd);
 
+  std::shared_ptr<void> simulation_;
   emu::Emulator* emulator_;
   const emu::DeviceIndex index_;
   // Only so that the program finds an open descriptor in cmd_fd.

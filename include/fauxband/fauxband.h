@@ -28,8 +28,8 @@ int64_t fauxband_object_count(void);
 /* From here until the stop, devices that the program opens are on a simulated fabric, in virtual
  * time. `profile` is a name or a file; null is "default". No FAUXBAND_* variable is read. */
 int fauxband_simulation_start(const char* profile, int devices, uint64_t seed);
-/* EBUSY, and the simulation goes on, while the program holds objects of it. Close its devices and
- * IAs first. */
+/* EBUSY, and the simulation goes on, while the program holds objects of it. Devices, IAs and
+ * rdma_cm's ids and channels may be closed later. Until then they stay on its fabric. */
 int fauxband_simulation_stop(void);
 
 /* All in nanoseconds of virtual time. Waits in DAT, verbs and rdma_cm, and polls that find nothing,
