@@ -16,6 +16,7 @@
 #include "cli/run_folder.h"
 #include "cli/supervisor.h"
 #include "dropin/launch.h"
+#include "emu/fabric/folder.h"
 #include "emu/faults/tally.h"
 #include "emu/trace/files.h"
 
@@ -122,6 +123,8 @@ absl::StatusOr<Outcome> Launch(const Arguments& arguments) {
     ReportHang(fabric);
     EndDescendants();
   }
+  // A named fabric outlasts us, and its last member may have been killed.
+  if (!settings.fabric.empty()) emu::FabricFolder::Sweep(fabric);
   Summarize(settings.faults, *tally, outcome);
   JudgeFindings(folder->path(), outcome);
   return outcome;

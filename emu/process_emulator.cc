@@ -4,7 +4,7 @@
 
 #include <atomic>
 #include <mutex>
-#include <thread>
+#include <utility>
 #include <vector>
 
 #include "emu/checks/diagnostics.h"
@@ -68,6 +68,7 @@ void ProcessEmulator::AfterForkInChild() {
     if (inherited == nullptr) inherited = new std::vector<Inherited>;
     // The driver's thread did not survive, so there is nothing that its destructor could join.
     inherited->push_back({emulator, emulator->driver_.release()});
+    if (Peers* peers = emulator->fabric_->peers()) peers->folder().Disown();
     emulator->fabric_->DropPeers();
     emulator->diagnostics_->Abandon();
     emulator->checker_ = nullptr;
@@ -82,9 +83,7 @@ void ProcessEmulator::AtExit() {
   if (emulator == nullptr) return;
   if (Peers* peers = emulator->fabric_->peers()) peers->folder().Leave();
   // A signal handler may have called exit in the middle of a call, so this cannot wait for ever.
-  const Time deadline = MonotonicNow() + std::chrono::milliseconds(100);
-  std::unique_lock lock(emulator->mutex_, std::defer_lock);
-  while (!lock.try_lock() && MonotonicNow() < deadline) std::this_thread::yield();
+  const std::unique_lock lock(emulator->mutex_, std::chrono::milliseconds(100));
   if (!lock.owns_lock()) return;
   emulator->faults().Summarize();
   emulator->diagnostics_->Finish();

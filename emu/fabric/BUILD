@@ -1,14 +1,20 @@
 load("//bazel:cc.bzl", "faux_library", "faux_test")
 
-package(default_visibility = ["//emu:__subpackages__"])
+package(default_visibility = [
+    "//emu:__subpackages__",
+    "//fuzz:__pkg__",
+])
 
+# What the fauxband command shares with the emulator.
 faux_library(
     name = "inquiry",
     srcs = [
+        "folder.cc",
         "hello.cc",
         "inquiry.cc",
     ],
     hdrs = [
+        "folder.h",
         "hello.h",
         "inquiry.h",
     ],
@@ -19,6 +25,7 @@ faux_library(
     deps = [
         "//base:os",
         "//base:status",
+        "//emu/profile:settings",
         "//emu/wire",
     ],
     alwayslink = True,
@@ -30,6 +37,7 @@ faux_library(
         ["*.cc"],
         exclude = [
             "*_test.cc",
+            "folder.cc",
             "hello.cc",
             "inquiry.cc",
         ],
@@ -41,6 +49,7 @@ faux_library(
     deps = [
         ":inquiry",
         "//base:futex_lock",
+        "//base:mappings",
         "//base:no_cancel",
         "//base:os",
         "//base:socket_address",

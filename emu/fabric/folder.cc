@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <thread>
 
+#include "base/private_folder.h"
 #include "emu/profile/settings.h"
 
 namespace fauxband::emu {
@@ -19,26 +19,11 @@ constexpr off_t kVersions = 256;
 constexpr off_t kVersionCount = 256;
 constexpr off_t kMembers = 1024;
 constexpr off_t kMulticastInterests = 2048;
+// A lock does not say whose it is, so its length does. Each port has a slot for each device, and a
+// claim starts with its first slot and ends as many bytes into its last as the member's number.
 constexpr off_t kPorts = 4096;
-
-// A lock does not say whose it is, so the file's contents do: one Entry for each locked byte of a
-// port. The entry at 0 is the member that joined last.
-using Entry = uint16_t;
-
-absl::StatusOr<UniqueFd> OpenPrivateFolder(const std::string& path) {
-  if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
-    return LastSystemError("cannot make it");
-  }
-  UniqueFd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  struct stat status = {};
-  if (!folder.valid() || fstat(folder.get(), &status) != 0) {
-    return LastSystemError("cannot open it");
-  }
-  if (status.st_uid != geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
-    return ErrnoError(EACCES, "it must be a folder of your own with mode 0700");
-  }
-  return folder;
-}
+constexpr off_t kPortSlot = 512;
+static_assert(kPorts % kPortSlot == 0 && kLastMember < kPortSlot);
 
 }  // namespace
 
@@ -55,6 +40,13 @@ absl::StatusOr<std::unique_ptr<FabricFolder>> FabricFolder::Join(const std::stri
   if (joined.ok()) return joined;
   return ErrnoError(ErrnoOf(joined.status()), "cannot join the fabric in %s: %s", path,
                     joined.status().message());
+}
+
+void FabricFolder::Sweep(const std::string& path) {
+  FabricFolder visitor(UniqueFd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
+  visitor.claims_ =
+      UniqueFd(openat(visitor.folder_.get(), kClaimsName, O_RDWR | O_CLOEXEC | O_NOFOLLOW));
+  visitor.Leave();
 }
 
 absl::Status FabricFolder::OpenClaims() {
@@ -76,25 +68,23 @@ absl::Status FabricFolder::OpenClaims() {
 
 absl::Status FabricFolder::ClaimVersion(int version) {
   if (!Lock(F_RDLCK, {kVersions + version})) return LastSystemError("cannot lock its claims");
-  std::optional<off_t> other = FindLock({kVersions, version});
+  std::optional<Bytes> other = FindLock({kVersions, version});
   if (!other) other = FindLock({kVersions + version + 1, kVersionCount - version - 1});
   if (!other) return absl::OkStatus();
   return ErrnoError(EPROTO,
                     "its members speak protocol %d and this process speaks %d; "
                     "run them all with one release of Fauxband",
-                    *other - kVersions, version);
+                    other->start - kVersions, version);
 }
 
-// In rotation, so that a dead member's QP numbers are not reused soon (QP-10).
+// In rotation, so that a dead member's QP numbers are not reused soon (QP-10). The size of the
+// file, which is all a hole, is the number that was given last.
 absl::Status FabricFolder::ClaimMember() {
-  Entry last = 0;
-  if (pread(claims_.get(), &last, sizeof last, 0) != sizeof last) last = 0;
+  Member last = lseek(claims_.get(), 0, SEEK_END);
   for (Member tries = kLastMember; tries > 0; --tries) {
     last = last % kLastMember + kFirstMember;
     if (!Lock(F_WRLCK, {kMembers + last})) continue;
-    if (pwrite(claims_.get(), &last, sizeof last, 0) != sizeof last) {
-      return LastSystemError("cannot write its claims");
-    }
+    if (ftruncate(claims_.get(), last) != 0) return LastSystemError("cannot write its claims");
     member_ = last;
     // A member that was killed leaves its socket behind.
     unlinkat(folder_.get(), SocketName(member_).c_str(), 0);
@@ -104,50 +94,35 @@ absl::Status FabricFolder::ClaimMember() {
 }
 
 void FabricFolder::Leave() {
-  unlinkat(folder_.get(), SocketName(member_).c_str(), 0);
+  if (std::exchange(has_left_, true) || !claims_.valid()) return;
+  if (member_ != 0) unlinkat(folder_.get(), SocketName(member_).c_str(), 0);
   // Unlocking first means that of two members which leave together, one sees itself alone.
   if (!Lock(F_UNLCK, {kPresence}) || !Lock(F_WRLCK, {kPresence})) return;
   struct stat status = {};
   if (fstat(claims_.get(), &status) == 0 && status.st_nlink > 0) {
-    RemoveSockets();
+    for (Member member = kFirstMember; member <= kLastMember; ++member) {
+      unlinkat(folder_.get(), SocketName(member).c_str(), 0);
+    }
     unlinkat(folder_.get(), kClaimsName, 0);
   }
   Lock(F_UNLCK, {kPresence});
 }
 
-void FabricFolder::RemoveSockets() {
-  for (Member member = kFirstMember; member <= kLastMember; ++member) {
-    unlinkat(folder_.get(), SocketName(member).c_str(), 0);
-  }
+FabricFolder::Bytes FabricFolder::BytesOf(const Port& port) const {
+  const off_t slots = (static_cast<off_t>(port.space) << 16 | port.number) * kMaxDevices;
+  const off_t first = port.device == kNoDevice ? 0 : port.device;
+  const off_t last = port.device == kNoDevice ? kMaxDevices - 1 : port.device;
+  return {kPorts + (slots + first) * kPortSlot, (last - first) * kPortSlot + member_};
 }
 
-FabricFolder::Bytes FabricFolder::BytesOf(const Port& port) {
-  const off_t all = kPorts + (static_cast<off_t>(port.space) << 16 | port.number) * kMaxDevices;
-  return port.device == kNoDevice ? Bytes{all, kMaxDevices} : Bytes{all + port.device};
-}
-
-bool FabricFolder::ClaimPort(const Port& port) {
-  const Bytes bytes = BytesOf(port);
-  if (!Lock(F_WRLCK, bytes)) return false;
-  std::array<Entry, kMaxDevices> owner;
-  owner.fill(member_);
-  const ssize_t size = bytes.length * sizeof(Entry);
-  if (pwrite(claims_.get(), owner.data(), size, bytes.start * sizeof(Entry)) == size) return true;
-  ReleasePort(port);
-  return false;
-}
+bool FabricFolder::ClaimPort(const Port& port) { return Lock(F_WRLCK, BytesOf(port)); }
 
 void FabricFolder::ReleasePort(const Port& port) { Lock(F_UNLCK, BytesOf(port)); }
 
 std::optional<Member> FabricFolder::FindPortOwner(const Port& port) const {
-  const Bytes bytes = BytesOf(port);
-  Entry owner = 0;
-  if (!FindLock(bytes) ||
-      pread(claims_.get(), &owner, sizeof owner, bytes.start * sizeof owner) != sizeof owner ||
-      owner < kFirstMember || owner > kLastMember) {
-    return std::nullopt;
-  }
-  return owner;
+  const std::optional<Bytes> claim = FindLock(BytesOf(port));
+  if (!claim) return std::nullopt;
+  return (claim->start + claim->length) % kPortSlot;
 }
 
 void FabricFolder::SetMulticastInterest(bool interested) {
@@ -163,9 +138,9 @@ void FabricFolder::ListMulticastMembers(std::vector<Member>& members) const {
 void FabricFolder::CollectMulticastMembers(Member first, Member end,
                                            std::vector<Member>& members) const {
   if (first >= end) return;
-  const std::optional<off_t> found = FindLock({kMulticastInterests + first, end - first});
-  if (!found || *found < kMulticastInterests + first) return;
-  const Member member = *found - kMulticastInterests;
+  const std::optional<Bytes> found = FindLock({kMulticastInterests + first, end - first});
+  if (!found || found->start < kMulticastInterests + first) return;
+  const Member member = found->start - kMulticastInterests;
   members.push_back(member);
   CollectMulticastMembers(first, member, members);
   CollectMulticastMembers(member + 1, end, members);
@@ -179,11 +154,11 @@ bool FabricFolder::Lock(int type, Bytes bytes) const {
   return fcntl(claims_.get(), F_OFD_SETLK, &lock) == 0;
 }
 
-std::optional<off_t> FabricFolder::FindLock(Bytes bytes) const {
+std::optional<FabricFolder::Bytes> FabricFolder::FindLock(Bytes bytes) const {
   struct flock lock = {
       .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = bytes.start, .l_len = bytes.length};
   if (fcntl(claims_.get(), F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return std::nullopt;
-  return lock.l_start;
+  return Bytes{lock.l_start, lock.l_len};
 }
 
 }  // namespace fauxband::emu

@@ -2,7 +2,7 @@
 //
 // It holds one socket for each member and a file named `claims`. Member numbers and ports are
 // locks on bytes of that file, so the kernel frees them when their process dies, in whatever PID
-// namespace it lives. Nothing here waits for a lock.
+// namespace it lives. Nothing here waits for a lock, or needs room on the disk.
 
 #pragma once
 
@@ -22,7 +22,7 @@
 namespace fauxband::emu {
 
 // Raise this with any change to the claims, the queues, the frames or the connection messages.
-inline constexpr int kProtocolVersion = 1;
+inline constexpr int kProtocolVersion = 2;
 
 class FabricFolder {
  public:
@@ -30,9 +30,17 @@ class FabricFolder {
   static absl::StatusOr<std::unique_ptr<FabricFolder>> Join(const std::string& path,
                                                             int version = kProtocolVersion);
 
+  // Removes what killed members have left there, unless the fabric has a member.
+  static void Sweep(const std::string& path);
+
+  FabricFolder(const FabricFolder&) = delete;
+  FabricFolder& operator=(const FabricFolder&) = delete;
+  ~FabricFolder() { Leave(); }
+
   // Removes this member's socket and, if it is the last member, every other file of the fabric.
-  // Destruction alone leaves them, as it must in a forked child.
   void Leave();
+  // In a forked child, which shares its parent's locks: makes Leave do nothing.
+  void Disown() { has_left_ = true; }
 
   Member member() const { return member_; }
   sockaddr_un SocketOf(Member member) const { return SocketAddressOf(folder_.get(), member); }
@@ -57,17 +65,18 @@ class FabricFolder {
   absl::Status OpenClaims();
   absl::Status ClaimVersion(int version);
   absl::Status ClaimMember();
-  void RemoveSockets();
 
-  static Bytes BytesOf(const Port& port);
+  Bytes BytesOf(const Port& port) const;
   bool Lock(int type, Bytes bytes) const;
-  // Where one lock that another member holds within `bytes` starts.
-  std::optional<off_t> FindLock(Bytes bytes) const;
+  // One lock that another member holds on any of `bytes`.
+  std::optional<Bytes> FindLock(Bytes bytes) const;
   void CollectMulticastMembers(Member first, Member end, std::vector<Member>& members) const;
 
   UniqueFd folder_;
   UniqueFd claims_;
+  // 0 until it has one.
   Member member_ = 0;
+  bool has_left_ = false;
 };
 
 }  // namespace fauxband::emu

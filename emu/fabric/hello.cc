@@ -16,6 +16,15 @@ const sockaddr* Generic(const sockaddr_un& address) {
   return reinterpret_cast<const sockaddr*>(&address);
 }
 
+absl::Status CheckSameUser(int socket) {
+  ucred peer = {};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) {
+    return ErrnoError(EACCES, "its socket belongs to another user");
+  }
+  return absl::OkStatus();
+}
+
 struct Envelope {
   uint32_t number = 0;
   iovec data = {&number, sizeof number};
@@ -68,6 +77,7 @@ absl::StatusOr<UniqueFd> ConnectTo(const sockaddr_un& address) {
   if (!socket.valid() || connect(socket.get(), Generic(address), sizeof address) != 0) {
     return LastSystemError("cannot connect");
   }
+  FAUX_RETURN_IF_ERROR(CheckSameUser(socket.get()));
   return socket;
 }
 
@@ -80,11 +90,7 @@ absl::Status SendHello(int socket, uint32_t number, int file) {
 }
 
 absl::StatusOr<Hello> ReceiveHello(int socket) {
-  ucred peer = {};
-  socklen_t size = sizeof peer;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) {
-    return ErrnoError(EACCES, "it belongs to another user");
-  }
+  FAUX_RETURN_IF_ERROR(CheckSameUser(socket));
   // Only a peek: reading would lose the file if there is no descriptor free for it.
   Envelope envelope;
   const ssize_t count = recvmsg(socket, &envelope.message, MSG_PEEK | MSG_CMSG_CLOEXEC);

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cstdio>
-#include <cstdlib>
 #include <memory>
+
+#include "base/mappings.h"
 
 namespace fauxband::emu {
 namespace {
@@ -14,31 +14,21 @@ namespace {
 // Up to here, faulting the pages in is cheaper than reading the list of mappings.
 constexpr uint64_t kSmallRange = 64 * 1024;
 
-struct CloseFile {
-  void operator()(FILE* file) const { std::fclose(file); }
-};
-
 absl::Status NotMapped(uintptr_t address) {
   return ErrnoError(EFAULT, "the memory at %#x is not mapped", address);
 }
 
-absl::Status CheckAgainstList(FILE* maps, uintptr_t next, uintptr_t end, bool writable) {
-  uintptr_t from = 0;
-  uintptr_t to = 0;
-  char may_read = 0;
-  char may_write = 0;
-  while (next < end &&
-         std::fscanf(maps, "%lx-%lx %c%c%*[^\n]", &from, &to, &may_read, &may_write) == 4) {
-    if (to <= next) continue;
-    if (from > next) break;
-    if (may_read != 'r' && may_write != 'w') {
+absl::Status CheckAgainstList(const std::vector<Mapping>& mappings, uintptr_t next, uintptr_t end,
+                              bool writable) {
+  for (const Mapping& mapping : mappings) {
+    if (!mapping.readable && !mapping.writable) {
       return ErrnoError(EFAULT, "the memory at %#x is mapped with no access", next);
     }
-    if (writable && may_write != 'w') {
+    if (writable && !mapping.writable) {
       return ErrnoError(EFAULT, "the memory at %#x is read-only, but write rights were asked for",
                         next);
     }
-    next = to;
+    next = mapping.end;
   }
   return next < end ? NotMapped(next) : absl::OkStatus();
 }
@@ -71,8 +61,8 @@ absl::Status CheckMapping(const void* address, uint64_t length, bool writable) {
       madvise(page, lead + length, writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0) {
     return absl::OkStatus();
   }
-  if (const std::unique_ptr<FILE, CloseFile> maps(std::fopen("/proc/self/maps", "re")); maps) {
-    return CheckAgainstList(maps.get(), start, start + length, writable);
+  if (const auto mappings = MappingsBetween(start, start + length)) {
+    return CheckAgainstList(*mappings, start, start + length, writable);
   }
   // This cannot see the rights. A violation then shows when the memory is used.
   return msync(page, lead + length, MS_ASYNC) == 0 ? absl::OkStatus() : NotMapped(start);
