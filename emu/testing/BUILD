@@ -2,21 +2,35 @@ load("//bazel:cc.bzl", "faux_library")
 
 package(default_visibility = ["//emu:__subpackages__"])
 
+faux_library(
+    name = "child",
+    testonly = True,
+    srcs = ["child.cc"],
+    hdrs = ["child.h"],
+    visibility = [
+        "//emu:__subpackages__",
+        "//stress:__pkg__",
+    ],
+    deps = [
+        "//base:os",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
 # Tests use the shared library, as every other program does.
 faux_library(
     name = "testing",
     testonly = True,
     srcs = [
-        "child.cc",
         "cm_side.cc",
         "fixture.cc",
     ],
     hdrs = [
-        "child.h",
         "cm_side.h",
         "fixture.h",
     ],
     deps = [
+        ":child",
         "//base:completion_status",
         "//base:os",
         "//base:status_matchers",

@@ -12,6 +12,11 @@
 
 namespace fauxband::emu {
 
+bool Line::HasMessage() const {
+  char first = 0;
+  return TEMP_FAILURE_RETRY(recv(socket_.get(), &first, 1, MSG_PEEK)) > 0;
+}
+
 void Line::Write(std::span<const std::byte> bytes) const {
   EXPECT_EQ(send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL), bytes.size());
 }

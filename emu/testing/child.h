@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "base/unique_fd.h"
@@ -24,10 +25,16 @@ class Line {
     Read(std::as_writable_bytes(std::span(&value, 1)));
     return value;
   }
+  // Nothing, and no failure, if the peer has gone.
+  template <typename T>
+  std::optional<T> TryReceive() const {
+    return HasMessage() ? std::optional(Receive<T>()) : std::nullopt;
+  }
   void Signal() const { Send(true); }
   void AwaitSignal() const { Receive<bool>(); }
 
  private:
+  bool HasMessage() const;
   void Write(std::span<const std::byte> bytes) const;
   void Read(std::span<std::byte> bytes) const;
 
@@ -43,6 +50,8 @@ class Child : public Line {
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child() { Kill(); }
+
+  pid_t pid() const { return pid_; }
 
   // These two return once it has happened.
   void Stop() const;
