@@ -46,7 +46,11 @@ class Ring {
   const T& front() const { return slots_[head_]; }
 
   // The ring must not be full.
-  T& Push(T value) { return *std::construct_at(slots_ + SlotOf(size_++), std::move(value)); }
+  template <typename... Args>
+  T& Emplace(Args&&... args) {
+    return *std::construct_at(slots_ + SlotOf(size_++), std::forward<Args>(args)...);
+  }
+  T& Push(T value) { return Emplace(std::move(value)); }
 
   // Push in two steps, which saves copying a large element: construct it at Next(), then Grow().
   T* Next() { return slots_ + SlotOf(size_); }

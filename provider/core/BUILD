@@ -19,6 +19,9 @@ faux_library(
     # Stale handles, and threads that are on their way out of a wait, outlive the last close.
     linkopts = ["-Wl,-z,nodelete"],
     deps = [
+        "//base:futex_lock",
+        "//base:mappings",
+        "//base:mtu",
         "//base:os",
         "//base:ring",
         "//base:socket_address",

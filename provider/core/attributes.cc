@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/mtu.h"
 #include "provider/core/backend.h"
 
 namespace fauxband::provider {
@@ -152,7 +153,7 @@ std::vector<DAT_NAMED_ATTR> NameFeatures(const transport::DeviceInfo& device, bo
 Attributes::Attributes(const transport::DeviceInfo& device, const DAT_PROVIDER_INFO& entry)
     : has_atomics_(device.limits.atomic_cap != IBV_ATOMIC_NONE),
       address_(device.address.WithPort(0)),
-      mtu_(std::to_string(128 << device.port.active_mtu)),
+      mtu_(std::to_string(MtuBytes(device.port.active_mtu))),
       named_(NameFeatures(device, has_atomics_, mtu_)),
       ia_(DescribeIa(device, address_.get())),
       provider_(DescribeProvider(device, entry, named_)) {}

@@ -31,7 +31,7 @@ class Cno final : public Object {
   // dat_cno_trigger. It also takes the triggers that make the descriptor readable.
   DAT_RETURN LastTrigger(DAT_EVD_HANDLE* evd);
 
-  void Trigger(const Evd& evd);
+  [[gnu::noinline]] void Trigger(const Evd& evd);
   // The EVD is being destroyed. If it was the last, the waiters get a null EVD.
   void Forget(const Evd& evd);
   // The IA is closing. The waiters and the agent get a null EVD.

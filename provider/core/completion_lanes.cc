@@ -1,7 +1,6 @@
 #include "provider/core/completion_lanes.h"
 
 #include <algorithm>
-#include <array>
 
 #include "provider/core/evd.h"
 
@@ -52,22 +51,7 @@ void CompletionLanes::Retire() {
   lanes_.remove_if([](const Lane& lane) { return lane.reserved == 0; });
 }
 
-void CompletionLanes::Drain(absl::FunctionRef<void(const ibv_wc&)> deliver) {
-  std::array<ibv_wc, 16> batch;
-  const auto empty = [&](transport::CompletionQueue& cq) {
-    for (size_t count = batch.size(); count == batch.size();) {
-      count = cq.Poll(batch);
-      for (const ibv_wc& completion : std::span(batch).first(count)) deliver(completion);
-    }
-  };
-  for (Lane& lane : lanes_) {
-    empty(*lane.cq);
-    if (lane.solicited_evd == nullptr || !lane.cq->TakeNotification()) continue;
-    lane.cq->Arm(/*solicited_only=*/true);
-    empty(*lane.cq);
-    lane.solicited_evd->Notify();
-  }
-}
+void CompletionLanes::NotifySolicited(const Lane& lane) { lane.solicited_evd->Notify(); }
 
 bool CompletionLanes::Arm(bool for_any_completion) {
   const Armed wanted = for_any_completion ? Armed::kForAny : Armed::kForErrors;

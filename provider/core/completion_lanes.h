@@ -5,11 +5,11 @@
 
 #pragma once
 
-#include <functional>
+#include <array>
 #include <list>
 #include <memory>
+#include <span>
 
-#include "absl/functional/function_ref.h"
 #include "base/status.h"
 #include "provider/transport/device.h"
 
@@ -50,7 +50,8 @@ class CompletionLanes {
   void Retire();
 
   // `deliver` must neither make nor drop a reservation.
-  void Drain(absl::FunctionRef<void(const ibv_wc&)> deliver);
+  template <typename Deliver>
+  void Drain(Deliver deliver);
   // Has the next completion, or else only the next error, call the service. Drain again if this
   // returns true: what came just before it calls nobody.
   bool Arm(bool for_any_completion);
@@ -67,8 +68,28 @@ class CompletionLanes {
     bool retired = false;
   };
 
+  static void NotifySolicited(const Lane& lane);
+
   transport::Device& device_;
   std::list<Lane> lanes_;
 };
+
+template <typename Deliver>
+void CompletionLanes::Drain(Deliver deliver) {
+  std::array<ibv_wc, 16> batch;
+  const auto empty = [&](transport::CompletionQueue& cq) {
+    for (size_t count = batch.size(); count == batch.size();) {
+      count = cq.Poll(batch);
+      for (const ibv_wc& completion : std::span(batch).first(count)) deliver(completion);
+    }
+  };
+  for (Lane& lane : lanes_) {
+    empty(*lane.cq);
+    if (lane.solicited_evd == nullptr || !lane.cq->TakeNotification()) continue;
+    lane.cq->Arm(/*solicited_only=*/true);
+    empty(*lane.cq);
+    NotifySolicited(lane);
+  }
+}
 
 }  // namespace fauxband::provider

@@ -16,12 +16,6 @@ struct Reason {
 };
 thread_local Reason last_reason = {};
 
-bool IsAnswer(DAT_RETURN code) {
-  const DAT_RETURN type = DAT_GET_TYPE(code);
-  return type == DAT_QUEUE_EMPTY || type == DAT_TIMEOUT_EXPIRED || type == DAT_INTERRUPTED_CALL ||
-         type == DAT_ABORT || code == BadState(DAT_INVALID_STATE_EVD_UNWAITABLE);
-}
-
 std::string NameOf(DAT_RETURN code) {
   const char* type = nullptr;
   const char* subtype = nullptr;
@@ -53,8 +47,13 @@ DAT_RETURN Because(DAT_RETURN code, absl::string_view reason) {
   return last_reason.code = code;
 }
 
+bool IsAnswer(DAT_RETURN code) {
+  const DAT_RETURN type = DAT_GET_TYPE(code);
+  return type == DAT_QUEUE_EMPTY || type == DAT_TIMEOUT_EXPIRED || type == DAT_INTERRUPTED_CALL ||
+         type == DAT_ABORT || code == BadState(DAT_INVALID_STATE_EVD_UNWAITABLE);
+}
+
 void ExplainFailure(const char* call, DAT_RETURN code) {
-  if (IsAnswer(code)) return;
   const bool has_reason = std::exchange(last_reason.code, kOk) == code;
   try {
     Explain(absl::StrCat(call, ": ", NameOf(code), has_reason ? last_reason.text.data() : ""));

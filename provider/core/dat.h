@@ -41,13 +41,17 @@ constexpr DAT_RETURN_SUBTYPE Argument(int position) {
 constexpr DAT_BOOLEAN Boolean(bool value) { return value ? DAT_TRUE : DAT_FALSE; }
 
 // Gives `code`, which the call must return. `reason` goes to stderr, since DAT cannot carry one.
-DAT_RETURN Because(DAT_RETURN code, absl::string_view reason);
+[[gnu::cold, gnu::noinline]] DAT_RETURN Because(DAT_RETURN code, absl::string_view reason);
 
-// Tells the user why `call` returns `code`, unless that is an answer that correct programs get.
-void ExplainFailure(const char* call, DAT_RETURN code);
+// Whether correct programs get `code`, so that it needs no explanation.
+bool IsAnswer(DAT_RETURN code);
+
+// Tells the user why `call` returns `code`.
+[[gnu::cold, gnu::noinline]] void ExplainFailure(const char* call, DAT_RETURN code);
 
 // The code for a failure of the transport, with its reason.
-DAT_RETURN Refuse(const absl::Status& failure, DAT_RETURN_SUBTYPE resource);
+[[gnu::cold, gnu::noinline]] DAT_RETURN Refuse(const absl::Status& failure,
+                                               DAT_RETURN_SUBTYPE resource);
 
 // GEN-3: the arguments of a query.
 DAT_RETURN CheckQuery(uint64_t mask, uint64_t all_fields, const void* result);

@@ -6,12 +6,12 @@ namespace fauxband::provider {
 
 Dispatcher::Subscription::Subscription(Dispatcher& dispatcher, Client& client)
     : dispatcher_(dispatcher), tag_(dispatcher.next_tag_++) {
-  dispatcher_.clients_.emplace(tag_, &client);
+  dispatcher_.clients_.Add(tag_, client);
 }
 
 Dispatcher::Subscription::~Subscription() {
   SetDeadline(kNever);
-  dispatcher_.clients_.erase(tag_);
+  dispatcher_.clients_.Remove(tag_);
 }
 
 void Dispatcher::Subscription::SetDeadline(Time deadline) {
@@ -32,11 +32,7 @@ void Dispatcher::Subscription::RequestFollowUp() {
 
 Dispatcher::Dispatcher(std::unique_ptr<transport::Device> device, ProviderLock& lock,
                        Client& device_client)
-    : device_(std::move(device)),
-      lock_(lock),
-      device_client_(device_client),
-      idle_(device_->IdleFunction()),
-      lanes_(*device_) {}
+    : device_(std::move(device)), lock_(lock), device_client_(device_client), lanes_(*device_) {}
 
 Dispatcher::~Dispatcher() {
   *self_ = nullptr;
@@ -62,7 +58,7 @@ Time Dispatcher::DeadlineAfter(DAT_TIMEOUT timeout) const {
 
 void Dispatcher::Drain() {
   lanes_.Drain([this](const ibv_wc& completion) {
-    if (Client* client = Find(completion.wr_id >> kDetailBits)) {
+    if (Client* client = clients_.Find(completion.wr_id >> kDetailBits)) {
       client->OnCompletion(completion, completion.wr_id % (1 << kDetailBits));
     }
   });
@@ -72,7 +68,7 @@ void Dispatcher::Progress() {
   Drain();
   // By index, since a follow-up may ask for more.
   for (size_t next = 0; next < follow_ups_.size();) {
-    if (Client* client = Find(follow_ups_[next++])) client->OnFollowUp();
+    if (Client* client = clients_.Find(follow_ups_[next++])) client->OnFollowUp();
   }
   follow_ups_.clear();
 }
@@ -100,21 +96,16 @@ Time Dispatcher::Serve() {
   while (std::optional<transport::Event> event = device_->NextEvent()) {
     // A failed transfer is the cause of what follows it, and must be seen first.
     Progress();
-    if (Client* client = event->tag == 0 ? &device_client_ : Find(event->tag)) {
+    if (Client* client = event->tag == 0 ? &device_client_ : clients_.Find(event->tag)) {
       client->OnEvent(*event);
     }
   }
   Progress();
   while (!deadlines_.empty() && deadlines_.begin()->first <= device_->Now()) {
-    Find(deadlines_.extract(deadlines_.begin()).value().second)->OnDeadline();
+    clients_.Find(deadlines_.extract(deadlines_.begin()).value().second)->OnDeadline();
   }
   Arm();
   return deadlines_.empty() ? kNever : deadlines_.begin()->first;
-}
-
-Client* Dispatcher::Find(transport::Tag tag) const {
-  const auto found = clients_.find(tag);
-  return found != clients_.end() ? found->second : nullptr;
 }
 
 }  // namespace fauxband::provider

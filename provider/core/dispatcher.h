@@ -5,17 +5,16 @@
 
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <set>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "base/status.h"
 #include "base/time.h"
 #include "base/use.h"
 #include "provider/core/completion_lanes.h"
+#include "provider/core/directory.h"
 #include "provider/core/provider.h"
 #include "provider/transport/device.h"
 
@@ -49,7 +48,7 @@ class Dispatcher {
     // kNever cancels it.
     void SetDeadline(Time deadline);
     void SetTimeout(DAT_TIMEOUT timeout) { SetDeadline(dispatcher_.DeadlineAfter(timeout)); }
-    void RequestFollowUp();
+    [[gnu::noinline]] void RequestFollowUp();
 
    private:
     Dispatcher& dispatcher_;
@@ -71,12 +70,11 @@ class Dispatcher {
   transport::Device& device() const { return *device_; }
   CompletionLanes& lanes() { return lanes_; }
   Time DeadlineAfter(DAT_TIMEOUT timeout) const;
-  const std::function<void()>& idle_function() const { return idle_; }
 
   // Delivers the completions that have arrived.
   void Drain();
   // The same, and all that follows from them.
-  void Progress();
+  [[gnu::noinline, gnu::flatten]] void Progress();
 
   // While the result lives, completions are delivered as they arrive, with no call needed.
   Use<Usable> Watch();
@@ -88,12 +86,10 @@ class Dispatcher {
  private:
   Time Serve();
   void Arm();
-  Client* Find(transport::Tag tag) const;
 
   std::shared_ptr<transport::Device> device_;
   ProviderLock& lock_;
   Client& device_client_;
-  const std::function<void()> idle_;
   std::shared_ptr<transport::Service> service_;
   // What the service looks at, under the lock, to learn whether we still exist.
   const std::shared_ptr<Dispatcher*> self_ = std::make_shared<Dispatcher*>(this);
@@ -101,7 +97,7 @@ class Dispatcher {
   CompletionLanes lanes_;
   Usable watchers_;
   transport::Tag next_tag_ = 1;
-  absl::flat_hash_map<transport::Tag, Client*> clients_;
+  Directory<Client> clients_;
   std::set<std::pair<Time, transport::Tag>> deadlines_;
   std::vector<transport::Tag> follow_ups_;
 };

@@ -168,7 +168,7 @@ DAT_RETURN Endpoint::GetStatus(DAT_EP_STATE* state, DAT_BOOLEAN* receives_idle,
   SetIfWanted(receives_idle, Boolean(queues_.receives() == 0));
   SetIfWanted(requests_idle, Boolean(queues_.requests() == 0));
   // Programs call this in a loop to wait for a change.
-  LetOthersRun(ia());
+  ia().LetOthersRun();
   return kOk;
 }
 

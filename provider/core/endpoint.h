@@ -78,11 +78,14 @@ class Endpoint final : public Object, private Client {
 
   DAT_RETURN StartConnecting(const Peer& peer, DAT_TIMEOUT timeout,
                              std::span<const std::byte> private_data);
-  // Calls `start` with an offer of this endpoint's QP, and undoes everything if that fails.
-  DAT_RETURN MakeOffer(std::span<const std::byte> private_data,
+  // Calls `start` with an offer of this endpoint's QP, and undoes everything if that fails. A
+  // datagram endpoint gets a new `look_up` for it.
+  DAT_RETURN MakeOffer(std::span<const std::byte> private_data, LookUp*& look_up,
                        absl::FunctionRef<absl::Status(const transport::ConnectionOffer&)> start);
   bool is_connecting() const;
   bool is_connected() const;
+  // The connection has ended, and the endpoint waits only for its last requests to complete.
+  bool peer_has_left() const;
   void OnEvent(transport::Event& event) override;
   void OnDeadline() override;
   void OnEstablished();

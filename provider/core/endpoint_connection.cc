@@ -67,13 +67,14 @@ DAT_RETURN Endpoint::StartConnecting(const Peer& peer, DAT_TIMEOUT timeout,
   if (config_.connect_evd() == nullptr) return BadHandle(DAT_INVALID_HANDLE_EVD_CONN);
   if (config_.pz() == nullptr) return BadState(DAT_INVALID_STATE_EP_NOTREADY);
   std::unique_ptr<transport::Connection> connection;
-  FAUX_RETURN_IF_REFUSED(MakeOffer(private_data, [&](const transport::ConnectionOffer& offer) {
+  LookUp* look_up = nullptr;
+  FAUX_RETURN_IF_REFUSED(MakeOffer(private_data, look_up, [&](const auto& offer) {
     FAUX_ASSIGN_OR_RETURN(connection, ia().device().Connect(peer.socket_address(), offer));
     return absl::OkStatus();
   }));
   ++queues_.counters()[DCNT_EP_CONNECT];
-  if (is_datagram()) {
-    look_ups_.rbegin()->second->StartActive(std::move(connection), timeout);
+  if (look_up != nullptr) {
+    look_up->StartActive(std::move(connection), timeout);
     return kOk;
   }
   ia().counters().Count(DCNT_IA_CM_REQ_TX);
@@ -86,12 +87,12 @@ DAT_RETURN Endpoint::StartConnecting(const Peer& peer, DAT_TIMEOUT timeout,
 DAT_RETURN Endpoint::Accept(std::unique_ptr<transport::Connection>& connection,
                             DAT_CONN_QUAL qualifier, const ReceivedData& request_data,
                             std::span<const std::byte> private_data) {
-  FAUX_RETURN_IF_REFUSED(MakeOffer(private_data, [&](const transport::ConnectionOffer& offer) {
-    return connection->Accept(offer);
-  }));
-  if (is_datagram()) {
+  LookUp* look_up = nullptr;
+  FAUX_RETURN_IF_REFUSED(MakeOffer(private_data, look_up,
+                                   [&](const auto& offer) { return connection->Accept(offer); }));
+  if (look_up != nullptr) {
     if (!is_connected()) state_ = DAT_EP_STATE_UNCONNECTED;
-    look_ups_.rbegin()->second->StartPassive(std::move(connection), request_data);
+    look_up->StartPassive(std::move(connection), request_data);
     return kOk;
   }
   connection_ = std::move(connection);
@@ -99,21 +100,20 @@ DAT_RETURN Endpoint::Accept(std::unique_ptr<transport::Connection>& connection,
   return kOk;
 }
 
-// For a datagram endpoint, the offer's look-up is then the last of look_ups_.
 DAT_RETURN Endpoint::MakeOffer(
-    std::span<const std::byte> private_data,
+    std::span<const std::byte> private_data, LookUp*& look_up,
     absl::FunctionRef<absl::Status(const transport::ConnectionOffer&)> start) {
   const bool needs_qp = queues_.qp() == nullptr;
   if (const absl::Status opened = needs_qp ? queues_.Open() : absl::OkStatus(); !opened.ok()) {
     return Refuse(opened, DAT_RESOURCE_TEP);
   }
-  std::unique_ptr<LookUp> look_up;
+  std::unique_ptr<LookUp> made;
   if (is_datagram()) {
-    look_up = std::make_unique<LookUp>(*this, config_, [this] { OnResolved(); });
+    made = std::make_unique<LookUp>(*this, config_, [this] { OnResolved(); });
   } else {
     subscription_.emplace(ia().dispatcher(), static_cast<Client&>(*this));
   }
-  const transport::Tag tag = look_up != nullptr ? look_up->tag() : subscription_->tag();
+  const transport::Tag tag = made != nullptr ? made->tag() : subscription_->tag();
   const absl::Status started =
       start({.tag = tag,
              .qp = queues_.qp(),
@@ -127,7 +127,8 @@ DAT_RETURN Endpoint::MakeOffer(
     return Refuse(started, DAT_RESOURCE_TEP);
   }
   queues_.Commit();
-  if (look_up != nullptr) look_ups_.emplace(tag, std::move(look_up));
+  look_up = made.get();
+  if (made != nullptr) look_ups_.emplace(tag, std::move(made));
   return kOk;
 }
 
@@ -177,11 +178,14 @@ bool Endpoint::is_connected() const {
   return state_ == DAT_EP_STATE_CONNECTED || state_ == DAT_EP_STATE_DISCONNECT_PENDING;
 }
 
+bool Endpoint::peer_has_left() const {
+  return is_connected() && !is_datagram() && connection_ == nullptr;
+}
+
 void Endpoint::OnEvent(transport::Event& event) {
   if (is_connected()) {
-    if (event.kind == Kind::kEstablished || connection_ == nullptr) return;
+    if (event.kind == Kind::kEstablished || peer_has_left()) return;
     if (event.kind != Kind::kDisconnected) return Break();
-    // Being connected with no connection means that the peer has left.
     connection_.reset();
     if (queues_.requests() == 0) return Finish(DAT_CONNECTION_EVENT_DISCONNECTED);
     queues_.ExpectIdle();
@@ -203,7 +207,7 @@ void Endpoint::OnEvent(transport::Event& event) {
 }
 
 void Endpoint::OnDeadline() {
-  if (connection_ == nullptr) return Finish(DAT_CONNECTION_EVENT_DISCONNECTED);
+  if (peer_has_left()) return Finish(DAT_CONNECTION_EVENT_DISCONNECTED);
   if (is_connected()) return Break();
   ia().counters().Count(DCNT_IA_CM_ERR_TIMEOUT);
   Finish(connection_->host_answered() ? DAT_CONNECTION_EVENT_TIMED_OUT
@@ -236,7 +240,7 @@ void Endpoint::ReviewQueues() {
   if (!is_connected()) return;
   const WorkQueues::Health health = queues_.health();
   if (health == WorkQueues::Health::kFailed) return Break();
-  if (connection_ == nullptr && !is_datagram()) {
+  if (peer_has_left()) {
     if (queues_.requests() == 0) Finish(DAT_CONNECTION_EVENT_DISCONNECTED);
     return;
   }

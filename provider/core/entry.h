@@ -43,7 +43,7 @@ DAT_RETURN Invoke(DAT_HANDLE handle, Args... args) {
 }
 
 inline DAT_RETURN Explained(const char* call, DAT_RETURN code) {
-  if (code != kOk) ExplainFailure(call, code);
+  if (code != kOk && !IsAnswer(code)) ExplainFailure(call, code);
   return code;
 }
 
@@ -61,6 +61,13 @@ struct CallName {
 template <CallName name, typename T, auto function, typename... Args>
 DAT_RETURN Entry(DAT_HANDLE handle, Args... args) {
   return Explained(name.text.data(), Invoke<T, function, Args...>(handle, args...));
+}
+
+// The same for a call of the data path, compiled as one function: calls and copies between small
+// ones would double its cost. What is rare or long is kept out by `noinline`.
+template <CallName name, typename T, auto function, typename... Args>
+[[gnu::flatten]] DAT_RETURN HotEntry(DAT_HANDLE handle, Args... args) {
+  return Entry<name, T, function, Args...>(handle, args...);
 }
 
 }  // namespace fauxband::provider

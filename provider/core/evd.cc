@@ -1,5 +1,7 @@
 #include "provider/core/evd.h"
 
+#include <cstring>
+
 #include "provider/core/cno.h"
 #include "provider/core/ia.h"
 
@@ -10,10 +12,23 @@ constexpr unsigned kAllStreams =
     unsigned{DAT_EVD_SOFTWARE_FLAG} | DAT_EVD_DEFAULT_FLAG | DAT_EVD_EXTENSION_BASE;
 constexpr DAT_COUNT kMaxExtras = 65536;
 
+void FillIn(DAT_EVENT& blank, DAT_EVENT event) {
+  event.evd_handle = blank.evd_handle;
+  blank = event;
+}
+
 }  // namespace
 
 DAT_EVENT AsyncEvent(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason) {
   return {.event_number = number, .event_data = {.asynch_error_event_data = {subject, reason}}};
+}
+
+// In parts, since gcc would clear the whole with an instruction that is slow to start.
+Evd::Entry::Entry(DAT_EVD_HANDLE evd, std::shared_ptr<void> token) : token(std::move(token)) {
+  event.event_number = {};
+  event.evd_handle = evd;
+  std::memset(&event.event_data, 0, sizeof event.event_data);
+  std::memset(&event.event_extension_data, 0, sizeof event.event_extension_data);
 }
 
 Evd::Feed::Feed(Evd* evd, CompletionMode mode)
@@ -141,15 +156,13 @@ DAT_RETURN Evd::Dequeue(DAT_EVENT* event) {
   }
   if (!queue_.empty()) {
     ++counters_[DCNT_EVD_DEQUEUE_FOUND];
-    *event = Pop();
+    Pop(*event);
     return kOk;
   }
   ++counters_[DCNT_EVD_DEQUEUE_NOT_FOUND];
+  ia().LetOthersRun();
   // EVD-DEQ-1: programs that poll for completions compare this with the bare type.
-  const DAT_RETURN empty =
-      takes(DAT_EVD_DTO_FLAG) ? DAT_RETURN{DAT_QUEUE_EMPTY} : Error(DAT_QUEUE_EMPTY);
-  LetOthersRun(ia());
-  return empty;
+  return takes(DAT_EVD_DTO_FLAG) ? DAT_RETURN{DAT_QUEUE_EMPTY} : Error(DAT_QUEUE_EMPTY);
 }
 
 DAT_RETURN Evd::Wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT* event, DAT_COUNT* more) {
@@ -165,10 +178,10 @@ DAT_RETURN Evd::Wait(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_EVENT* event,
     return BadState(DAT_INVALID_STATE_EVD_CONFIG_SOLICITED);
   }
   ++counters_[DCNT_EVD_WAIT];
-  ia().dispatcher().Progress();
+  if (size() < threshold) ia().dispatcher().Progress();
   FAUX_RETURN_IF_REFUSED(CheckReadable());
   if (size() < threshold) FAUX_RETURN_IF_REFUSED(Block(timeout, threshold, *more));
-  *event = Pop();
+  Pop(*event);
   *more = size();
   return kOk;
 }
@@ -203,14 +216,20 @@ DAT_RETURN Evd::Block(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_COUNT& queue
   }
 }
 
-bool Evd::Post(const DAT_EVENT& event, bool notifies, std::shared_ptr<void> token) {
+DAT_EVENT* Evd::PostBlank(bool notifies, std::shared_ptr<void> token) {
   if (full()) {
     ia().RaiseAsync(DAT_ASYNC_ERROR_EVD_OVERFLOW, handle(), DAT_EVD_OVERFLOW_ERROR);
-    return false;
+    return nullptr;
   }
-  Push({event, std::move(token)});
+  Entry& entry = queue_.Emplace(handle(), std::move(token));
   if (notifies) Notify();
-  return true;
+  return &entry.event;
+}
+
+bool Evd::Post(const DAT_EVENT& event, bool notifies, std::shared_ptr<void> token) {
+  DAT_EVENT* blank = PostBlank(notifies, std::move(token));
+  if (blank != nullptr) FillIn(*blank, event);
+  return blank != nullptr;
 }
 
 void Evd::PostAsync(const DAT_EVENT& event) {
@@ -225,7 +244,9 @@ void Evd::PostAsync(const DAT_EVENT& event) {
 void Evd::PostExtra(const DAT_EVENT& event) {
   if (extras_ == kMaxExtras) return;
   if (std::cmp_less(queue_.capacity(), length_ + ++extras_)) queue_.Resize(length_ + 2 * extras_);
-  Push({.event = event, .is_extra = true});
+  Entry& entry = queue_.Emplace(handle(), nullptr);
+  entry.is_extra = true;
+  FillIn(entry.event, event);
   Notify();
 }
 
@@ -246,11 +267,10 @@ void Evd::Discard(absl::FunctionRef<bool(const DAT_EVENT&)> unwanted) {
   });
 }
 
-void Evd::Push(Entry entry) { queue_.Push(std::move(entry)).event.evd_handle = handle(); }
-
-DAT_EVENT Evd::Pop() {
+void Evd::Pop(DAT_EVENT& event) {
+  event = queue_.front().event;
   if (queue_.front().is_extra) --extras_;
-  return queue_.Pop().event;
+  queue_.DropFront();
 }
 
 }  // namespace fauxband::provider

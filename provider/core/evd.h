@@ -62,8 +62,10 @@ class Evd final : public Object {
   bool full() const { return size() - extras_ >= length_; }
   EvdCounters& counters() { return counters_; }
 
-  // False if the event did not fit, which has then been reported (EVD-OVF-1). `token` is held
-  // for as long as the event is queued.
+  // Queues a blank event, which the caller fills in at once. Null if it did not fit, which has then
+  // been reported (EVD-OVF-1). `token` is held for as long as the event is queued.
+  DAT_EVENT* PostBlank(bool notifies, std::shared_ptr<void> token);
+  // The same for an event that is ready, and false if it did not fit.
   bool Post(const DAT_EVENT& event, bool notifies = true, std::shared_ptr<void> token = nullptr);
   // If this does not fit, nobody is left to tell, and the EVD is dead (EVD-OVF-2).
   void PostAsync(const DAT_EVENT& event);
@@ -75,9 +77,11 @@ class Evd final : public Object {
 
  private:
   struct Entry {
+    Entry(DAT_EVD_HANDLE evd, std::shared_ptr<void> token);
+
     DAT_EVENT event;
     std::shared_ptr<void> token;
-    bool is_extra;
+    bool is_extra = false;
   };
 
   DAT_COUNT size() const { return static_cast<DAT_COUNT>(queue_.size()); }
@@ -86,8 +90,7 @@ class Evd final : public Object {
   DAT_RETURN SetEnabled(bool enabled);
   void SetCno(Cno* cno);
   void UpdateWatch();
-  void Push(Entry entry);
-  DAT_EVENT Pop();
+  void Pop(DAT_EVENT& event);
 
   const DAT_EVD_FLAGS flags_;
   DAT_COUNT length_;

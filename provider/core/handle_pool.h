@@ -24,7 +24,7 @@ class HandlePool {
   Object* Find(DAT_HANDLE handle) const;
 
  private:
-  struct Cell {
+  struct alignas(32) Cell {
     const DAT_PROVIDER* table;
     Object* object;
     Cell* next_free;

@@ -1,11 +1,10 @@
 #include "provider/core/ia.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
+#include "base/environment.h"
 #include "provider/core/backend.h"
 #include "provider/core/cno.h"
 #include "provider/core/endpoint.h"
@@ -24,10 +23,9 @@ constexpr std::array kDestructionOrder = {
 absl::StatusOr<uint8_t> RnrRetriesFromEnvironment() {
   constexpr const char* kVariable = "FAUXBAND_DAT_RNR_RETRY";
   constexpr uint32_t kForEver = 7;
-  const char* text = std::getenv(kVariable);
+  const std::string text = Variable(kVariable);
   uint32_t retries = kForEver;
-  if (text == nullptr || *text == '\0' ||
-      (absl::SimpleAtoi(text, &retries) && retries <= kForEver)) {
+  if (text.empty() || (absl::SimpleAtoi(text, &retries) && retries <= kForEver)) {
     return retries;
   }
   return ErrnoError(EINVAL, "%s: expected 0 to 6, or 7 for no limit, not \"%s\"", kVariable,

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "provider/core/attributes.h"
 #include "provider/core/counters.h"
+#include "provider/core/directory.h"
 #include "provider/core/dispatcher.h"
 #include "provider/core/object.h"
 
@@ -30,7 +31,7 @@ class Ia final : public Object, private Client {
   // Objects by the numbers that posts, completions and requests name them with. Each object keeps
   // its own entry.
   struct Index {
-    absl::flat_hash_map<DAT_LMR_CONTEXT, Lmr*> lmrs;
+    Directory<Lmr> lmrs;
     absl::flat_hash_map<DAT_RMR_CONTEXT, Lmr*> remote_lmrs;
     absl::flat_hash_map<DAT_RMR_CONTEXT, Window*> windows;
     absl::flat_hash_map<uint32_t, WorkQueues*> srq_users;  // By QP number.
@@ -56,6 +57,9 @@ class Ia final : public Object, private Client {
   Index& index() { return index_; }
   IaCounters& counters() { return counters_; }
 
+  // For a call that polled and found nothing. It takes effect when the lock is released.
+  void LetOthersRun() const { provider().lock().IdleAfterUnlock(info_.idler); }
+
   template <typename T, typename... Args>
   T& Make(Args&&... args) {
     return static_cast<T&>(Adopt(std::make_unique<T>(*this, std::forward<Args>(args)...)));
@@ -76,7 +80,7 @@ class Ia final : public Object, private Client {
   // Null if the consumer said that it is elsewhere, or if the IA that it belonged to has closed.
   Evd* async_evd() const { return async_evd_.get(); }
   // IA-OPEN-3: to the async EVD of every open of this adapter.
-  void RaiseAsync(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason);
+  [[gnu::noinline]] void RaiseAsync(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason);
 
   // Checks a consumer's private data, whose size is argument number `position`, and the data next.
   DAT_RETURN CheckPrivateData(DAT_COUNT size, const void* data, int position) const;

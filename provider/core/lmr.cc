@@ -17,6 +17,16 @@ unsigned AccessFor(const Ia& ia, unsigned privileges) {
   return ia.limits().max_rmrs > 0 ? access | IBV_ACCESS_MW_BIND : access;
 }
 
+// What the range starts in, or nothing unless all of it is mapped shared.
+std::optional<MappedObject> FindSharedObject(uint64_t address, uint64_t length) {
+  const auto mappings = MappingsBetween(address, address + length);
+  if (!mappings || mappings->empty() || mappings->back().end != address + length ||
+      !std::ranges::all_of(*mappings, &Mapping::shared)) {
+    return std::nullopt;
+  }
+  return mappings->front().object;
+}
+
 }  // namespace
 
 unsigned RemoteAccessFor(const Ia& ia, unsigned privileges) {
@@ -87,7 +97,7 @@ DAT_RETURN Lmr::ResolveShared(Ia& ia, Source& source) {
     const Source& other = entry.second->source_;
     return other.shared && other.cookie == source.cookie && other.shared != source.shared;
   };
-  if (!source.shared || std::ranges::any_of(ia.index().lmrs, names_other_memory)) {
+  if (!source.shared || std::ranges::any_of(ia.index().lmrs.all(), names_other_memory)) {
     return BadState(DAT_NO_SUBTYPE);
   }
   return kOk;
@@ -96,9 +106,8 @@ DAT_RETURN Lmr::ResolveShared(Ia& ia, Source& source) {
 DAT_RETURN Lmr::Sync(Ia& ia, const DAT_LMR_TRIPLET* segments, DAT_VLEN count) {
   if (count > 0 && segments == nullptr) return BadArgument(DAT_INVALID_ARG2);
   for (const DAT_LMR_TRIPLET& segment : std::span(segments, count)) {
-    const auto found = ia.index().lmrs.find(segment.lmr_context);
-    if (found == ia.index().lmrs.end() ||
-        !found->second->Covers(segment.virtual_address, segment.segment_length)) {
+    const Lmr* lmr = ia.index().lmrs.Find(segment.lmr_context);
+    if (lmr == nullptr || !lmr->Covers(segment.virtual_address, segment.segment_length)) {
       return BadArgument(DAT_INVALID_ARG2);
     }
   }
@@ -114,12 +123,12 @@ Lmr::Lmr(Ia& ia, Pz& pz, const Source& source, DAT_MEM_PRIV_FLAGS privileges,
       region_(std::move(region)),
       context_(region_->lkey()),
       remote_context_((privileges & kRemotePrivileges) != 0 ? region_->rkey() : 0) {
-  ia.index().lmrs[context_] = this;
+  ia.index().lmrs.Add(context_, *this);
   if (remote_context_ != 0) ia.index().remote_lmrs[remote_context_] = this;
 }
 
 Lmr::~Lmr() {
-  ia().index().lmrs.erase(context_);
+  ia().index().lmrs.Remove(context_);
   ia().index().remote_lmrs.erase(remote_context_);
 }
 

@@ -6,9 +6,9 @@
 #include <memory>
 #include <optional>
 
+#include "base/mappings.h"
 #include "provider/core/object.h"
 #include "provider/core/pz.h"
-#include "provider/core/shared_memory.h"
 #include "provider/transport/resources.h"
 
 namespace fauxband::provider {
@@ -40,7 +40,7 @@ class Lmr final : public Object {
     uint64_t address;
     uint64_t length;
     std::array<char, DAT_LMR_COOKIE_SIZE> cookie;
-    std::optional<SharedObject> shared;
+    std::optional<MappedObject> shared;
   };
 
   static DAT_RETURN Create(Ia& ia, DAT_MEM_TYPE type, DAT_REGION_DESCRIPTION description,

@@ -1,5 +1,7 @@
-#include "provider/core/ia.h"
 #include "provider/core/posts.h"
+
+#include "base/mtu.h"
+#include "provider/core/ia.h"
 
 namespace fauxband::provider {
 namespace {
@@ -19,7 +21,7 @@ DAT_RETURN Translate(Endpoint& ep, Purpose purpose, DAT_COUNT count, const DAT_L
 }
 
 // TOOL-4: only the adapter's limit on the size counts, not the endpoint's.
-DAT_RETURN Submit(Endpoint& ep, Request request, const ibv_send_wr& work, Segments& segments) {
+DAT_RETURN Submit(Endpoint& ep, Request&& request, ibv_send_wr& work, Segments& segments) {
   if (segments.length() > ep.ia().limits().max_message_size) return kTooLong;
   request.length = segments.length();
   if (ep.state() != DAT_EP_STATE_DISCONNECTED) {
@@ -35,7 +37,7 @@ ibv_send_wr Message(ibv_wr_opcode opcode, DAT_COMPLETION_FLAGS flags) {
   return {.opcode = opcode, .send_flags = solicited ? unsigned{IBV_SEND_SOLICITED} : 0};
 }
 
-DAT_RETURN SubmitWrite(Endpoint& ep, Request request, ibv_send_wr work, DAT_COUNT count,
+DAT_RETURN SubmitWrite(Endpoint& ep, Request&& request, ibv_send_wr& work, DAT_COUNT count,
                        const DAT_LMR_TRIPLET* local, const DAT_RMR_TRIPLET* remote) {
   if (remote == nullptr) return BadArgument(DAT_INVALID_ARG5);
   Segments segments;
@@ -57,7 +59,7 @@ DAT_RETURN SubmitRead(Endpoint& ep, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS 
 }
 
 // The local buffer is argument number `position`.
-DAT_RETURN SubmitAtomic(Endpoint& ep, Request request, ibv_send_wr work, int position,
+DAT_RETURN SubmitAtomic(Endpoint& ep, Request&& request, ibv_send_wr& work, int position,
                         const DAT_LMR_TRIPLET* local, const DAT_RMR_TRIPLET* remote) {
   if (!ep.ia().attributes().has_atomics()) return kNotSupported;
   FAUX_RETURN_IF_REFUSED(AdmitReliable(ep, request.flags, Argument(position + 3)));
@@ -148,8 +150,9 @@ DAT_RETURN PostSendWithInvalidate(Endpoint& ep, DAT_COUNT count, DAT_LMR_TRIPLET
 DAT_RETURN PostWrite(Endpoint& ep, DAT_COUNT count, DAT_LMR_TRIPLET* local, DAT_DTO_COOKIE cookie,
                      const DAT_RMR_TRIPLET* remote, DAT_COMPLETION_FLAGS flags) {
   FAUX_RETURN_IF_REFUSED(AdmitReliable(ep, flags, DAT_INVALID_ARG6));
-  return SubmitWrite(ep, {.kind = Request::Kind::kWrite, .cookie = cookie, .flags = flags},
-                     {.opcode = IBV_WR_RDMA_WRITE}, count, local, remote);
+  ibv_send_wr work = {.opcode = IBV_WR_RDMA_WRITE};
+  return SubmitWrite(ep, {.kind = Request::Kind::kWrite, .cookie = cookie, .flags = flags}, work,
+                     count, local, remote);
 }
 
 DAT_RETURN PostWriteWithImmediate(Endpoint& ep, DAT_COUNT count, DAT_LMR_TRIPLET* local,
@@ -215,7 +218,7 @@ DAT_RETURN PostDatagram(Endpoint& ep, DAT_COUNT count, DAT_LMR_TRIPLET* local,
   Segments segments;
   FAUX_RETURN_IF_REFUSED(Translate(ep, Purpose::kSend, count, local,
                                    ep.config().attributes().max_request_iov, segments));
-  if (segments.length() > 128U << ep.ia().info().port.active_mtu) return kTooLong;
+  if (segments.length() > MtuBytes(ep.ia().info().port.active_mtu)) return kTooLong;
   ibv_send_wr work = Message(IBV_WR_SEND, flags);
   work.wr.ud = {destination->ah, destination->qpn, transport::QueuePair::kDatagramQkey};
   return Submit(ep,

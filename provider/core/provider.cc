@@ -1,10 +1,11 @@
+#include "provider/core/provider.h"
+
 #include <pthread.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "provider/core/ia.h"
-#include "provider/core/provider.h"
 
 namespace fauxband::provider {
 namespace {
@@ -15,22 +16,22 @@ struct Registration {
 };
 
 // Taken before any provider's lock.
-std::mutex entries_mutex;
+std::mutex registrations_mutex;
 
-std::vector<Registration>& Entries();
+std::vector<Registration>& Registrations();
 
 // A child must not inherit a lock that a thread of its parent held.
 void LockAll() {
-  entries_mutex.lock();
-  for (const Registration& entry : Entries()) entry.provider->lock().lock();
+  registrations_mutex.lock();
+  for (const Registration& entry : Registrations()) entry.provider->lock().lock();
 }
 
 void UnlockAll() {
-  for (const Registration& entry : Entries()) entry.provider->lock().unlock();
-  entries_mutex.unlock();
+  for (const Registration& entry : Registrations()) entry.provider->lock().unlock();
+  registrations_mutex.unlock();
 }
 
-std::vector<Registration>& Entries() {
+std::vector<Registration>& Registrations() {
   static auto* const entries = [] {
     pthread_atfork(LockAll, UnlockAll, UnlockAll);
     return new std::vector<Registration>;
@@ -38,8 +39,8 @@ std::vector<Registration>& Entries() {
   return *entries;
 }
 
-Registration* FindEntry(const DAT_PROVIDER_INFO& wanted) {
-  for (Registration& entry : Entries()) {
+Registration* FindRegistration(const DAT_PROVIDER_INFO& wanted) {
+  for (Registration& entry : Registrations()) {
     const DAT_PROVIDER_INFO& info = entry.provider->info();
     if (std::strcmp(info.ia_name, wanted.ia_name) == 0 &&
         info.dapl_version_major == wanted.dapl_version_major &&
@@ -54,9 +55,16 @@ Registration* FindEntry(const DAT_PROVIDER_INFO& wanted) {
 }  // namespace
 
 void ProviderLock::unlock() {
-  if (deferred_.empty()) return mutex_.unlock();
-  const std::vector<std::function<void()>> work = std::exchange(deferred_, {});
+  if (!deferred_.empty()) return UnlockAndRunDeferred();
+  const transport::Idler idler = idler_;
+  idler_.function = nullptr;
   mutex_.unlock();
+  if (idler.function != nullptr) idler.function(idler.argument);
+}
+
+void ProviderLock::UnlockAndRunDeferred() {
+  const std::vector<std::function<void()>> work = std::exchange(deferred_, {});
+  unlock();
   for (const std::function<void()>& step : work) step();
 }
 
@@ -68,9 +76,10 @@ Provider::Provider(const DAT_PROVIDER_INFO& info, const DAT_PROVIDER& table)
 
 void Provider::Register(const DAT_PROVIDER_INFO& info, const char* instance_data,
                         const DAT_PROVIDER& table) {
-  std::unique_lock lock(entries_mutex);
-  Registration* entry = FindEntry(info);
-  if (entry == nullptr) entry = &Entries().emplace_back(Registration{new Provider(info, table)});
+  std::unique_lock lock(registrations_mutex);
+  Registration* entry = FindRegistration(info);
+  if (entry == nullptr)
+    entry = &Registrations().emplace_back(Registration{new Provider(info, table)});
   entry->registered = true;
   Provider& provider = *entry->provider;
   lock.unlock();
@@ -82,8 +91,8 @@ void Provider::Register(const DAT_PROVIDER_INFO& info, const char* instance_data
 }
 
 void Provider::Unregister(const DAT_PROVIDER_INFO& info) {
-  std::unique_lock lock(entries_mutex);
-  Registration* entry = FindEntry(info);
+  std::unique_lock lock(registrations_mutex);
+  Registration* entry = FindRegistration(info);
   if (entry == nullptr || !std::exchange(entry->registered, false)) return;
   const Provider& provider = *entry->provider;
   lock.unlock();
@@ -92,12 +101,12 @@ void Provider::Unregister(const DAT_PROVIDER_INFO& info) {
 
 // An open names only the IA. If entries share that name, the latest to be loaded is the best guess.
 Provider* Provider::Named(const char* name) {
-  const std::lock_guard lock(entries_mutex);
-  const auto found =
-      std::find_if(Entries().rbegin(), Entries().rend(), [name](const Registration& entry) {
+  const std::lock_guard lock(registrations_mutex);
+  const auto found = std::find_if(
+      Registrations().rbegin(), Registrations().rend(), [name](const Registration& entry) {
         return entry.registered && std::strcmp(entry.provider->info().ia_name, name) == 0;
       });
-  return found != Entries().rend() ? found->provider : nullptr;
+  return found != Registrations().rend() ? found->provider : nullptr;
 }
 
 }  // namespace fauxband::provider

@@ -10,8 +10,10 @@
 #include <string>
 #include <vector>
 
+#include "base/futex_lock.h"
 #include "provider/core/dat.h"
 #include "provider/core/handle_pool.h"
+#include "provider/transport/waiting.h"
 
 namespace fauxband::provider {
 
@@ -23,9 +25,14 @@ class ProviderLock {
   void lock() { mutex_.lock(); }
   void unlock();
   void AfterUnlock(std::function<void()> work) { deferred_.push_back(std::move(work)); }
+  // For a poll that has found nothing.
+  void IdleAfterUnlock(transport::Idler idler) { idler_ = idler; }
 
  private:
-  std::mutex mutex_;
+  [[gnu::noinline]] void UnlockAndRunDeferred();
+
+  FutexLock mutex_;
+  transport::Idler idler_ = {};
   std::vector<std::function<void()>> deferred_;
 };
 

@@ -91,22 +91,20 @@ DAT_RETURN Rmr::Bind(DAT_LMR_HANDLE lmr, const DAT_LMR_TRIPLET* range,
 DAT_RETURN Rmr::FindTarget(DAT_LMR_HANDLE handle, Window::Binding& binding) const {
   const Lmr* named = ia().Find<Lmr>(handle);
   if (named == nullptr && handle != nullptr) return BadHandle(DAT_INVALID_HANDLE_LMR);
-  const auto found = ia().index().lmrs.find(binding.range.lmr_context);
-  if (found == ia().index().lmrs.end()) return BadArgument(DAT_INVALID_ARG3);
-  Lmr& lmr = *found->second;
-  if ((named != nullptr && named != &lmr) ||
-      !lmr.Covers(binding.range.virtual_address, binding.range.segment_length)) {
+  Lmr* lmr = ia().index().lmrs.Find(binding.range.lmr_context);
+  if (lmr == nullptr || (named != nullptr && named != lmr) ||
+      !lmr->Covers(binding.range.virtual_address, binding.range.segment_length)) {
     return BadArgument(DAT_INVALID_ARG3);
   }
-  if (lmr.pz() != pz_.get()) return Error(DAT_PROTECTION_VIOLATION);
+  if (lmr->pz() != pz_.get()) return Error(DAT_PROTECTION_VIOLATION);
   const unsigned access = RemoteAccessFor(ia(), binding.privileges);
-  if ((access & IBV_ACCESS_REMOTE_READ) != 0 && !lmr.allows(DAT_MEM_PRIV_LOCAL_READ_FLAG)) {
+  if ((access & IBV_ACCESS_REMOTE_READ) != 0 && !lmr->allows(DAT_MEM_PRIV_LOCAL_READ_FLAG)) {
     return Error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_READ);
   }
-  if ((access & ~IBV_ACCESS_REMOTE_READ) != 0 && !lmr.allows(DAT_MEM_PRIV_LOCAL_WRITE_FLAG)) {
+  if ((access & ~IBV_ACCESS_REMOTE_READ) != 0 && !lmr->allows(DAT_MEM_PRIV_LOCAL_WRITE_FLAG)) {
     return Error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_WRITE);
   }
-  binding.lmr = Use(&lmr);
+  binding.lmr = Use(lmr);
   return kOk;
 }
 

@@ -21,7 +21,9 @@ constexpr std::array<Demand, 4> kDemands = {{
     {DAT_MEM_PRIV_LOCAL_WRITE_FLAG, DAT_PRIVILEGES_RDMA_READ, DAT_PROTECTION_RDMA_READ},
 }};
 
-DAT_RETURN RefuseSegment(DAT_RETURN code, const DAT_LMR_TRIPLET& triplet, const char* problem) {
+[[gnu::cold, gnu::noinline]] DAT_RETURN RefuseSegment(DAT_RETURN code,
+                                                      const DAT_LMR_TRIPLET& triplet,
+                                                      const char* problem) {
   return Because(code, absl::StrFormat("a segment has %d bytes at %#x; its lmr_context, 0x%06x, %s",
                                        triplet.segment_length, triplet.virtual_address,
                                        triplet.lmr_context, problem));
@@ -37,23 +39,21 @@ DAT_RETURN Segments::Translate(Ia& ia, const Pz* pz, Purpose purpose, DAT_COUNT 
   if (purpose == Purpose::kReadTarget && ia.info().read_needs_remote_write) {
     demand.privileges |= DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
   }
-  const auto& lmrs = ia.index().lmrs;
   for (const DAT_LMR_TRIPLET& triplet : std::span(triplets, count)) {
     if (triplet.segment_length == 0) continue;
-    const auto found = lmrs.find(triplet.lmr_context);
-    if (found == lmrs.end()) {
+    const Lmr* lmr = ia.index().lmrs.Find(triplet.lmr_context);
+    if (lmr == nullptr) {
       return RefuseSegment(Error(DAT_PRIVILEGES_VIOLATION, demand.no_right), triplet,
                            "names no LMR of this IA");
     }
-    const Lmr& lmr = *found->second;
-    if (lmr.pz() != pz) {
+    if (lmr->pz() != pz) {
       return RefuseSegment(Error(DAT_PROTECTION_VIOLATION, demand.wrong_zone), triplet,
                            "belongs to another protection zone");
     }
-    if (!lmr.Covers(triplet.virtual_address, triplet.segment_length)) {
+    if (!lmr->Covers(triplet.virtual_address, triplet.segment_length)) {
       return RefuseSegment(BadArgument(DAT_INVALID_ARG3), triplet, "does not cover all of them");
     }
-    if (!lmr.allows(demand.privileges)) {
+    if (!lmr->allows(demand.privileges)) {
       return RefuseSegment(Error(DAT_PRIVILEGES_VIOLATION, demand.no_right), triplet,
                            "lacks the privilege to write them");
     }

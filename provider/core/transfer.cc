@@ -76,10 +76,11 @@ DAT_DTO_COMPLETION_STATUS StatusOf(ibv_wc_status status) {
   }
 }
 
-DAT_EVENT DtoEvent(DAT_EP_HANDLE ep, const Operation& operation, DAT_DTO_COOKIE cookie,
-                   ibv_wc_status status, uint32_t length, uint32_t immediate = 0) {
+void DescribeTransfer(DAT_EVENT& event, DAT_EP_HANDLE ep, const Operation& operation,
+                      DAT_DTO_COOKIE cookie, ibv_wc_status status, uint32_t length,
+                      uint32_t immediate = 0) {
   const bool succeeded = status == IBV_WC_SUCCESS;
-  DAT_EVENT event = {.event_number = DAT_DTO_COMPLETION_EVENT};
+  event.event_number = DAT_DTO_COMPLETION_EVENT;
   event.event_data.dto_completion_event_data = {
       .ep_handle = ep,
       .user_cookie = cookie,
@@ -92,7 +93,6 @@ DAT_EVENT DtoEvent(DAT_EP_HANDLE ep, const Operation& operation, DAT_DTO_COOKIE 
             .status = succeeded ? DAT_OP_SUCCESS : DAT_IB_OP_ERR,
             .val = {.immed = {immediate}}});
   }
-  return event;
 }
 
 void Count(const Operation& operation, uint32_t length, EpCounters& counters) {
@@ -103,25 +103,24 @@ void Count(const Operation& operation, uint32_t length, EpCounters& counters) {
 
 }  // namespace
 
-DAT_EVENT RequestEvent(DAT_EP_HANDLE ep, const Request& request, ibv_wc_status status) {
+void DescribeRequest(DAT_EVENT& event, DAT_EP_HANDLE ep, const Request& request,
+                     ibv_wc_status status) {
   if (request.kind != Request::Kind::kBind) {
-    return DtoEvent(ep, kRequests[static_cast<int>(request.kind)], request.cookie, status,
-                    request.length);
+    return DescribeTransfer(event, ep, kRequests[static_cast<int>(request.kind)], request.cookie,
+                            status, request.length);
   }
-  return {
-      .event_number = DAT_RMR_BIND_COMPLETION_EVENT,
-      .event_data = {.rmr_completion_event_data = {request.rmr, request.cookie, StatusOf(status)}}};
+  event.event_number = DAT_RMR_BIND_COMPLETION_EVENT;
+  event.event_data.rmr_completion_event_data = {request.rmr, request.cookie, StatusOf(status)};
 }
 
-DAT_EVENT ReceiveEvent(DAT_EP_HANDLE ep, bool is_datagram, DAT_DTO_COOKIE cookie,
-                       const ibv_wc& completion) {
-  DAT_EVENT event = DtoEvent(ep, ReceiveOperation(is_datagram, completion), cookie,
-                             completion.status, completion.byte_len,
-                             Has(completion, IBV_WC_WITH_IMM) ? ntohl(completion.imm_data) : 0);
+void DescribeReceive(DAT_EVENT& event, DAT_EP_HANDLE ep, bool is_datagram, DAT_DTO_COOKIE cookie,
+                     const ibv_wc& completion) {
+  DescribeTransfer(event, ep, ReceiveOperation(is_datagram, completion), cookie, completion.status,
+                   completion.byte_len,
+                   Has(completion, IBV_WC_WITH_IMM) ? ntohl(completion.imm_data) : 0);
   if (Has(completion, IBV_WC_WITH_INV)) {
     event.event_data.dto_completion_event_data.rmr_context = completion.invalidated_rkey;
   }
-  return event;
 }
 
 void CountPost(const Request& request, EpCounters& counters) {

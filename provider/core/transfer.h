@@ -47,9 +47,11 @@ struct Receive {
   DAT_COMPLETION_FLAGS flags;
 };
 
-DAT_EVENT RequestEvent(DAT_EP_HANDLE ep, const Request& request, ibv_wc_status status);
-DAT_EVENT ReceiveEvent(DAT_EP_HANDLE ep, bool is_datagram, DAT_DTO_COOKIE cookie,
-                       const ibv_wc& completion);
+// These fill in a blank `event`.
+void DescribeRequest(DAT_EVENT& event, DAT_EP_HANDLE ep, const Request& request,
+                     ibv_wc_status status);
+void DescribeReceive(DAT_EVENT& event, DAT_EP_HANDLE ep, bool is_datagram, DAT_DTO_COOKIE cookie,
+                     const ibv_wc& completion);
 
 void CountPost(const Request& request, EpCounters& counters);
 // For a receive that succeeded.

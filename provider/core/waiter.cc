@@ -3,21 +3,44 @@
 #include "provider/core/ia.h"
 
 namespace fauxband::provider {
+namespace {
+
+// Reading the clock takes as long as a poll, and would delay the event.
+constexpr int kPollsPerClockReading = 16;
+// Polls that take this long are sharing the core, and then a sleeper gets its event sooner.
+constexpr Time kLongestSpin = std::chrono::milliseconds(2);
+
+}  // namespace
 
 Waiter::Outcome Waiter::Wait(Ia& ia, Time deadline) {
   outcome_ = Outcome::kWaiting;
-  const Time spin_end = ia.device().Now() + ia.info().spin_time;
+  const Time spin_end = ia.device().Now() + kLongestSpin;
+  int polls_left = ia.info().polls_before_sleep;
   while (is_waiting()) {
     const Time now = ia.device().Now();
-    if (now >= spin_end && now < deadline) {
+    if (now >= deadline) {
+      Spin(ia, 1);
+      if (is_waiting()) outcome_ = Outcome::kTimedOut;
+    } else if (polls_left > 0 && now < spin_end) {
+      polls_left -= Spin(ia, kPollsPerClockReading);
+    } else {
       Sleep(ia, deadline);
-      continue;
     }
-    LetOthersRun(ia);
-    if (is_waiting()) ia.dispatcher().Progress();
-    if (is_waiting() && now >= deadline) outcome_ = Outcome::kTimedOut;
   }
   return outcome_;
+}
+
+int Waiter::Spin(Ia& ia, int most) {
+  const transport::Idler idler = ia.info().idler;
+  int polls = 0;
+  for (bool time_passed = false; polls < most && !time_passed && is_waiting(); ++polls) {
+    {
+      const Unlocked unlocked(ia.provider().lock());
+      time_passed = idler.function(idler.argument);
+    }
+    if (is_waiting()) ia.dispatcher().Progress();
+  }
+  return polls;
 }
 
 void Waiter::Sleep(Ia& ia, Time deadline) {
@@ -41,12 +64,6 @@ void Waiter::Sleep(Ia& ia, Time deadline) {
 void Waiter::Wake(Outcome outcome) {
   outcome_ = outcome;
   if (std::exchange(watch_, {})) notifier_->NotifyAll();
-}
-
-void LetOthersRun(Ia& ia) {
-  const std::function<void()> idle = ia.dispatcher().idle_function();
-  const Unlocked unlocked(ia.provider().lock());
-  idle();
 }
 
 }  // namespace fauxband::provider

@@ -34,15 +34,14 @@ class Waiter {
   void Wake(Outcome outcome);
 
  private:
-  void Sleep(Ia& ia, Time deadline);
+  // Polls until woken, or until the clock is worth reading again. Says how often it did.
+  int Spin(Ia& ia, int most);
+  [[gnu::noinline]] void Sleep(Ia& ia, Time deadline);
 
   const std::shared_ptr<transport::Notifier> notifier_;
   Outcome outcome_ = Outcome::kWaiting;
   // Held while asleep.
   Use<Usable> watch_;
 };
-
-// For a poll that has found nothing. Any object may be gone afterwards.
-void LetOthersRun(Ia& ia);
 
 }  // namespace fauxband::provider

@@ -34,7 +34,7 @@ class Window {
   // Returns the previous LMR, which the adapter goes on using until the bind has completed.
   Use<Lmr> Rebind(Binding binding);
   // Kills the key, whatever state the adapter has it in.
-  void Discard();
+  [[gnu::noinline]] void Discard();
 
  private:
   Ia& ia_;

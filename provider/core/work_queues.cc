@@ -107,7 +107,9 @@ void WorkQueues::Abandon() {
 
 void WorkQueues::Release() {
   holding_ = false;
-  for (HeldEvent& event : std::exchange(held_, {})) Emit(std::move(event));
+  for (HeldEvent& held : std::exchange(held_, {})) {
+    held.evd->Post(held.event, held.notifies, std::move(held.token));
+  }
   CheckWatermarks(receives());
 }
 
@@ -137,7 +139,7 @@ void WorkQueues::DestroyQp() {
 
 void WorkQueues::ExpectIdle() { idle_watch_ = ia_.dispatcher().Watch(); }
 
-DAT_RETURN WorkQueues::Post(Request request, ibv_send_wr work, Segments& segments) {
+DAT_RETURN WorkQueues::Post(Request&& request, ibv_send_wr& work, Segments& segments) {
   work.wr_id = subscription_->WorkId(kRequest);
   work.sg_list = segments.list().data();
   work.num_sge = static_cast<int>(segments.list().size());
@@ -179,7 +181,7 @@ void WorkQueues::PostWithoutAdapter(Request request) {
 
 DAT_RETURN WorkQueues::Post(const Receive& receive, Segments& segments) {
   if (qp_ == nullptr) {
-    waiting_lists_.emplace_back(segments.list().begin(), segments.list().end());
+    PostToWaitingList(segments.list());
   } else if (const absl::Status posted = PostToQp(segments.list()); !posted.ok()) {
     return Refuse(posted, DAT_RESOURCE_TEP);
   }
@@ -194,6 +196,10 @@ absl::Status WorkQueues::PostToQp(std::span<ibv_sge> list) {
   return qp_->PostReceive({.wr_id = subscription_->WorkId(kReceive),
                            .sg_list = list.data(),
                            .num_sge = static_cast<int>(list.size())});
+}
+
+void WorkQueues::PostToWaitingList(std::span<ibv_sge> list) {
+  waiting_lists_.emplace_back(list.begin(), list.end());
 }
 
 // Each queue completes in the order of its posts.
@@ -234,10 +240,11 @@ void WorkQueues::OnFollowUp() {
 }
 
 void WorkQueues::CompleteOldest(ibv_wc_status status) {
-  Complete(requests_.Pop(), status);
-  while (!requests_.empty() && requests_.front().is_local) {
-    Complete(requests_.Pop(), status == IBV_WC_SUCCESS ? status : IBV_WC_WR_FLUSH_ERR);
-  }
+  do {
+    Complete(requests_.front(), status);
+    requests_.DropFront();
+    if (status != IBV_WC_SUCCESS) status = IBV_WC_WR_FLUSH_ERR;
+  } while (!requests_.empty() && requests_.front().is_local);
   if (idle_watch_ && requests_.empty()) subscription_->RequestFollowUp();
 }
 
@@ -246,8 +253,10 @@ void WorkQueues::Complete(const Request& request, ibv_wc_status status) {
   // The adapter may have executed a bind before it flushed it, or not.
   if (failed && request.window != nullptr) request.window->Discard();
   if (dying_ || (!failed && (request.flags & DAT_COMPLETION_SUPPRESS_FLAG) != 0)) return;
-  Emit({config_.request_evd().get(), RequestEvent(ep_.handle(), request, status),
-        failed || (request.flags & DAT_COMPLETION_UNSIGNALLED_FLAG) == 0});
+  const bool notifies = failed || (request.flags & DAT_COMPLETION_UNSIGNALLED_FLAG) == 0;
+  if (DAT_EVENT* event = Emit(config_.request_evd().get(), notifies, nullptr)) {
+    DescribeRequest(*event, ep_.handle(), request, status);
+  }
 }
 
 void WorkQueues::Complete(const Receive& receive, const ibv_wc& completion,
@@ -262,17 +271,20 @@ void WorkQueues::Complete(const Receive& receive, const ibv_wc& completion,
   // A solicited message notifies through its CQ: see CompletionLanes.
   const bool quiet = config_.receive_evd().mode() == CompletionMode::kSolicited ||
                      (receive.flags & DAT_COMPLETION_UNSIGNALLED_FLAG) != 0;
-  Emit({config_.receive_evd().get(),
-        ReceiveEvent(ep_.handle(), config_.is_datagram(), receive.cookie, completion),
-        failed || !quiet || holding_, std::move(token)});
+  const bool notifies = failed || !quiet || holding_;
+  if (DAT_EVENT* event = Emit(config_.receive_evd().get(), notifies, std::move(token))) {
+    DescribeReceive(*event, ep_.handle(), config_.is_datagram(), receive.cookie, completion);
+  }
 }
 
-void WorkQueues::Emit(HeldEvent event) {
-  if (holding_) {
-    held_.push_back(std::move(event));
-  } else if (event.evd != nullptr) {
-    event.evd->Post(event.event, event.notifies, std::move(event.token));
-  }
+DAT_EVENT* WorkQueues::Emit(Evd* evd, bool notifies, std::shared_ptr<void> token) {
+  if (evd == nullptr) return nullptr;
+  if (holding_) return Hold(*evd, notifies, std::move(token));
+  return evd->PostBlank(notifies, std::move(token));
+}
+
+DAT_EVENT* WorkQueues::Hold(Evd& evd, bool notifies, std::shared_ptr<void> token) {
+  return &held_.emplace_back(HeldEvent{&evd, {}, notifies, std::move(token)}).event;
 }
 
 void WorkQueues::Worsen(Health health) {

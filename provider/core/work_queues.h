@@ -57,7 +57,7 @@ class WorkQueues final : private Client {
   bool has_room_for_request() const { return !requests_.full(); }
   bool has_room_for_receive() const { return !receives_.full(); }
   // There must be room and, for a request, a QP. `work` lacks its id, its list and common flags.
-  DAT_RETURN Post(Request request, ibv_send_wr work, Segments& segments);
+  DAT_RETURN Post(Request&& request, ibv_send_wr& work, Segments& segments);
   // Fills in the binding's key.
   DAT_RETURN PostBind(Request request, Window::Binding& binding);
   void PostWithoutAdapter(Request request);
@@ -82,15 +82,18 @@ class WorkQueues final : private Client {
 
   absl::Status CreateQp();
   absl::Status PostToQp(std::span<ibv_sge> list);
+  [[gnu::noinline]] void PostToWaitingList(std::span<ibv_sge> list);
   void DestroyQp();
 
-  void OnCompletion(const ibv_wc& completion, uint32_t direction) override;
+  [[gnu::flatten]] void OnCompletion(const ibv_wc& completion, uint32_t direction) override;
   void OnEvent(transport::Event& event) override;
   void OnFollowUp() override;
   void CompleteOldest(ibv_wc_status status);
   void Complete(const Request& request, ibv_wc_status status);
   void Complete(const Receive& receive, const ibv_wc& completion, std::shared_ptr<void> token);
-  void Emit(HeldEvent event);
+  // The blank event to fill in, or null if there is no place for one.
+  DAT_EVENT* Emit(Evd* evd, bool notifies, std::shared_ptr<void> token);
+  [[gnu::noinline]] DAT_EVENT* Hold(Evd& evd, bool notifies, std::shared_ptr<void> token);
   void Worsen(Health health);
   void CheckWatermarks(DAT_COUNT held);
 

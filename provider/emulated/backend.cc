@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "emu/checks/checker.h"
+#include "emu/simulation.h"
 #include "provider/emulated/connections.h"
 #include "provider/emulated/context.h"
 #include "provider/emulated/resources.h"
@@ -30,7 +31,9 @@ transport::DeviceInfo Describe(emu::Emulator& emulator, emu::Adapter& adapter) {
       .has_send_with_invalidate = features.send_with_invalidate,
       .read_needs_remote_write = false,
       // A sleeper is reached through three threads.
-      .spin_time = std::chrono::microseconds(emulator.simulator() != nullptr ? 0 : 100),
+      .polls_before_sleep = emulator.simulator() != nullptr ? 0 : 2048,
+      .idler = {[](void* argument) { return static_cast<emu::Emulator*>(argument)->Idle(); },
+                &emulator},
   };
 }
 
@@ -57,7 +60,9 @@ class AttachedService final : public transport::Service {
 class Device final : public transport::Device {
  public:
   Device(emu::Emulator& emulator, emu::Adapter& adapter)
-      : context_(emulator, adapter), info_(Describe(emulator, adapter)) {
+      : simulation_(emu::Simulation::Hold(emulator)),
+        context_(emulator, adapter),
+        info_(Describe(emulator, adapter)) {
     CountAsOpen(1);
   }
 
@@ -91,10 +96,6 @@ class Device final : public transport::Device {
 
   Time Now() override { return context_.emulator().Now(); }
 
-  std::function<void()> IdleFunction() override {
-    return [emulator = &context_.emulator()] { emulator->Idle(); };
-  }
-
   std::shared_ptr<transport::Notifier> CreateNotifier() override {
     emu::Simulator* simulator = context_.emulator().simulator();
     if (simulator == nullptr) return transport::CreateRealTimeNotifier();
@@ -123,6 +124,7 @@ class Device final : public transport::Device {
     if (checker != nullptr) checker->Count(emu::Loan::kInterfaceAdapter, change);
   }
 
+  const std::shared_ptr<void> simulation_;
   Context context_;
   const transport::DeviceInfo info_;
   int subscription_ = -1;

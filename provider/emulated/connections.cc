@@ -9,9 +9,6 @@ namespace {
 
 using Kind = transport::Event::Kind;
 
-// 0.64 ms. The connection manager's own choice stalls a sender for 655 ms when a receive is late.
-constexpr uint8_t kRnrTimer = 12;
-
 class Connection final : public transport::Connection, private EventSource {
  public:
   // For a request; or with null, before Start.
@@ -108,7 +105,7 @@ class Connection final : public transport::Connection, private EventSource {
 
   absl::Status Activate() {
     FAUX_RETURN_IF_ERROR(connection_->Activate(*qp_, rnr_retries_));
-    return qp_->Modify({.min_rnr_timer = kRnrTimer}, IBV_QP_MIN_RNR_TIMER);
+    return qp_->Modify({.min_rnr_timer = transport::QueuePair::kRnrTimer}, IBV_QP_MIN_RNR_TIMER);
   }
 
   Kind Outcome(const emu::CmEvent& event) {
@@ -160,8 +157,9 @@ class Listener final : public transport::Listener, private EventSource {
     const auto call = context_.Call();
     absl::Status bound = BindBoth(port);
     // The port that was free for connections may be taken for datagrams.
-    for (int tries = 64; ErrnoOf(bound) == EADDRINUSE && port == 0 && tries > 0; --tries)
+    for (int tries = 64; ErrnoOf(bound) == EADDRINUSE && port == 0 && tries > 0; --tries) {
       bound = BindBoth(port);
+    }
     FAUX_RETURN_IF_ERROR(bound);
     for (emu::BoundPort* bound_port : {reliable_.get(), datagram_.get()}) {
       bound_port->Listen([this](emu::CmEvent event) { context_.Push(*this, std::move(event)); });

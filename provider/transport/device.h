@@ -41,8 +41,10 @@ struct DeviceInfo {
   bool has_send_with_invalidate;
   // iWARP: the buffer that a read fills must allow remote writes.
   bool read_needs_remote_write;
-  // How long polling is likely to be cheaper than going to sleep.
-  Time spin_time;
+  // How many polls are likely to be cheaper than going to sleep. A count and not a time, since
+  // both get dearer together on a slow machine.
+  int polls_before_sleep;
+  Idler idler;
 };
 
 class Device : public Resource {
@@ -65,9 +67,6 @@ class Device : public Resource {
   virtual std::optional<Event> NextEvent() = 0;
 
   virtual Time Now() = 0;
-  // A consumer polled and found nothing: let virtual time pass, or another process run. Called
-  // with no lock of the core's held, so it may overlap other calls, and the device's destruction.
-  virtual std::function<void()> IdleFunction() = 0;
   virtual std::shared_ptr<Notifier> CreateNotifier() = 0;
   // At most one for a device.
   virtual absl::StatusOr<std::unique_ptr<Service>> StartService(ServiceFunction function) = 0;

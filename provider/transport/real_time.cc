@@ -20,8 +20,7 @@ class FutexNotifier final : public Notifier {
 
   Wakeup Wait(uint32_t epoch, Time deadline) override {
     // kNever is passed as a time too: without one, SA_RESTART would resume the wait.
-    const timespec until = {.tv_sec = deadline.count() / std::nano::den,
-                            .tv_nsec = deadline.count() % std::nano::den};
+    const timespec until = ToTimespec(deadline);
     if (syscall(SYS_futex, &epoch_, FUTEX_WAIT_BITSET_PRIVATE, epoch, &until, nullptr,
                 FUTEX_BITSET_MATCH_ANY) == 0) {
       return Wakeup::kNotified;

@@ -69,6 +69,8 @@ struct WindowBinding {
 class QueuePair : public Resource {
  public:
   static constexpr uint32_t kDatagramQkey = 0x01234567;
+  // 0.64 ms. rdma_cm's own choice stalls a sender for 655 ms each time that a receive is late.
+  static constexpr uint8_t kRnrTimer = 12;
 
   virtual uint32_t number() const = 0;
 

@@ -17,6 +17,15 @@ enum class Wakeup {
   kStuck,        // In a simulation: nothing is left that could end the wait.
 };
 
+// What to call when a consumer has polled and found nothing: it lets virtual time pass, or another
+// process run. No lock of the core's is held, so it may overlap other calls, and outlive its
+// device.
+struct Idler {
+  // True if it did, so that much time may have passed.
+  bool (*function)(void* argument);
+  void* argument;
+};
+
 // Lets threads sleep until another notifies them. Thread-safe, and may outlive its device.
 class Notifier : public Resource {
  public:

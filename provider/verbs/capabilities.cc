@@ -1,6 +1,7 @@
 #include "provider/verbs/capabilities.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "provider/verbs/errors.h"
 #include "provider/verbs/handles.h"
@@ -40,6 +41,15 @@ absl::StatusOr<uint32_t> ProbeInlineData(ibv_context& context) {
   }
 }
 
+// A software driver, or the peer, may need our core. But each yield delays the next poll.
+bool YieldNowAndThen(void* /*argument*/) {
+  constexpr unsigned kPeriod = 32;
+  thread_local unsigned calls = 0;
+  if (++calls % kPeriod != 0) return false;
+  std::this_thread::yield();
+  return true;
+}
+
 }  // namespace
 
 absl::StatusOr<transport::DeviceInfo> QueryCapabilities(ibv_context& context, uint8_t port) {
@@ -61,7 +71,8 @@ absl::StatusOr<transport::DeviceInfo> QueryCapabilities(ibv_context& context, ui
       (info.limits.device_cap_flags & IBV_DEVICE_MEM_MGT_EXTENSIONS) != 0;
   info.read_needs_remote_write = iwarp;
   // About what an interrupt and two wake-ups cost.
-  info.spin_time = std::chrono::microseconds(20);
+  info.polls_before_sleep = 1024;
+  info.idler.function = YieldNowAndThen;
   return info;
 }
 

@@ -1,7 +1,5 @@
 #include "provider/verbs/device.h"
 
-#include <thread>
-
 #include "provider/transport/real_time.h"
 #include "provider/verbs/adapter.h"
 #include "provider/verbs/async_events.h"
@@ -57,8 +55,6 @@ class Device final : public transport::Device {
   }
 
   Time Now() override { return MonotonicNow(); }
-
-  std::function<void()> IdleFunction() override { return std::this_thread::yield; }
 
   std::shared_ptr<transport::Notifier> CreateNotifier() override {
     return transport::CreateRealTimeNotifier();

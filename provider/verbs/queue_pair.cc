@@ -16,9 +16,6 @@ namespace {
 
 static_assert(transport::QueuePair::kDatagramQkey == RDMA_UDP_QKEY);
 
-// 0.64 ms. rdma_cm's own choice stalls a sender for 655 ms each time that a receive is late.
-constexpr uint8_t kRnrTimer = 12;
-
 // Some drivers refuse a queue that holds nothing.
 ibv_qp_cap Usable(ibv_qp_cap capacity, bool has_srq) {
   capacity.max_send_wr = std::max(capacity.max_send_wr, 1U);
