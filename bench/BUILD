@@ -67,3 +67,22 @@ prefix(
     name = "programs",
     parts = [":install"],
 )
+
+sh_test(
+    name = "counts_test",
+    size = "medium",
+    srcs = ["counts_test.sh"],
+    data = [
+        ":programs",
+        "//:prefix",
+    ],
+    tags = ["uninstrumented"],
+)
+
+sh_test(
+    name = "report_test",
+    size = "small",
+    srcs = ["report_test.sh"],
+    data = ["report.awk"],
+    tags = ["uninstrumented"],
+)

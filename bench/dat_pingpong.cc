@@ -153,6 +153,7 @@ void Play(char* ia_name, bool waits, double seconds) {
     } else {
       player.Accept(team, qualifier);
     }
+    TakeCore(rank);
     team.Meet();
     scores[rank] = rank == 0 ? Serve(player, seconds) : Return(player);
     team.Meet();

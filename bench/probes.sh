@@ -7,7 +7,7 @@ readonly mebibyte=1048576 patience=60 idle_rule='drop nth=1000000000000'
 
 # What the stock programs repeat. The guest's emulated CPU is some fifty times slower.
 if [[ -v GUEST_DEVICE ]]; then
-  readonly round_trips=100 small_messages=2000 large_messages=16
+  readonly round_trips=60 small_messages=2000 large_messages=12
 else
   readonly round_trips=20000 small_messages=1000000 large_messages=1000
 fi
@@ -16,21 +16,26 @@ fi
 wrapper=()
 launch() { timeout --foreground --kill-after=2 "$patience" "${wrapper[@]}" "$@"; }
 
-# has_socket PORT [STATE]
+# has_socket PORT [STATE]. It starts no program, which in the guest would slow the server down.
 has_socket() {
-  grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") [0-9A-F:]+ ${2:-}" /proc/net/tcp{,6}
+  local pattern table
+  printf -v pattern ': [0-9A-F]+:%04X [0-9A-F:]+ %s' "$1" "${2:-}"
+  for table in /proc/net/tcp*; do
+    [[ ! $(<"$table") =~ $pattern ]] || return 0
+  done
+  return 1
 }
 
 # Runs the commands in `server` and `client`, with a free TCP port for the word PORT in each, and
 # prints what the client does.
 run_pair() {
-  local port pid status=0
+  local port pid status=0 listening=0A
   until port=$((20000 + RANDOM % 10000)) && ! has_socket "$port"; do :; done
   timeout --foreground --kill-after=2 "$patience" "${wrapper[@]}" "${server[@]/#PORT/$port}" >&2 &
   pid=$!
-  until has_socket "$port" 0A; do
+  until has_socket "$port" "$listening"; do
     kill -0 "$pid" || return
-    sleep 0.02
+    sleep 0.05
   done
   launch "${client[@]/#PORT/$port}" >"$scratch/client" || { status=$? && kill "$pid"; }
   wait "$pid" || status=$?
@@ -51,9 +56,9 @@ perftest() {
   run_pair | awk -v column="$1" -v factor="$2" -v size="$4" '$1 == size { print $column * factor }'
 }
 
-# The typical latency is the median. Bandwidth comes from the message rate, which has more digits.
+# The typical latency is the median, and a megabyte is 2^20 bytes.
 latency() { perftest 5 1 "$1" 8 "$round_trips"; }
-bandwidth() { perftest 5 1048.576 "$1" "$mebibyte" "$large_messages" --noPeak; }
+bandwidth() { perftest 4 1.048576e-3 "$1" "$mebibyte" "$large_messages" --noPeak; }
 
 probe_send_lat() { latency ib_send_lat; }
 probe_write_lat() { latency ib_write_lat; }

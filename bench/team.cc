@@ -1,5 +1,6 @@
 #include "bench/team.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -37,6 +38,17 @@ double Seconds(clockid_t clock) {
 void PrintFigure(const char* name, double value) {
   std::printf("%s %.9g\n", name, value);
   std::fflush(stdout);
+}
+
+void TakeCore(int index) {
+  cpu_set_t cores;
+  Need(sched_getaffinity(0, sizeof cores, &cores) == 0, "sched_getaffinity");
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
+    if (!CPU_ISSET(core, &cores) || index-- > 0) continue;
+    CPU_ZERO(&cores);
+    CPU_SET(core, &cores);
+    return Need(sched_setaffinity(0, sizeof cores, &cores) == 0, "sched_setaffinity");
+  }
 }
 
 void* MapShared(size_t size) {

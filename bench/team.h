@@ -32,6 +32,9 @@ double Seconds(clockid_t clock = CLOCK_MONOTONIC);
 // Prints one line of a program's result, which is all that goes to its standard output.
 void PrintFigure(const char* name, double value);
 
+// Keeps the calling thread on the `index`th of the cores that it may use, if there are so many.
+void TakeCore(int index);
+
 // Zeroed memory that is shared with the processes forked later, and never freed.
 void* MapShared(size_t size);
 

@@ -34,7 +34,8 @@ double ResidentBytes() {
   return resident * getpagesize();
 }
 
-// Ping-pong on new QPs, between ranks 0 and 1, 2 and 3, and so on. Further members sleep.
+// Ping-pong on new QPs, between ranks 0 and 1, 2 and 3, and so on. A single pair gets a core each.
+// Further members sleep.
 class Match {
  public:
   Match(const Team& team, int players)
@@ -50,6 +51,7 @@ class Match {
     team_.Meet();
     device.Connect(qp, addresses_[rank ^ 1]);
     VerbsPlayer player(device, qp);
+    if (scores_.size() == 2) TakeCore(rank);
     team_.Meet();
     scores_[rank] = rank % 2 == 0 ? Serve(player, seconds) : Return(player);
     team_.Meet();

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# What the benchmarks count, which does not depend on the machine or on its load.
+set -euo pipefail
+export PATH=$PWD/prefix/bin:$PWD/bench/programs/bin:$PATH TMPDIR=$TEST_TMPDIR
+
+# expect FIGURE CONDITION ARGUMENT...: the arguments are those of `fauxband run`.
+expect() {
+  echo "expecting $1 $2 of: ${*:3}"
+  timeout 120 fauxband run "${@:3}" |
+    awk -v figure="$1" '{ print } $1 == figure && $2 '"$2"' { met = 1 } END { exit !met }'
+}
+
+expect allocations '== 0' -- verbs_load pairs 1 0.1
+expect allocations '== 0' -- dat_pingpong faux0 dequeue 0.1
+expect allocations '== 0' -- dat_pingpong faux0 wait 0.1
+# A capture allocates, which shows that the count reaches into the libraries.
+expect allocations '> 0' --pcap "$TEST_TMPDIR/capture" -- verbs_load pairs 1 0.01
+
+expect qp_bytes '<= 4096' -- verbs_load objects 10000 100000
+expect messages '> 0' -- verbs_load mesh 64
