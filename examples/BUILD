@@ -1,10 +1,57 @@
-load("//bazel:cc.bzl", "faux_binary")
+load("//bazel:cc.bzl", "faux_binary", "faux_library")
 
-exports_files(["lost_wakeup.c"])
+exports_files([
+    "bazel/link_test.cc",
+    "lost_wakeup.c",
+])
 
 faux_binary(
     name = "lost_wakeup",
     srcs = ["lost_wakeup.c"],
     visibility = ["//e2e:__pkg__"],
     deps = ["@rdma_core//:ibverbs"],
+)
+
+# These have build files of their own, and ci/test-package runs them. Here they get the project's
+# warnings and linters.
+[
+    faux_binary(
+        name = "dat_" + program,
+        srcs = [
+            "dat/common.h",
+            "dat/{}.c".format(program),
+        ],
+        deps = ["//registry:libdat2"],
+    )
+    for program in [
+        "client",
+        "server",
+    ]
+]
+
+faux_binary(
+    name = "rdma_read",
+    srcs = ["dat-1.2/rdma_read.c"],
+    deps = ["//registry/dat1:libdat"],
+)
+
+faux_binary(
+    name = "rdma_write",
+    srcs = ["cmake/rdma_write.c"],
+    deps = [
+        "@rdma_core//:ibverbs",
+        "@rdma_core//:rdmacm",
+    ],
+)
+
+faux_library(
+    name = "link_test",
+    testonly = True,
+    srcs = [
+        "bazel/link.cc",
+        "bazel/link.h",
+        "bazel/link_test.cc",
+    ],
+    includes = ["bazel"],
+    deps = ["//include/fauxband:gtest"],
 )

@@ -21,6 +21,7 @@ jobs:
       matrix:
         include:
           - {name: tests, script: ci/test}
+          - {name: newer-verbs, script: ci/test-newer-verbs}
           - {name: sanitizers, script: ci/sanitize}
           - {name: linters, script: ci/lint}
           - {name: guest, script: ci/test-guest --rxe --siw}
@@ -54,3 +55,31 @@ jobs:
           key: ${{ matrix.name }}-${{ github.sha }}
           restore-keys: ${{ matrix.name }}-
       - run: ${{ matrix.script }}
+
+  # Not in a container, which could not mount the overlay.
+  package:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: ci/test-package
+      - run: ci/package
+      - uses: actions/upload-artifact@v4
+        with:
+          name: packages
+          path: dist/
+
+  action:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: ./
+      - run: make -C examples/dat check

@@ -1,0 +1,119 @@
+#!/usr/bin/env bash
+# as_user.sh STAGE PREFIX "CHECK...": uses one installation as its manual says to.
+set -euo pipefail
+stage=$1 prefix=$2
+manual=$prefix/share/doc/fauxband
+
+fail() { echo "$*" >&2 && exit 1; }
+
+# expect REGEX COMMAND...: it must succeed, and print a line that matches.
+expect() {
+  local output
+  output=$("${@:2}") || fail "$output"$'\n'"failed: ${*:2}"
+  grep -qE -- "$1" <<<"$output" || fail "$output"$'\n'"no line of \`${*:2}\` matches: $1"
+}
+
+# Prints "COMMAND OPTION" for each option that a command's help text lists.
+all_options() {
+  local command
+  for command in $(fauxband --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p'); do
+    fauxband "$command" --help | sed -n "s/^  \(-., \?\)\?\(--[a-z-]*\).*/$command \2/p"
+  done | grep -v -e --help
+}
+
+check_command() {
+  [[ $(command -v fauxband) == "$prefix/bin/fauxband" ]] || fail "another fauxband is in the PATH"
+  expect '^[1-9][0-9]* passed, 0 failed, 0 skipped$' fauxband conform
+  expect faux1 fauxband run -- ibv_devices
+  expect libdaplfaux fauxband doctor lines
+  ! ibv_devices 2>&1 | grep faux || fail "the emulator is there without fauxband run"
+  ! ldd "$prefix"/lib/fauxband/*.so.* | grep 'not found' || fail "a library is missing"
+}
+
+check_notices() {
+  expect 'Apache License' cat "$manual/LICENSE"
+  expect Abseil cat "$manual"/notices/libabsl[0-9]*
+  expect 'toml\+\+' cat "$manual"/notices/libtomlplusplus[0-9]*
+}
+
+check_manual() {
+  local command option
+  MANWIDTH=1000 man --warnings fauxband >page 2>warnings
+  [[ ! -s warnings ]] || fail "$(<warnings)"
+  all_options >options
+  while read -r command option; do
+    expect "^ +$option( |$)" sed -n "/^   $command\$/,/^   [a-z]/p" page
+    grep -qE -- "(\`|fauxband .*)$option\b" "$manual"/docs/*.md || fail "docs/ lacks $command $option"
+  done <options
+}
+
+# Prints bash's completions for the last of the words.
+complete_in_bash() {
+  # shellcheck source=/dev/null
+  source "$prefix/share/bash-completion/completions/fauxband"
+  # shellcheck disable=SC2034 # The completion reads it.
+  COMP_WORDS=(fauxband "$@") COMP_CWORD=$#
+  set +eu
+  _fauxband
+  echo "${COMPREPLY[*]}"
+}
+
+check_completion() {
+  local command option
+  touch mine.toml
+  expect '^conform$' complete_in_bash co
+  expect '^add list clear$' complete_in_bash fault ''
+  expect '^minimal mine.toml$' complete_in_bash run --check --profile m
+  expect '^all verbs none$' complete_in_bash run --preload =
+  expect '^ibv_devinfo' complete_in_bash run --seed 3 -- ibv_devin
+  all_options >options
+  while read -r command option; do
+    expect "(^| )$option( |$)" complete_in_bash "$command" --
+  done <options
+  expect '^fauxband conform $' "$stage/tests/complete.zsh" 'fauxband co'
+  expect '^fauxband run --profile=tiny $' "$stage/tests/complete.zsh" 'fauxband run --profile=ti'
+  expect ' -- ibv_devinfo $' "$stage/tests/complete.zsh" 'fauxband run --seed 3 -- ibv_devin'
+}
+
+# Each library, through pkg-config and through CMake. These programs need no `fauxband run`.
+check_libraries() {
+  cp -r "$stage/tests/consumer" .
+  make -C consumer check
+  cmake -S consumer -B consumer/build
+  cmake --build consumer/build
+  ctest --test-dir consumer/build --no-tests=error --output-on-failure
+}
+
+check_bazel_example() {
+  local bazel bazel_version stub options=()
+  # shellcheck source=/dev/null
+  source "$stage/bazel.sh"
+  # The same folder each time, so that one server does for all installations.
+  mkdir -p ~/bazel && cd ~/bazel
+  cp -r "$manual/examples/bazel/." "$stage/tests/consumer" .
+  mv consumer/BUILD.in consumer/BUILD
+  sed -i "s|\"/usr\"|\"$prefix\"|" WORKSPACE
+  # Bazel would download these.
+  for stub in "$stage"/stubs/*; do options+=("--override_repository=${stub##*/}=$stub"); done
+  ((bazel_version < 6)) || options+=(--noenable_bzlmod)
+  expect 'Executed 5 out of 5 tests: 5 tests pass' "${bazel[@]}" test "${options[@]}" \
+    --experimental_repository_disable_download --test_output=errors //...
+}
+
+check_examples() {
+  cp -r "$manual/examples" .
+  make -C examples/dat check
+  make -C examples/dat-1.2 check
+  cmake -S examples/cmake -B build
+  cmake --build build
+  ctest --test-dir build --no-tests=error --output-on-failure
+  check_bazel_example
+}
+
+cd "$(mktemp -d -p ~)"
+for check in $3; do
+  echo "fauxband: $prefix: $check" >&2
+  # Not as a condition, where errors would not end it.
+  ("check_$check") &>log &
+  wait $! || fail "$(<log)"
+done

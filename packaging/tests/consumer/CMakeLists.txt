@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.16)
+project(consumer C)
+enable_testing()
+
+find_package(Fauxband 99 QUIET)
+if(Fauxband_FOUND)
+  message(FATAL_ERROR "A version that is too old was accepted")
+endif()
+find_package(Fauxband REQUIRED)
+
+foreach(library fauxband verbs dat2 dat)
+  add_executable(${library} probe.c)
+  target_compile_definitions(${library} PRIVATE USE_${library})
+  target_link_libraries(${library} Fauxband::${library})
+  add_test(NAME ${library} COMMAND ${library})
+endforeach()
