@@ -1,2 +1,13 @@
 # A test runs the commands in this page.
 exports_files(["faults.md"])
+
+sh_test(
+    name = "excerpts_test",
+    size = "small",
+    srcs = ["excerpts_test.sh"],
+    data = glob(["*.md"]) + [
+        "//emu/channel:example_test.cc",
+        "//examples:bazel/link_test.cc",
+    ],
+    tags = ["uninstrumented"],
+)
