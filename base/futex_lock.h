@@ -1,11 +1,13 @@
 #pragma once
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstdint>
 
 namespace fauxband {
@@ -21,6 +23,17 @@ class FutexLock {
 
   void lock() {
     if (!try_lock()) Await();
+  }
+
+  bool try_lock_for(std::chrono::nanoseconds patience) {
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    ++waiters_;
+    bool is_taken = try_lock();
+    for (; !is_taken && std::chrono::steady_clock::now() < deadline; is_taken = try_lock()) {
+      sched_yield();
+    }
+    --waiters_;
+    return is_taken;
   }
 
   void unlock() {

@@ -78,6 +78,7 @@ ProgressThread::~ProgressThread() {
 
 [[gnu::noinline]] void ProgressThread::PollWithoutLease(uint64_t polls) {
   if (polls - polls_before_ >= kPollsForLease && fabric_.peers() != nullptr) {
+    polls_before_ = polls;
     lease_end_ = fabric_.Now() + kLease;
     fabric_.peers()->SetAttention(attention(), Peers::Links::kAll);
   }
@@ -146,7 +147,8 @@ void ProgressThread::TakeTurn(bool peers_are_calling) {
 void ProgressThread::ReviewLease() {
   if (!has_lease() || fabric_.Now() < lease_end_) return;
   const uint64_t polls = polls_.load(std::memory_order_relaxed);
-  lease_end_ = std::exchange(polls_before_, polls) != polls ? fabric_.Now() + kLease : kNever;
+  const bool keeps_polling = polls - std::exchange(polls_before_, polls) >= kPollsForLease;
+  lease_end_ = keeps_polling ? fabric_.Now() + kLease : kNever;
 }
 
 void ProgressThread::AskForDoorbells() {

@@ -67,7 +67,7 @@ class ProgressThread final : public Driver {
   bool stopping_ = false;
   // The thread will take a turn by then without being woken, unless polls do its work.
   Time wakes_by_ = Time::min();
-  // polls_ when the lease was last reviewed or, with no lease, when the program last armed a CQ.
+  // polls_ when the lease last began, was reviewed or ended, or the program armed a CQ.
   uint64_t polls_before_ = 0;
   // kNever while there is no lease.
   Time lease_end_ = kNever;

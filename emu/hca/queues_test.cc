@@ -97,7 +97,8 @@ TEST_F(CqTest, TimestampIsWhenTheCompletionWasAdded) {
   simulation_->RunFor(std::chrono::seconds(1));
   const auto cq = near_.Locked([this] {
     auto made = Must(CompletionQueue::Create(near_.adapter(), {.capacity = 1, .timestamps = true}));
-    EXPECT_TRUE(made->Add({}, /*solicited=*/false));
+    made->Next().wc = {};
+    EXPECT_TRUE(made->Add(/*solicited=*/false));
     return made;
   });
   simulation_->RunFor(std::chrono::seconds(1));
