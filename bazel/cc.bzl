@@ -45,34 +45,33 @@ def _as_one_unit(name, srcs, testonly):
     )
     return [unit] + [source for source in srcs if source not in sources]
 
-def faux_library(name, srcs = [], copts = [], testonly = False, **kwargs):
-    native.cc_library(
-        name = name,
-        srcs = _as_one_unit(name, srcs, testonly),
-        copts = _WARNINGS + (UNOPTIMISED if testonly else _DIRECT_CALLS) + copts,
-        linkstatic = True,
-        testonly = testonly,
-        **kwargs
-    )
+def _when_sanitized(values):
+    return select({str(Label("//bazel:sanitized")): values, "//conditions:default": []})
 
-def faux_binary(name, srcs = [], copts = [], **kwargs):
-    native.cc_binary(
-        name = name,
-        srcs = _as_one_unit(name, srcs, kwargs.get("testonly")),
-        copts = _WARNINGS + copts,
-        **kwargs
-    )
+def _compiled(name, srcs, copts, deps, testonly):
+    """The attributes that say how a target is compiled."""
+    endings = [source.split(".")[-1] for source in srcs]
+
+    # Only under a sanitizer, so that the ordinary build still finds a missing #include.
+    if "cc" in endings and "c" not in endings:
+        copts = copts + _when_sanitized(["-include", "bazel/libraries.h"])
+        deps = deps + _when_sanitized([str(Label("//bazel:libraries"))])
+    return {"copts": _WARNINGS + copts, "deps": deps, "srcs": _as_one_unit(name, srcs, testonly)}
+
+def faux_library(name, srcs = [], copts = [], deps = [], testonly = False, **kwargs):
+    copts = (UNOPTIMISED if testonly else _DIRECT_CALLS) + copts
+    kwargs.update(_compiled(name, srcs, copts, deps, testonly))
+    native.cc_library(name = name, linkstatic = True, testonly = testonly, **kwargs)
+
+def faux_binary(name, srcs = [], copts = [], deps = [], **kwargs):
+    kwargs.update(_compiled(name, srcs, copts, deps, kwargs.get("testonly")))
+    native.cc_binary(name = name, **kwargs)
 
 def faux_test(name, srcs = None, copts = [], deps = [], size = "small", **kwargs):
     """A GoogleTest program, by default from NAME.cc."""
-    native.cc_test(
-        name = name,
-        srcs = _as_one_unit(name, srcs or [name + ".cc"], testonly = True),
-        copts = _WARNINGS + UNOPTIMISED + copts,
-        deps = deps + ["@com_google_googletest//:gtest_main"],
-        size = size,
-        **kwargs
-    )
+    deps = deps + ["@com_google_googletest//:gtest_main"]
+    kwargs.update(_compiled(name, srcs or [name + ".cc"], UNOPTIMISED + copts, deps, True))
+    native.cc_test(name = name, size = size, **kwargs)
 
 def faux_shared_library(name, version_script, copts = [], deps = [], linkopts = [], **kwargs):
     """A shared library whose soname is `name` and which exports what `version_script` lists.

@@ -1,4 +1,4 @@
-// The library headers that unoptimised code finds already compiled. See cc.bzl.
+// The library headers that the sanitizers' builds and ci/lint parse once, for all sources.
 
 #include <algorithm>
 #include <chrono>
