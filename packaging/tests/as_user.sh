@@ -22,6 +22,10 @@ all_options() {
 }
 
 check_command() {
+  local list
+  for list in "$stage"/abi/*.txt; do
+    expect . find "$prefix/lib/fauxband" -name "$(basename "$list" .txt)"
+  done
   [[ $(command -v fauxband) == "$prefix/bin/fauxband" ]] || fail "another fauxband is in the PATH"
   expect '^[1-9][0-9]* passed, 0 failed, 0 skipped$' fauxband conform
   expect faux1 fauxband run -- ibv_devices
