@@ -4,12 +4,12 @@ load("//bazel:prefix.bzl", "installed_files", "prefix")
 faux_library(
     name = "pingpong",
     srcs = [
-        "allocations.cc",
-        "allocations.h",
+        "counted_calls.cc",
         "pingpong.cc",
         "team.cc",
     ],
     hdrs = [
+        "counted_calls.h",
         "pingpong.h",
         "team.h",
     ],

@@ -11,7 +11,6 @@
 #include <atomic>
 #include <cstring>
 #include <thread>
-#include <vector>
 
 #include "bench/pingpong.h"
 #include "bench/team.h"
@@ -174,8 +173,10 @@ void Copies() {
   constexpr uint32_t kChunks = kMessageSize / kChunk;
   constexpr uint32_t kStop = UINT32_MAX;
   const auto ring = Shared<std::array<char, kChunk>>(16);
-  std::vector<char> from(kMessageSize, 1);
-  std::vector<char> to(kMessageSize);
+  // Some processors copy slowly between addresses that are nearly, but not quite, pages apart.
+  alignas(4096) static std::array<char, kMessageSize> from;
+  alignas(4096) static std::array<char, kMessageSize> to;
+  from.fill(1);
   RunTwo([&](const Side& side) {
     // Each counts the chunks that it has copied in its outbox.
     uint32_t count = 0;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "bench/allocations.h"
 #include "bench/team.h"
 
 namespace fauxband::bench {
@@ -45,11 +44,11 @@ Score Serve(Player& player, double seconds) {
   uint64_t number = 0;
   RoundTrips(player, kWarmUp, number);
 
-  const uint64_t allocations = Allocations();
+  const CallCounts before = CallsSince();
   const double start = Seconds();
   Score score = {.sent = TimeRoundTrips(player, seconds, one_way)};
   score.seconds = Seconds() - start;
-  score.allocations = Allocations() - allocations;
+  score.calls = CallsSince(before);
   player.Send(kFinished);
   player.Receive();
 
@@ -61,12 +60,12 @@ Score Serve(Player& player, double seconds) {
 
 Score Return(Player& player) {
   for (uint64_t i = 0; i < kWarmUp; ++i) player.Send(player.Receive());
-  const uint64_t allocations = Allocations();
+  const CallCounts before = CallsSince();
   Score score = {};
   for (uint64_t message; (message = player.Receive()) != kFinished; ++score.sent) {
     player.Send(message);
   }
-  score.allocations = Allocations() - allocations;
+  score.calls = CallsSince(before);
   player.Send(kFinished);
   return score;
 }
@@ -74,16 +73,19 @@ Score Return(Player& player) {
 void PrintScores(std::span<const Score> scores) {
   double messages = 0;
   double allocations = 0;
+  double yields = 0;
   double seconds = 0;
   for (const Score& score : scores) {
     messages += static_cast<double>(score.sent);
-    allocations += static_cast<double>(score.allocations);
+    allocations += static_cast<double>(score.calls.allocations);
+    yields += static_cast<double>(score.calls.yields);
     seconds = std::max(seconds, score.seconds);
   }
   PrintFigure("latency", scores.front().one_way_seconds * 1e6);
   PrintFigure("messages", messages);
   PrintFigure("rate", messages / seconds / 1e6);
   PrintFigure("allocations", allocations / messages);
+  PrintFigure("yields", yields / messages);
 }
 
 }  // namespace fauxband::bench

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include "bench/counted_calls.h"
+
 namespace fauxband::bench {
 
 // One end of a connection. Every send is signalled, and has a receive waiting for it.
@@ -20,7 +22,7 @@ class Player {
 // What one end saw after warming up.
 struct Score {
   uint64_t sent;
-  uint64_t allocations;
+  CallCounts calls;
   // The rest is known only to the end that serves.
   double seconds;
   // Half a round trip: the median of batches, so a time slice lost to another program is left out.
@@ -33,7 +35,7 @@ Score Serve(Player& player, double seconds);
 Score Return(Player& player);
 
 // Prints `latency` in microseconds (of the first), `messages`, their `rate` in millions a second,
-// and `allocations` for each.
+// and `allocations` and `yields` for each.
 void PrintScores(std::span<const Score> scores);
 
 }  // namespace fauxband::bench

@@ -147,7 +147,8 @@ probe_reference_wait() { on_rxe rxe-cma wait; }
 system_calls() {
   local seconds
   for seconds in 0.01 1; do
-    emulated -- strace -f -c -U calls,name -o /dev/stdout "$@" "$seconds" | cat || return
+    emulated -- strace -f --seccomp-bpf -e 'trace=!sched_yield' -c -U calls,name -o /dev/stdout \
+      "$@" "$seconds" | cat || return
   done | awk '
     $1 == "messages" { messages = $2 - messages }
     $2 == "total" { calls = $1 - calls }

@@ -1,4 +1,7 @@
-#include "bench/allocations.h"
+#include "bench/counted_calls.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -7,6 +10,7 @@
 namespace {
 
 std::atomic<uint64_t> allocations;
+std::atomic<uint64_t> yields;
 
 void* Counted(void* memory) {
   allocations.fetch_add(1, std::memory_order_relaxed);
@@ -15,7 +19,9 @@ void* Counted(void* memory) {
 
 }  // namespace
 
-uint64_t fauxband::bench::Allocations() { return allocations; }
+fauxband::bench::CallCounts fauxband::bench::CallsSince(const CallCounts& earlier) {
+  return {allocations - earlier.allocations, yields - earlier.yields};
+}
 
 extern "C" {
 
@@ -37,6 +43,11 @@ void* aligned_alloc(size_t alignment, size_t size) noexcept {
 int posix_memalign(void** memory, size_t alignment, size_t size) noexcept {
   *memory = aligned_alloc(alignment, size);
   return *memory == nullptr ? ENOMEM : 0;
+}
+
+int sched_yield() noexcept {
+  yields.fetch_add(1, std::memory_order_relaxed);
+  return static_cast<int>(syscall(SYS_sched_yield));
 }
 
 }  // extern "C"
