@@ -8,6 +8,7 @@ faux_library(
         "channel.cc",
         "devices.cc",
         "id.cc",
+        "id_address.cc",
         "id_calls.cc",
         "id_connection.cc",
         "id_multicast.cc",

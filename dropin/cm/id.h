@@ -1,5 +1,5 @@
-// An rdma_cm_id. id.cc has its life and its addresses, id_connection.cc its connection, and
-// id_multicast.cc its groups. resources.cc makes its QP, CQs and SRQ.
+// An rdma_cm_id. id.cc has its life and its events, id_address.cc its addresses, id_connection.cc
+// its connection, and id_multicast.cc its groups. resources.cc makes its QP, CQs and SRQ.
 //
 // The emulator's lock guards the private members. Public functions take it, unless they say not.
 
