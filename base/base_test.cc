@@ -2,10 +2,12 @@
 
 #include <memory>
 
+#include "base/file.h"
 #include "base/os.h"
 #include "base/ring.h"
 #include "base/socket_address.h"
 #include "base/status_matchers.h"
+#include "base/text.h"
 #include "base/use.h"
 
 namespace fauxband {
@@ -16,6 +18,20 @@ TEST(StatusTest, KeepsErrnosThatShareAStatusCode) {
   EXPECT_EQ(ErrnoOf(ErrnoError(EINVAL, "b")), EINVAL);
   EXPECT_EQ(ErrnoOf(absl::OkStatus()), 0);
   EXPECT_FALSE(ErrnoError(0, "no errno was set").ok());
+}
+
+TEST(TextTest, LinesEndAsOnAnySystem) {
+  EXPECT_THAT(SplitLines("a\r\n\r\nb\r\xef\xbb\xbf"
+                         "c\nd"),
+              testing::ElementsAre("a", "", "b", "c", "d"));
+}
+
+TEST(FileTest, AMemoryFileIsWrittenAtItsEnd) {
+  const UniqueFd file = Must(MemoryFile("one"));
+  lseek(file.get(), 0, SEEK_SET);
+  ASSERT_TRUE(WriteAll(file.get(), " two"));
+  EXPECT_EQ(ReadPart(file.get(), 2, 100), "e two");
+  EXPECT_EQ(ReadPart(file.get(), 7, 1), "");
 }
 
 TEST(RingTest, KeepsOrderAcrossWrapResizeAndErase) {
