@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,16 +22,38 @@ static void* LoadImplementation(void) {
   return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
+// The calls that a program can start with, and how each of them fails.
+static const struct {
+  const char* name;
+  Word failure;
+} kFirstCalls[] = {
+    {"ibv_get_device_list", 0},   {"rdma_get_devices", 0},      {"rdma_create_event_channel", 0},
+    {"rdma_create_id", (Word)-1}, {"rdma_create_ep", (Word)-1}, {"rdma_getaddrinfo", (Word)-1},
+    {"ibv_fork_init", EMFILE},
+};
+
 Call FauxbandFind(const char* name) {
   const int saved_errno = errno;
   void* const library = LoadImplementation();
   void* const call = library ? dlsym(library, name) : NULL;
-  if (!call) {
-    fprintf(stderr, "fauxband: %s: the installation is incomplete: %s\n", name, dlerror());
-    _exit(127);
-  }
   errno = saved_errno;
   return (Call)call;
+}
+
+Word FauxbandFail(const char* name) {
+  const char* const reason = dlerror();
+  const int probe = open("/", O_PATH | O_CLOEXEC);
+  const int error = probe < 0 ? errno : 0;
+  const int lacks_descriptors = error == EMFILE || error == ENFILE;
+  fprintf(stderr, "fauxband: %s: %s: %s\n", name,
+          lacks_descriptors ? "cannot load the emulator" : "the installation is incomplete",
+          reason);
+  for (size_t i = 0; lacks_descriptors && i < sizeof kFirstCalls / sizeof *kFirstCalls; ++i) {
+    if (strcmp(name, kFirstCalls[i].name) != 0) continue;
+    errno = error;
+    return kFirstCalls[i].failure;
+  }
+  _exit(127);
 }
 
 // AddressSanitizer refuses to start behind a preloaded library, lest that replace malloc. This one

@@ -14,12 +14,15 @@ typedef uint64_t Word;
 typedef Word (*Call)(Word, Word, Word, Word, Word, Word);
 _Static_assert(sizeof(void*) == sizeof(Word), "the fronts need a 64-bit machine");
 
-// Ends the process, as the loader would, if the installation is broken.
+// Null if the implementation cannot be loaded.
 Call FauxbandFind(const char* name);
+// Follows that, and says why. For lack of a descriptor the call fails, and may be made again. A
+// broken installation ends the process, as it would in the loader.
+Word FauxbandFail(const char* name);
 
-#define FORWARD(name)                                         \
-  Word name(Word a, Word b, Word c, Word d, Word e, Word f) { \
-    static _Atomic Call target;                               \
-    if (!target) target = FauxbandFind(#name);                \
-    return target(a, b, c, d, e, f);                          \
+#define FORWARD(name)                                               \
+  Word name(Word a, Word b, Word c, Word d, Word e, Word f) {       \
+    static _Atomic Call target;                                     \
+    if (!target) target = FauxbandFind(#name);                      \
+    return target ? target(a, b, c, d, e, f) : FauxbandFail(#name); \
   }
