@@ -12,13 +12,20 @@
 
 namespace fauxband {
 
+// Null unless the program runs under ThreadSanitizer, which sees our calls of memcpy but not our
+// atomics, and so must be told of the lock.
+[[gnu::weak]] void SanitizerAcquire(void* lock) asm("__tsan_acquire");
+[[gnu::weak]] void SanitizerRelease(void* lock) asm("__tsan_release");
+
 // A mutex for the data path. Unlike std::mutex it is one instruction to take and one to release,
 // and its holder can tell that it keeps another thread waiting.
 class FutexLock {
  public:
   bool try_lock() {
     State expected = kFree;
-    return state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire);
+    if (!state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire)) return false;
+    if (SanitizerAcquire != nullptr) SanitizerAcquire(this);
+    return true;
   }
 
   void lock() {
@@ -37,6 +44,7 @@ class FutexLock {
   }
 
   void unlock() {
+    if (SanitizerRelease != nullptr) SanitizerRelease(this);
     if (state_.exchange(kFree, std::memory_order_release) == kSleptOn) Futex(FUTEX_WAKE_PRIVATE, 1);
   }
 
@@ -51,6 +59,7 @@ class FutexLock {
       Futex(FUTEX_WAIT_PRIVATE, kSleptOn);
     }
     waiters_.fetch_sub(1, std::memory_order_relaxed);
+    if (SanitizerAcquire != nullptr) SanitizerAcquire(this);
   }
 
   [[gnu::noinline]] void Futex(int operation, uint32_t value) {

@@ -71,6 +71,7 @@ void Peers::Withdraw(const Lender& either) {
 }
 
 bool Peers::HasOpenReferences() {
+  // Withdrawing nobody's only forgets the links that have been read.
   Withdraw({});
   return !borrowers_.empty();
 }
