@@ -95,6 +95,16 @@ TEST_F(CommandTest, RunNamesTheDevicesInAPrivateFolder) {
   EXPECT_THAT(output, HasSubstr("mode=700"));
 }
 
+TEST_F(CommandTest, RunWithoutTmpdirPrefersMemoryAndCleansUp) {
+  const fs::path fabric =
+      OutputOf(Words{"env", "-u", "TMPDIR"} + RunScript(R"(printf %s "$FAUXBAND_FABRIC")"));
+  std::error_code missing;
+  const bool has_room =
+      access("/dev/shm", W_OK) == 0 && fs::space("/dev/shm", missing).available >= 16 << 20;
+  EXPECT_EQ(fabric.parent_path().parent_path(), has_room ? "/dev/shm" : "/tmp");
+  EXPECT_FALSE(fs::exists(fabric.parent_path()));
+}
+
 TEST_F(CommandTest, RunKeepsTheUsersDatConfAndLibraryPath) {
   EXPECT_EQ(OutputOf(Words{"env", "DAT_OVERRIDE=mine", "LD_LIBRARY_PATH=/theirs"} +
                      RunScript(R"(echo "$DAT_OVERRIDE $LD_LIBRARY_PATH")")),

@@ -88,7 +88,7 @@ std::optional<int> Outcome::signal() const {
 }
 
 absl::Status PrepareNamedFabric(const std::string& folder) {
-  const absl::Status status = OpenPrivateFolder(folder).status();
+  absl::Status status = OpenPrivateFolder(folder).status();
   if (status.ok()) return status;
   return ErrnoError(ErrnoOf(status), "%s cannot hold a fabric: %s", folder, status.message());
 }

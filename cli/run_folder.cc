@@ -3,11 +3,14 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string_view>
+
+#include "base/environment.h"
 
 namespace fauxband::cli {
 namespace {
@@ -21,15 +24,51 @@ UniqueFd OpenFolder(const std::string& path) {
   return UniqueFd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
+// dat.conf comes first and goes last. So wherever a run is killed, its folder either holds that
+// file or is empty, which tells it from a folder of the user's with a similar name.
+void RemoveRunFolder(const fs::path& path) {
+  std::error_code ignored;
+  for (fs::directory_iterator entry(path, ignored), end; entry != end; entry.increment(ignored)) {
+    if (entry->path().filename() != "dat.conf") fs::remove_all(*entry, ignored);
+  }
+  fs::remove_all(path, ignored);
+}
+
 void RemoveIfAbandoned(const fs::path& path) {
   const UniqueFd folder = OpenFolder(path);
   struct stat status = {};
-  // A run locks its folder before it writes dat.conf, so one that is just starting is safe.
-  if (folder.valid() && fstat(folder.get(), &status) == 0 && status.st_uid == geteuid() &&
-      faccessat(folder.get(), "dat.conf", F_OK, 0) == 0 &&
-      flock(folder.get(), LOCK_EX | LOCK_NB) == 0) {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
+  if (!folder.valid() || fstat(folder.get(), &status) != 0 || status.st_uid != geteuid() ||
+      flock(folder.get(), LOCK_EX | LOCK_NB) != 0) {
+    return;
+  }
+  if (faccessat(folder.get(), "dat.conf", F_OK, 0) == 0) return RemoveRunFolder(path);
+  rmdir(path.c_str());
+}
+
+// In memory if there is room, since on a disk the sysfs tree takes longer than the rest of a start.
+std::string ChooseParent() {
+  constexpr const char* kInMemory = "/dev/shm";
+  constexpr uint64_t kAmpleRoom = 16 << 20;
+  if (std::string chosen = Variable("TMPDIR"); !chosen.empty()) return chosen;
+  struct statvfs room = {};
+  const bool usable = access(kInMemory, W_OK | X_OK) == 0 && statvfs(kInMemory, &room) == 0 &&
+                      room.f_bavail * room.f_frsize >= kAmpleRoom;
+  return usable ? kInMemory : "/tmp";
+}
+
+// Makes a folder in `parent`, sets `path` to it, and gives the lock that keeps sweeps away.
+absl::StatusOr<UniqueFd> MakeLockedFolder(const fs::path& parent, std::string& path) {
+  for (;;) {
+    path = parent / kPattern;
+    if (mkdtemp(path.data()) == nullptr) {
+      return LastSystemError("cannot make a folder in " + parent.string() + " (TMPDIR)");
+    }
+    UniqueFd folder = OpenFolder(path);
+    // Where the file system has no locks, no sweep can take one either.
+    if (folder.valid()) flock(folder.get(), LOCK_SH);
+    if (folder.valid() && access(path.c_str(), F_OK) == 0) return folder;
+    // Otherwise another run has swept it away before we could lock it.
+    if (errno != ENOENT) return LastSystemError(path);
   }
 }
 
@@ -44,32 +83,22 @@ void Sweep(const fs::path& parent) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RunFolder>> RunFolder::Create(const std::string& dat_conf) {
-  const char* variable = std::getenv("TMPDIR");
   std::error_code error;
-  const fs::path parent =
-      fs::absolute(variable != nullptr && *variable != '\0' ? variable : "/tmp", error);
+  const fs::path parent = fs::absolute(ChooseParent(), error);
   if (error) return ErrnoError(error.value(), "TMPDIR: %s", error.message());
   Sweep(parent);
 
-  std::string path = parent / kPattern;
-  if (mkdtemp(path.data()) == nullptr) {
-    return LastSystemError("cannot make a folder in " + parent.string() + " (TMPDIR)");
-  }
+  std::string path;
+  FAUX_ASSIGN_OR_RETURN(UniqueFd lock, MakeLockedFolder(parent, path));
   std::unique_ptr<RunFolder> folder(new RunFolder(path));
-  folder->lock_ = OpenFolder(path);
-  if (!folder->lock_.valid()) return LastSystemError(path);
-  // Where the file system has no locks, no sweep can take one either.
-  flock(folder->lock_.get(), LOCK_SH);
-  if (mkdir(folder->fabric().c_str(), S_IRWXU) != 0) return LastSystemError(folder->fabric());
+  folder->lock_ = std::move(lock);
   if (!(std::ofstream(folder->dat_conf()) << dat_conf << std::flush)) {
     return LastSystemError(folder->dat_conf());
   }
+  if (mkdir(folder->fabric().c_str(), S_IRWXU) != 0) return LastSystemError(folder->fabric());
   return folder;
 }
 
-RunFolder::~RunFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
+RunFolder::~RunFolder() { RemoveRunFolder(path_); }
 
 }  // namespace fauxband::cli

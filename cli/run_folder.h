@@ -12,7 +12,8 @@ namespace fauxband::cli {
 
 class RunFolder {
  public:
-  // Makes one in $TMPDIR, and removes those that killed runs of this user left there.
+  // Makes one in $TMPDIR, or else /dev/shm or /tmp, and removes those that killed runs of this user
+  // left there.
   static absl::StatusOr<std::unique_ptr<RunFolder>> Create(const std::string& dat_conf);
 
   RunFolder(const RunFolder&) = delete;
