@@ -53,7 +53,13 @@ perftest() {
     server=(fauxband run --fabric "$scratch/fabric" -- "${server[@]}" -d faux0)
   fi
   client=("${server[@]}" 127.0.0.1)
-  run_pair | awk -v column="$1" -v factor="$2" -v size="$4" '$1 == size { print $column * factor }'
+  # When it fails to calibrate its clock, as it may in the guest, it succeeds and prints 0 or inf.
+  for _ in 1 2 3; do
+    run_pair >"$scratch/figures" || return
+    awk -v column="$1" -v factor="$2" -v size="$4" '
+      $1 == size && $column ~ /^[0-9.]+$/ && $column > 0 { print $column * factor; found = 1 }
+      END { exit !found }' "$scratch/figures" && return
+  done
 }
 
 # The typical latency is the median, and a megabyte is 2^20 bytes.
