@@ -72,6 +72,7 @@ faux_library(
     hdrs = ["dat_conf.h"],
     visibility = [
         "//cli:__subpackages__",
+        "//fuzz:__pkg__",
         "//registry:__subpackages__",
     ],
     deps = [

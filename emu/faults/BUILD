@@ -18,6 +18,7 @@ faux_library(
     visibility = [
         "//cli:__pkg__",
         "//emu:__subpackages__",
+        "//fuzz:__pkg__",
     ],
     deps = [
         "//base:completion_status",

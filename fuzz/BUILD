@@ -1,0 +1,20 @@
+load("//bazel:cc.bzl", "faux_test")
+
+# ci/fuzz builds the same sources with clang and libFuzzer.
+faux_test(
+    name = "seeds_test",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    data = glob(["seeds/**"]),
+    deps = [
+        "//base:os",
+        "//emu/fabric",
+        "//emu/faults:rules",
+        "//emu/profile:import",
+        "//emu/profile:load",
+        "//registry:dat_conf",
+        "@com_google_absl//absl/strings",
+    ],
+)
