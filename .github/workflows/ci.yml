@@ -23,6 +23,7 @@ jobs:
           - {name: tests, script: ci/test}
           - {name: newer-verbs, script: ci/test-newer-verbs}
           - {name: sanitizers, script: ci/sanitize}
+          - {name: fuzzers, script: ci/fuzz}
           - {name: linters, script: ci/lint}
           - {name: guest, script: ci/test-guest --rxe --siw}
     runs-on: ubuntu-24.04
