@@ -15,7 +15,7 @@ TEST(Seeds, BreakNoPromise) {
     const std::filesystem::directory_iterator seeds("fuzz/seeds/" + std::string(target.name));
     EXPECT_NE(seeds, end(seeds)) << target.name;
     for (const std::filesystem::path& seed : seeds) {
-      std::cout << seed << std::endl;
+      std::cout << seed << '\n' << std::flush;
       target.run(ReadSmallFile(seed, 1 << 20).value());
     }
   }
