@@ -131,6 +131,7 @@ TEST_F(Limits, AFabricEndsAt510ProcessesAndADeathMakesRoom) {
       kill(members.back(), SIGKILL);
       waitpid(members.back(), nullptr, 0);
       members.pop_back();
+      Actor::RenewPatience();
     };
     while (members.size() < 510) {
       const pid_t member = fork();
@@ -141,6 +142,7 @@ TEST_F(Limits, AFabricEndsAt510ProcessesAndADeathMakesRoom) {
         _exit(pause());
       }
       members.push_back(member);
+      Actor::RenewPatience();
     }
     ASSERT_TRUE(Eventually([&] { return *joined == 510; })) << *joined;
     EXPECT_EQ(ibv_get_device_list(nullptr), nullptr);
