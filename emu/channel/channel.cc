@@ -32,7 +32,7 @@ absl::Status Channel::Allocate(ibv_qp_type type, const ChannelSpec& spec,
              .signal_all = spec.signal_all,
              .on_event = events_.Recorder(),
              .number = number});
-  };
+  };  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): std::function frees the recorder.
   FAUX_ASSIGN_OR_RETURN(qp_, device_.Make<QueuePair>(create, spec_));
   return absl::OkStatus();
 }

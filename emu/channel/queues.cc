@@ -11,7 +11,7 @@ absl::StatusOr<Completions> Completions::Create(const Device& device, int capaci
                                    {.capacity = capacity,
                                     .on_completion = [count = made.notifications_] { ++*count; },
                                     .on_event = made.events_.Recorder()});
-  };
+  };  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): std::function frees the recorder.
   FAUX_ASSIGN_OR_RETURN(made.queue_, device.Make<CompletionQueue>(create));
   return made;
 }
@@ -70,7 +70,7 @@ absl::StatusOr<SharedReceives> SharedReceives::Create(const Device& device, uint
   SharedReceives made(device);
   const auto create = [&](ProtectionDomain& pd) {
     return SharedReceiveQueue::Create(pd, {depth, max_segments, made.events_.Recorder()});
-  };
+  };  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): std::function frees the recorder.
   FAUX_ASSIGN_OR_RETURN(made.queue_, device.Make<SharedReceiveQueue>(create));
   return made;
 }
