@@ -37,7 +37,6 @@ absl::Status Emulator::StartDiagnostics(const Settings& settings, bool simulated
 Emulator::~Emulator() {
   driver_.reset();
   if (diagnostics_ != nullptr) diagnostics_->Finish();
-  if (fabric_ != nullptr && fabric_->peers() != nullptr) fabric_->peers()->folder().Leave();
 }
 
 std::deque<Adapter>& Emulator::adapters() { return fabric_->node().adapters(); }

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -51,9 +52,14 @@ bool PeerMemory::Read(const Reference& reference, std::span<std::byte> body,
 
 OpenReferences::OpenReferences(uint64_t first_generation, std::atomic<uint64_t>& shared_generation,
                                size_t capacity)
-    : generation_(first_generation), shared_generation_(shared_generation) {
+    : process_(getpid()), generation_(first_generation), shared_generation_(shared_generation) {
   shared_generation_ = first_generation;
   open_.reserve(capacity);
+}
+
+// A forked child shares the queue, but the references are its parent's.
+OpenReferences::~OpenReferences() {
+  if (getpid() == process_) VoidAll();
 }
 
 Reference OpenReferences::Open(const std::byte* memory, const Lender& lender, uint64_t end) {

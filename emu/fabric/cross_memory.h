@@ -38,7 +38,7 @@ class OpenReferences {
                  size_t capacity);
   OpenReferences(const OpenReferences&) = delete;
   OpenReferences& operator=(const OpenReferences&) = delete;
-  ~OpenReferences() { VoidAll(); }
+  ~OpenReferences();
 
   // `end` is where its frame ends in the queue.
   Reference Open(const std::byte* memory, const Lender& lender, uint64_t end);
@@ -54,6 +54,7 @@ class OpenReferences {
     uint64_t end;
   };
 
+  const pid_t process_;
   std::atomic<uint64_t> generation_;
   std::atomic<uint64_t>& shared_generation_;
   std::vector<Entry> open_;

@@ -14,6 +14,8 @@ constexpr unsigned kPollsForLease = 32;
 constexpr Time kLease = milliseconds(1);
 // This many polls in one lease serve the timers and every link, and leave the thread nothing to do.
 constexpr unsigned kPollsForRest = 1024;
+// A poll that is busy copying counts as the empty ones that it could have made meanwhile.
+constexpr unsigned kBytesPerPoll = 256;
 // A call does this many rounds of its own traffic, a few megabytes, and leaves the rest.
 constexpr int kRoundsPerCall = 16;
 // Longer than an answer from a running peer takes. After that it may need our core.
@@ -67,16 +69,19 @@ ProgressThread::~ProgressThread() {
 }
 
 [[gnu::flatten]] void ProgressThread::BeforePoll() {
-  const uint64_t polls = polls_.load(std::memory_order_relaxed) + 1;
-  polls_.store(polls, std::memory_order_relaxed);
+  const uint64_t bytes = fabric_.traffic().bytes();
   if (has_lease()) {
     fabric_.Sip();
   } else {
-    PollWithoutLease(polls);
+    PollWithoutLease();
   }
+  const uint64_t worth =
+      1 + (has_lease() ? (fabric_.traffic().bytes() - bytes) / kBytesPerPoll : 0);
+  polls_.store(polls_.load(std::memory_order_relaxed) + worth, std::memory_order_relaxed);
 }
 
-[[gnu::noinline]] void ProgressThread::PollWithoutLease(uint64_t polls) {
+[[gnu::noinline]] void ProgressThread::PollWithoutLease() {
+  const uint64_t polls = polls_.load(std::memory_order_relaxed);
   if (polls - polls_before_ >= kPollsForLease && fabric_.peers() != nullptr) {
     polls_before_ = polls;
     lease_end_ = fabric_.Now() + kLease;

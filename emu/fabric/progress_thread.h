@@ -40,7 +40,7 @@ class ProgressThread final : public Driver {
       : fabric_(fabric), mutex_(mutex), alarm_(std::move(alarm)) {}
 
   void HandOver();
-  void PollWithoutLease(uint64_t polls);
+  void PollWithoutLease();
   void Run();
   void Sleep(std::span<pollfd> watched, Time deadline, bool may_rest) const;
   void TakeTurn(bool peers_are_calling);

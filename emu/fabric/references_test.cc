@@ -7,6 +7,7 @@
 #include <random>
 
 #include "emu/fabric/fixture_test.h"
+#include "emu/fabric/queue_mapping.h"
 
 namespace fauxband::emu {
 namespace {
@@ -24,10 +25,13 @@ class ReferenceTest : public SharedFabricTest {
   }
 
   // Returns with a_ paused, once b_ has answered.
-  void PostAndAwaitAnswer(const std::vector<Work>& works, std::optional<Pause>& pause) {
+  void PostAndAwaitAnswer(
+      const std::vector<Work>& works, std::optional<Pause>& pause,
+      const std::function<void()>& post_first = [] {}) {
     const uint32_t before = b_.channel.Query().rq_psn;
     {
       const Pause responder(*b_.emulator);
+      post_first();
       for (const Work& work : works) ASSERT_OK(a_.channel.Post(work));
       pause.emplace(*a_.emulator);
     }
@@ -130,6 +134,51 @@ TEST_F(ReferenceTest, FlushGivesTheBufferBackAndCostsOtherQpsNoRetry) {
   EXPECT_EQ(NextStatus(a_.channel.sends()), IBV_WC_SUCCESS);
   EXPECT_TRUE(b_.buffer.Text(0, kSize) == Pattern(kSize));
   EXPECT_TRUE(IsBlank(target));
+}
+
+// RC-2
+TEST_F(ReferenceTest, WorkBehindAReadThatIsAskedForAgainCostsNoRetry) {
+  auto other = Must(ConnectedChannel::Create(a_.device));
+  auto its_peer = Must(b_.channel.Clone());
+  ASSERT_OK(other.Connect(its_peer));
+  std::optional<Buffer> withdrawn = Must(Buffer::Create(b_.device, kSize));
+  const Buffer scratch = Must(Buffer::Create(a_.device, kSize));
+  const Work write = Work::Write({scratch.Part(0, 8)}, b_.buffer.At(kSize - 8));
+  const Work read = Work::Read({a_.buffer.All()}, b_.buffer.At());
+  std::optional<Pause> requester;
+  PostAndAwaitAnswer({read, write, write}, requester,
+                     [&] { ASSERT_OK(other.Post(Work::Read({scratch.All()}, withdrawn->At()))); });
+  withdrawn.reset();
+  requester.reset();
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(NextStatus(a_.channel.sends()), IBV_WC_SUCCESS);
+}
+
+// RC-3
+TEST_F(ReferenceTest, SendIsAcknowledgedThoughTheReadBehindItFindsNoRoom) {
+  auto other = Must(ConnectedChannel::Create(a_.device));
+  auto its_peer = Must(b_.channel.Clone());
+  ASSERT_OK(other.Connect(its_peer));
+  ASSERT_OK(b_.channel.PostReceive({}));
+  std::optional<Pause> requester;
+  PostAndAwaitAnswer({Work::Send({}), Work::Read({a_.buffer.Part(0, 8)}, b_.buffer.At())},
+                     requester, [&] {
+                       for (int i = 0; i < 5; ++i)
+                         ASSERT_OK(other.Post(Work::Read({a_.buffer.All()}, b_.buffer.At())));
+                     });
+  ASSERT_EQ(NextStatus(b_.channel.receives()), IBV_WC_SUCCESS);
+  ASSERT_OK(b_.channel.Close());
+  requester.reset();
+  EXPECT_EQ(NextStatus(a_.channel.sends()), IBV_WC_SUCCESS);
+}
+
+TEST(OpenReferencesTest, OutliveAForkedChildsCopy) {
+  const UniqueFd file = Must(CreateQueueFile());
+  const QueueMapping queue = Must(MapQueueFile(file.get()));
+  std::optional<OpenReferences> references(std::in_place, 7, queue->generation, 1);
+  EXPECT_EQ(Child([&](const Line& /*parent*/) { references.reset(); }).Wait(), 0);
+  EXPECT_EQ(queue->generation, 7);
+  references.reset();
+  EXPECT_NE(queue->generation, 7);
 }
 
 // RC-5, QP-7

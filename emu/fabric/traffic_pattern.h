@@ -20,6 +20,7 @@ class TrafficPattern {
   }
 
   void NoteReceived(const Header& header) {
+    bytes_ += header.payload_size;
     if (!IsRequest(header.opcode)) return;
     run_ = std::clamp(run_ - 1, -kStream, -1);
     if (!IsOneSided(header)) return;
@@ -33,6 +34,7 @@ class TrafficPattern {
   }
 
   // Counts of what has arrived.
+  uint64_t bytes() const { return bytes_; }
   uint64_t requests() const { return requests_; }
   const uint64_t& writes() const { return writes_; }
   // Those requests, and the frames of data that have left.
@@ -56,6 +58,7 @@ class TrafficPattern {
 
   // Frames sent in a row or, if negative, received.
   int run_ = 0;
+  uint64_t bytes_ = 0;
   uint64_t requests_ = 0;
   uint64_t writes_ = 0;
   uint64_t moves_ = 0;

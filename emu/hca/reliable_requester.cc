@@ -249,7 +249,8 @@ void ReliableRequester::Advance(Sequence to) {
   unanswered_ = to;
   next_ = std::max(next_, to);
   retries_ = rnr_retries_ = 0;
-  retried_for_gap_ = false;
+  // Until then, answers to the first round of requests may still come, and show no loss.
+  retried_for_gap_ = to < copies_until_;
   waiting_ = Waiting::kForAnswer;
   RestartAckTimer();
   Retire();

@@ -70,6 +70,7 @@ class ReliableResponder final : public Responder {
   Header AnswerHeader(const Answer& answer, uint32_t size) const;
   void Acknowledge(const Acknowledgement& acknowledgement);
   void Refuse(Refusal refusal, Sequence sequence);
+  void SendBatchAck();
   void SendAcknowledgement();
   void SendFatalNak(const Header& header);
   bool MustDelayFailure() const;
@@ -132,11 +133,19 @@ void ReliableResponder::Execute(const Frame& request) {
       return Acknowledge({Opcode::kSequenceNak, expected_, /*asks_for_copies=*/true});
     }
   } else if (refusal = CheckRoomToAnswer(); !refusal.has_value()) {
+    SendBatchAck();
     // The answer will acknowledge all that came before it.
     acknowledgement_.reset();
     refusal = header.opcode == Opcode::kReadRequest ? ExecuteRead(header) : ExecuteAtomic(request);
   }
-  if (refusal.has_value()) Refuse(*std::move(refusal), expected_);
+  if (!refusal.has_value()) return;
+  SendBatchAck();
+  Refuse(*std::move(refusal), expected_);
+}
+
+// RC-3: what is about to take the place of this ACK may have to wait for room.
+[[gnu::noinline]] void ReliableResponder::SendBatchAck() {
+  if (answers_.empty() && !fatal_.has_value()) SendAcknowledgement();
 }
 
 [[gnu::noinline]] std::optional<Refusal> ReliableResponder::CheckRoomToAnswer() const {
@@ -204,8 +213,12 @@ void ReliableResponder::Execute(const Frame& request) {
                                                                      Sequence sequence) {
   const Opcode opcode = request.header.opcode;
   if (opcode == Opcode::kSend || opcode == Opcode::kWrite) {
-    if (!acknowledgement_.has_value())
-      Acknowledge({Opcode::kAck, sequence + request.packets() - 1});
+    // Not beyond itself, which could pass a read that has yet to be asked for again.
+    const Sequence last = sequence + request.packets() - 1;
+    if (!acknowledgement_.has_value() ||
+        (acknowledgement_->opcode == Opcode::kAck && acknowledgement_->sequence < last)) {
+      Acknowledge({Opcode::kAck, last});
+    }
     return;
   }
   std::optional<Answer> answer;
@@ -371,7 +384,7 @@ bool ReliableResponder::DeferProbe(const Header& probe) {
 }
 
 void ReliableResponder::Abandon() {
-  if (answers_.empty() && !fatal_.has_value()) SendAcknowledgement();
+  SendBatchAck();
   answers_.clear();
   acknowledgement_.reset();
   fatal_.reset();

@@ -127,10 +127,10 @@ struct Frame {
   Header header;
   // Empty for a reference, which has the next two in its place.
   std::span<const std::byte> payload;
-  Reference reference;
-  SenderMemory* sender;
+  Reference reference = {};
+  SenderMemory* sender = nullptr;
   // The frame is one of a batch, and one ACK may answer them all.
-  bool in_batch;
+  bool in_batch = false;
 };
 
 // Whether a header from another process is safe to act on.
