@@ -7,9 +7,9 @@ readonly mebibyte=1048576 patience=60 idle_rule='drop nth=1000000000000'
 
 # What the stock programs repeat. The guest's emulated CPU is some fifty times slower.
 if [[ -v GUEST_DEVICE ]]; then
-  readonly round_trips=60 small_messages=2000 large_messages=12
+  readonly round_trips=300 small_messages=10000 large_messages=12
 else
-  readonly round_trips=20000 small_messages=1000000 large_messages=1000
+  readonly round_trips=20000 small_messages=1000000 large_messages=2000
 fi
 
 # Every program is started through this. A probe can put more before it, with a local `wrapper`.

@@ -15,6 +15,7 @@ faux_library(
     ],
     visibility = ["//visibility:public"],
     deps = [
+        "//base:os",
         "//cli/testing:installed_test",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",

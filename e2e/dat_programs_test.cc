@@ -14,9 +14,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-// The dtest programs hand out their address over this port. It is fixed, so tests take turns.
-constexpr uint16_t kAddressPort = 15828;
-
 enum class Registry { kOurs, kDebians };
 
 class DatProgramsTest : public FabricTest, public testing::WithParamInterface<Registry> {
@@ -42,8 +39,9 @@ class DatProgramsTest : public FabricTest, public testing::WithParamInterface<Re
 
   void RunPair(const std::string& line, const std::string& success,
                const std::string& for_client = "") {
+    AwaitTurnAtDtestPort();
     const Program& server = StartStock(Split(line + " -P faux0 -s"));
-    ASSERT_TRUE(server.WaitFor([&] { return IsListening(kAddressPort); }));
+    ASSERT_TRUE(server.WaitFor([&] { return IsListening(kDtestPort); }));
     Conclude(server, line + " " + for_client, success);
   }
 
@@ -53,6 +51,7 @@ class DatProgramsTest : public FabricTest, public testing::WithParamInterface<Re
   }
 
   void RunSrqPair(const std::string& line) {
+    AwaitTurnAtDtestPort();
     const Program& server = StartStock(Split(line + " -P faux0 -s"));
     ASSERT_TRUE(server.WaitForOutput("server ready"));
     Conclude(server, line, "DAPL RC SRQ Test Complete\\.");

@@ -3,6 +3,8 @@
 #include <linux/securebits.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -54,6 +56,24 @@ void FabricTest::TearDown() {
   EXPECT_THAT(std::vector<fs::path>(fs::directory_iterator(fabric_, never_made), {}),
               testing::IsEmpty());
   InstalledTest::TearDown();
+}
+
+// The turn is an abstract socket, whose names have the same scope as ports.
+void FabricTest::AwaitTurnAtDtestPort() {
+  const sockaddr_un name = {.sun_family = AF_UNIX, .sun_path = "\0fauxband-dtest-port"};
+  const auto* address = reinterpret_cast<const sockaddr*>(&name);
+  while (!turn_.valid()) {
+    UniqueFd turn(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    if (bind(turn.get(), address, sizeof name) == 0) {
+      ASSERT_EQ(listen(turn.get(), SOMAXCONN), 0);
+      turn_ = std::move(turn);
+      return;
+    }
+    ASSERT_EQ(errno, EADDRINUSE);
+    // Nobody accepts, so this returns when the holder has finished.
+    char nothing = 0;
+    if (connect(turn.get(), address, sizeof name) == 0) recv(turn.get(), &nothing, 1, 0);
+  }
 }
 
 const Program& FabricTest::Start(const Words& command) {

@@ -6,6 +6,7 @@
 #include <list>
 #include <string>
 
+#include "base/unique_fd.h"
 #include "cli/testing/installed_test.h"
 #include "e2e/program.h"
 
@@ -27,6 +28,11 @@ class FabricTest : public cli::InstalledTest {
     return Start(Words{"stdbuf", "-oL"} + command);
   }
 
+  // The dtest programs hand out their address over a fixed TCP port. Where Bazel cannot give each
+  // test a network of its own, tests take turns: this one's lasts until it ends.
+  static constexpr uint16_t kDtestPort = 15828;
+  void AwaitTurnAtDtestPort();
+
   std::string InstalledLibrary(const std::string& name) const {
     return prefix_ / "lib/fauxband" / name;
   }
@@ -37,6 +43,7 @@ class FabricTest : public cli::InstalledTest {
   const std::filesystem::path fabric_ = scratch_ / "fabric";
 
  private:
+  UniqueFd turn_;
   std::list<Program> programs_;
 };
 

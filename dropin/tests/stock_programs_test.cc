@@ -200,7 +200,7 @@ TEST_P(ProfileTest, PyverbsSuitePasses) {
 
 // The reference DAT provider, from Debian's libdapl2.
 TEST_P(ProfileTest, ReferenceDatProviderPassesDtest) {
-  constexpr uint16_t kAddressPort = 15828;
+  AwaitTurnAtDtestPort();
   const std::string conf = scratch_ / "dat.conf";
   std::ofstream(conf)
       << R"(cma u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "127.0.0.1 0" "")" << '\n';
@@ -208,7 +208,7 @@ TEST_P(ProfileTest, ReferenceDatProviderPassesDtest) {
   for (const std::string mode : {"", " -c", " -p"}) {
     const std::string command = "dtest -P cma -b 4096 -B 10" + mode;
     const Program& server = StartLine(command + " -s");
-    ASSERT_TRUE(server.WaitFor([&] { return IsListening(kAddressPort); }));
+    ASSERT_TRUE(server.WaitFor([&] { return IsListening(kDtestPort); }));
     ASSERT_NO_FATAL_FAILURE(
         ExpectSuccess(StartLine(command + " -h 127.0.0.1"), "Complete. PASSED"));
     ASSERT_NO_FATAL_FAILURE(ExpectSuccess(server, "Complete. PASSED"));

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <mutex>
+#include <utility>
 
 namespace fauxband::emu {
 namespace {
@@ -14,7 +15,9 @@ constexpr unsigned kPollsForLease = 32;
 constexpr Time kLease = milliseconds(1);
 // This many polls in one lease serve the timers and every link, and leave the thread nothing to do.
 constexpr unsigned kPollsForRest = 1024;
-// A poll that is busy copying counts as the empty ones that it could have made meanwhile.
+constexpr Time kLongestRest = 4 * kLease;
+// A poll that finds frames counts as the empty ones that it could have made meanwhile.
+constexpr unsigned kPollsPerFind = 16;
 constexpr unsigned kBytesPerPoll = 256;
 // A call does this many rounds of its own traffic, a few megabytes, and leaves the rest.
 constexpr int kRoundsPerCall = 16;
@@ -23,11 +26,11 @@ constexpr unsigned kPollsBeforeYield = 512;
 constexpr unsigned kPollsBeforeYieldWhenCrowded = 64;
 // A yield that takes longer has let another thread run.
 constexpr Time kFruitlessYield = microseconds(2);
-// Long enough for the peer's thread to be woken, which is how an exchange gets going.
-constexpr Time kLinger = microseconds(40);
+// Long enough for the peer's thread to be woken, which is how an exchange gets going. It is in
+// polls so that it grows on a slow or emulated machine, as a wake-up does.
+constexpr uint64_t kLinger = 4096;
 // Long enough for the peer to copy what a reference shows.
-constexpr Time kLingerForReader = microseconds(400);
-constexpr unsigned kSipsPerLookAtTheClock = 32;
+constexpr uint64_t kLingerForReader = 8 * kLinger;
 constexpr Time kRetryWhenStarved = milliseconds(50);
 
 }  // namespace
@@ -69,15 +72,17 @@ ProgressThread::~ProgressThread() {
 }
 
 [[gnu::flatten]] void ProgressThread::BeforePoll() {
+  const uint64_t polls = polls_.load(std::memory_order_relaxed);
+  if (has_lease()) return polls_.store(polls + Sip(), std::memory_order_relaxed);
+  polls_.store(polls + 1, std::memory_order_relaxed);
+  PollWithoutLease();
+}
+
+// Returns how many polls it counts as.
+uint64_t ProgressThread::Sip() {
   const uint64_t bytes = fabric_.traffic().bytes();
-  if (has_lease()) {
-    fabric_.Sip();
-  } else {
-    PollWithoutLease();
-  }
-  const uint64_t worth =
-      1 + (has_lease() ? (fabric_.traffic().bytes() - bytes) / kBytesPerPoll : 0);
-  polls_.store(polls_.load(std::memory_order_relaxed) + worth, std::memory_order_relaxed);
+  if (!fabric_.Sip()) return 1;
+  return kPollsPerFind + (fabric_.traffic().bytes() - bytes) / kBytesPerPoll;
 }
 
 [[gnu::noinline]] void ProgressThread::PollWithoutLease() {
@@ -95,13 +100,15 @@ void ProgressThread::AfterArm() {
   if (!has_lease()) return;
   lease_end_ = kNever;
   // The thread may have rested past it.
-  if (wakes_by_ != Time::min()) wakes_by_ = std::max(wakes_by_, fabric_.Now() + 2 * kLease);
+  if (wakes_by_ != Time::min()) wakes_by_ = std::max(wakes_by_, fabric_.Now() + 2 * kLongestRest);
   AskForDoorbells();
 }
 
 bool ProgressThread::Idle(unsigned streak) {
   const bool crowded = crowded_.load(std::memory_order_relaxed);
-  if (streak < (crowded ? kPollsBeforeYieldWhenCrowded : kPollsBeforeYield)) return false;
+  if (crowded ? streak < kPollsBeforeYieldWhenCrowded : (streak + 1) % kPollsBeforeYield != 0) {
+    return false;
+  }
   const Time before = MonotonicNow();
   std::this_thread::yield();
   crowded_.store(MonotonicNow() - before > kFruitlessYield, std::memory_order_relaxed);
@@ -130,10 +137,11 @@ void ProgressThread::Run() {
 // Taking the lock from a busy poller would stall it for tens of microseconds.
 void ProgressThread::Sleep(std::span<pollfd> watched, Time deadline, bool may_rest) const {
   uint64_t polls = polls_.load(std::memory_order_relaxed);
-  while (PollUntil(watched, deadline) == 0 && may_rest) {
+  for (Time rest = kLease; PollUntil(watched, deadline) == 0 && may_rest;) {
     const uint64_t before = std::exchange(polls, polls_.load(std::memory_order_relaxed));
-    if (polls - before < kPollsForRest) return;
-    deadline = MonotonicNow() + kLease;
+    if (std::cmp_less(polls - before, rest / kLease * kPollsForRest)) return;
+    rest = std::min(2 * rest, kLongestRest);
+    deadline = MonotonicNow() + rest;
   }
 }
 
@@ -185,31 +193,25 @@ void ProgressThread::LingerForRequests() {
   for (;;) {
     peers->SetAttention(Attention::kNone, Peers::Links::kBusy);
     for (const Time end = fabric_.Now() + kLease; fabric_.Now() < end;) {
-      const Time patience = peers->HasOpenReferences() ? kLingerForReader : kLinger;
+      const uint64_t patience = peers->HasOpenReferences() ? kLingerForReader : kLinger;
       if (!Linger(fabric_.traffic().moves(), patience, request_backoff_)) return;
     }
     fabric_.ServePeers();
   }
 }
 
-// Works until `counter` changes, which it reports, or for `patience`, or until the lock is wanted.
-bool ProgressThread::Linger(const uint64_t& counter, Time patience, Backoff& backoff) {
+// Works until `counter` changes, which it reports, or for `polls`, or until the lock is wanted.
+bool ProgressThread::Linger(const uint64_t& counter, uint64_t polls, Backoff& backoff) {
   const uint64_t before = counter;
-  Time end = kNever;
-  for (unsigned sips = 1; !mutex_.is_wanted(); ++sips) {
-    fabric_.Sip();
+  for (uint64_t made = 0; made < polls;) {
+    if (mutex_.is_wanted()) return false;
+    made += Sip();
     if (counter != before) {
       backoff.Won();
       return true;
     }
-    if (sips % kSipsPerLookAtTheClock != 0) continue;
-    const Time now = fabric_.Now();
-    end = std::min(end, now + patience);
-    if (now >= end) {
-      backoff.Lost();
-      break;
-    }
   }
+  backoff.Lost();
   return false;
 }
 

@@ -40,6 +40,7 @@ class ProgressThread final : public Driver {
       : fabric_(fabric), mutex_(mutex), alarm_(std::move(alarm)) {}
 
   void HandOver();
+  uint64_t Sip();
   void PollWithoutLease();
   void Run();
   void Sleep(std::span<pollfd> watched, Time deadline, bool may_rest) const;
@@ -52,7 +53,7 @@ class ProgressThread final : public Driver {
 
   void LingerForReply();
   void LingerForRequests();
-  bool Linger(const uint64_t& counter, Time patience, Backoff& backoff);
+  bool Linger(const uint64_t& counter, uint64_t polls, Backoff& backoff);
 
   Fabric& fabric_;
   FutexLock& mutex_;
