@@ -38,13 +38,19 @@ class ReferenceTest : public SharedFabricTest {
     ASSERT_OK(WaitUntil(*b_.emulator, [&] { return b_.channel.Query().rq_psn != before; }));
   }
 
+  // The two members map their queues at different addresses, so ThreadSanitizer sees no order in a
+  // transfer. Taking the far one's lock shows it that.
+  void MeetFarThread() const { const Pause pause(*b_.emulator); }
+  std::string TextOf(const Buffer& buffer, size_t size = kSize) const {
+    MeetFarThread();
+    return buffer.Text(0, size);
+  }
+  bool IsBlank(const Buffer& buffer) const { return TextOf(buffer) == std::string(kSize, 0); }
+
   static void Overwrite(std::span<std::byte> bytes) { std::ranges::fill(bytes, std::byte{'x'}); }
   static RegionSpec RegionOver(const Buffer& buffer) {
     const std::span<std::byte> bytes = buffer.bytes();
     return {bytes.data(), bytes.size(), reinterpret_cast<uintptr_t>(bytes.data()), kAllAccess};
-  }
-  static bool IsBlank(const Buffer& buffer) {
-    return buffer.Text(0, kSize) == std::string(kSize, 0);
   }
 
   Party a_{settings_};
@@ -63,7 +69,7 @@ TEST_F(ReferenceTest, ReceiverCopiesFromTheSendersOwnBuffer) {
     Overwrite(a_.buffer.bytes());
   }
   EXPECT_EQ(NextStatus(a_.channel.sends()), IBV_WC_SUCCESS);
-  EXPECT_TRUE(b_.buffer.Text(0, kSize) == std::string(kSize, 'x'));
+  EXPECT_TRUE(TextOf(b_.buffer) == std::string(kSize, 'x'));
 }
 
 // RC-1
@@ -80,6 +86,7 @@ TEST_F(ReferenceTest, EveryByteArrivesWhereverTheListsAreCut) {
     const Buffer& to = reads ? a_.buffer : b_.buffer;
     ASSERT_OK((reads ? b_.buffer : a_.buffer).Fill(message));
     Overwrite(to.bytes());
+    MeetFarThread();
     Work work = Work::Read(cut(a_.buffer), b_.buffer.At());
     if (round % 3 == 1) work = Work::Write(cut(a_.buffer), b_.buffer.At());
     if (round % 3 == 2) {
@@ -87,7 +94,7 @@ TEST_F(ReferenceTest, EveryByteArrivesWhereverTheListsAreCut) {
       ASSERT_OK(b_.channel.PostReceive(cut(b_.buffer)));
     }
     ASSERT_EQ(Finish(a_.channel, work), IBV_WC_SUCCESS);
-    EXPECT_TRUE(to.Text(0, size + 1) == message + "x") << "round " << round;
+    EXPECT_TRUE(TextOf(to, size + 1) == message + "x") << "round " << round;
   }
 }
 
@@ -101,7 +108,7 @@ TEST_F(ReferenceTest, NothingIsReadFromARegionAfterItsDeregistration) {
     Overwrite(a_.buffer.bytes());
   }
   EXPECT_EQ(NextStatus(a_.channel.sends()), IBV_WC_LOC_PROT_ERR);
-  EXPECT_THAT(b_.buffer.Text(0, kSize), ::testing::Not(HasSubstr("xxxxxxxx")));
+  EXPECT_THAT(TextOf(b_.buffer), ::testing::Not(HasSubstr("xxxxxxxx")));
 }
 
 // MR-2
@@ -113,7 +120,7 @@ TEST_F(ReferenceTest, NothingIsReadFromARemoteRegionAfterItsDeregistration) {
   Overwrite(b_.buffer.bytes());
   requester.reset();
   EXPECT_EQ(NextStatus(a_.channel.sends()), IBV_WC_REM_ACCESS_ERR);
-  EXPECT_THAT(a_.buffer.Text(0, kSize), ::testing::Not(HasSubstr("xxxxxxxx")));
+  EXPECT_THAT(TextOf(a_.buffer), ::testing::Not(HasSubstr("xxxxxxxx")));
 }
 
 // QP-3, RC-8
@@ -132,7 +139,7 @@ TEST_F(ReferenceTest, FlushGivesTheBufferBackAndCostsOtherQpsNoRetry) {
     Overwrite(source.bytes());
   }
   EXPECT_EQ(NextStatus(a_.channel.sends()), IBV_WC_SUCCESS);
-  EXPECT_TRUE(b_.buffer.Text(0, kSize) == Pattern(kSize));
+  EXPECT_TRUE(TextOf(b_.buffer) == Pattern(kSize));
   EXPECT_TRUE(IsBlank(target));
 }
 
@@ -230,7 +237,7 @@ TEST_F(ReferenceTest, FaultsStillMeetEachPacket) {
   EXPECT_EQ(Finish(from, Work::Write({a_.buffer.All()}, b_.buffer.At())), IBV_WC_SUCCESS);
   b_.emulator->SetPacketJudge(nullptr);
   EXPECT_GT(packets, kSize / 4096);
-  EXPECT_TRUE(b_.buffer.Text(0, kSize) == Pattern(kSize));
+  EXPECT_TRUE(TextOf(b_.buffer) == Pattern(kSize));
 }
 
 }  // namespace
