@@ -133,3 +133,8 @@ faux_library(
     hdrs = ["no_cancel.h"],
     linkopts = ["-pthread"],
 )
+
+faux_library(
+    name = "thread_state",
+    hdrs = ["thread_state.h"],
+)

@@ -13,7 +13,7 @@ faux_library(
         "fabric_fixture.h",
         "program.h",
     ],
-    visibility = ["//visibility:public"],
+    visibility = ["//dropin/tests:__pkg__"],
     deps = [
         "//base:os",
         "//cli/testing:installed_test",
@@ -66,4 +66,20 @@ faux_test(
         "uninstrumented",
     ],
     deps = [":fabric_fixture"],
+)
+
+faux_test(
+    name = "diagnostics_test",
+    size = "medium",
+    data = [
+        "//:prefix",
+        "//emu/checks/mistakes:dat_mistakes",
+        "//emu/checks/mistakes:verbs_mistakes",
+    ],
+    tags = ["uninstrumented"],
+    deps = [
+        ":fabric_fixture",
+        "@com_google_absl//absl/strings",
+        "@nlohmann_json//:json",
+    ],
 )

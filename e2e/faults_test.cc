@@ -121,7 +121,7 @@ TEST_F(FaultsTest, StatusSaysWhichProcessIsStopped) {
   EXPECT_EQ(Status(), "process 1: does not answer; is it stopped?\n");
   server.Signal(SIGCONT);
 
-  EXPECT_THAT(Status(), HasSubstr("process 1: dapltest"));
+  EXPECT_TRUE(cli::Eventually([&] { return absl::StrContains(Status(), "process 1: dapltest"); }));
   StartStock(Split("dapltest -T Q -s 127.0.0.1 -D faux0"));
 }
 

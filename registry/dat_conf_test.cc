@@ -15,7 +15,6 @@ using ::testing::SizeIs;
 constexpr const char* kLine =
     "ib0 u2.0 nonthreadsafe default \"/my libs/p.so\" p.1.2 \"eth0 0\" \"\"";
 
-// CONF-2
 TEST(DatConfTest, ReadsEachField) {
   const DatConf conf = ParseDatConf(R"(# a comment
 
@@ -42,7 +41,6 @@ TEST(DatConfTest, FilesAsPeopleSaveThemReadLikeACleanOne) {
   }
 }
 
-// CONF-3
 TEST(DatConfTest, BadLineIsReportedAndTheOthersStillWork) {
   const std::pair<std::string, const char*> cases[] = {
       {"a u2.0 threadsafe default l p.1.2 x", "found 7; write an empty field as \"\""},
@@ -65,7 +63,6 @@ TEST(DatConfTest, BadLineIsReportedAndTheOthersStillWork) {
   }
 }
 
-// CONF-3
 TEST(DatConfTest, KernelAndNondefaultEntriesAreIgnored) {
   const DatConf conf = ParseDatConf(
       "a k2.0 threadsafe default l p.1.2 x y\na u2.0 threadsafe nondefault l p.1.2 x y", "f");

@@ -75,7 +75,6 @@ class DispatchTest : public testing::Test {
   DAT_HANDLE object_ = nullptr;
 };
 
-// ABI-1, ABI-2, ABI-5
 TEST_F(DispatchTest, EveryCallReachesItsOwnEntry) {
 #define CHECK_CALL(name) CheckCall("dat_" #name, dat_##name, provider_.table.name##_func)
   CHECK_CALL(set_consumer_context);
@@ -156,7 +155,6 @@ TEST_F(DispatchTest, EveryCallReachesItsOwnEntry) {
 #undef CHECK_CALL
 }
 
-// ABI-6
 TEST_F(DispatchTest, IaHandlesAreSmallIntegersThatMapBothWays) {
   EXPECT_LE(reinterpret_cast<uintptr_t>(ia_), 4096);
   DAT_IA_HANDLE back = nullptr;
@@ -165,7 +163,7 @@ TEST_F(DispatchTest, IaHandlesAreSmallIntegersThatMapBothWays) {
   EXPECT_EQ(dats_get_ia_handle(&back, &back), BadHandle(DAT_INVALID_HANDLE_IA));
 }
 
-// GEN-2, TOOL-10
+// GEN-2
 TEST_F(DispatchTest, IaHandleIsRefusedWhereAnotherKindIsWanted) {
   EXPECT_EQ(dat_cno_query(ia_, DAT_CNO_FIELD_ALL, nullptr), BadHandle(DAT_INVALID_HANDLE_CNO));
   EXPECT_EQ(dat_evd_query(ia_, DAT_EVD_FIELD_ALL, nullptr), BadHandle(DAT_INVALID_HANDLE1));

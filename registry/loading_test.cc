@@ -81,7 +81,7 @@ class LoadingTest : public testing::Test {
   }
 };
 
-// REG-4, ABI-4
+// REG-4
 TEST_F(LoadingTest, LibraryLivesFromFirstOpenToLastClose) {
   DAT_IA_HANDLE first = nullptr;
   DAT_IA_HANDLE second = nullptr;
@@ -109,7 +109,6 @@ TEST_F(LoadingTest, LowestMinorVersionThatIsHighEnoughServes) {
   EXPECT_THAT(WhyNot("newer", 2, 6), HasSubstr("wrong version"));
 }
 
-// CONF-3
 TEST_F(LoadingTest, EntriesWithOneKeyAreTriedInOrder) {
   EXPECT_EQ(StderrOf([] { OpenAndClose("fallback"); }),
             "init fallback 0 [unregistered]\n"
@@ -197,14 +196,13 @@ class FirstCallDeathTest : public testing::Test {
   }
 };
 
-// CONF-1, REG-3
+// REG-3
 TEST_F(FirstCallDeathTest, UnreadableOverrideHasNoFallback) {
   setenv("DAT_OVERRIDE", "/no/dat.conf", 1);
   EXPECT_EXIT(ExitWithWhetherListingGives(Error(DAT_INTERNAL_ERROR)), testing::ExitedWithCode(0),
               "/no/dat.conf: No such file");
 }
 
-// CONF-3
 TEST_F(FirstCallDeathTest, BadLinesAreReported) {
   UseConf();
   EXPECT_EXIT(ExitWithWhetherListingGives(BadArgument(DAT_INVALID_ARG1)),

@@ -1,6 +1,5 @@
 #include "stress/actor.h"
 
-#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,6 +8,8 @@
 #include <cstdlib>
 #include <iostream>
 #include <string_view>
+
+#include "base/file.h"
 
 namespace fauxband::stress {
 namespace {
@@ -19,12 +20,6 @@ bool skips_leak_check = false;
 void ExitAsHung(int /*signal*/) {
   constexpr std::string_view kMessage = "this process has hung\n";
   _exit(write(STDERR_FILENO, kMessage.data(), kMessage.size()) < 0 ? 2 : 1);
-}
-
-UniqueFd MakeLog() {
-  UniqueFd log(memfd_create("errors", MFD_CLOEXEC));
-  Require(log.valid() && fcntl(log.get(), F_SETFL, O_APPEND) == 0, "memfd_create");
-  return log;
 }
 
 [[noreturn]] void Act(const std::function<void(const Line&)>& body, const Line& test, int errors) {
@@ -45,7 +40,7 @@ UniqueFd MakeLog() {
 extern "C" int __lsan_is_turned_off() { return skips_leak_check ? 1 : 0; }
 
 Actor::Actor(const std::function<void(const Line& test)>& body)
-    : errors_(MakeLog()),
+    : errors_(MemoryFile().value()),
       child_([&](const Line& test) { Act(body, test, errors_.get()); }),
       pid_(child_.pid()) {}
 
@@ -60,9 +55,7 @@ void Actor::RenewPatience() { alarm(60); }
 void Actor::CheckLeaksAtExit() { skips_leak_check = false; }
 
 std::string Actor::errors() const {
-  std::string text(lseek(errors_.get(), 0, SEEK_END), '\0');
-  Require(pread(errors_.get(), text.data(), text.size(), 0) == std::ssize(text), "pread");
-  return text;
+  return ReadPart(errors_.get(), 0, lseek(errors_.get(), 0, SEEK_END));
 }
 
 bool Actor::has_ended() const {

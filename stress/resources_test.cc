@@ -144,7 +144,10 @@ TEST_F(Limits, AFabricEndsAt510ProcessesAndADeathMakesRoom) {
       members.push_back(member);
       Actor::RenewPatience();
     }
-    ASSERT_TRUE(Eventually([&] { return *joined == 510; })) << *joined;
+    for (int seen = 0; seen < 510; seen = *joined) {
+      ASSERT_TRUE(Eventually([&] { return *joined > seen; })) << seen;
+      Actor::RenewPatience();
+    }
     EXPECT_EQ(ibv_get_device_list(nullptr), nullptr);
     EXPECT_EQ(errno, ENOMEM);
     end();

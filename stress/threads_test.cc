@@ -164,12 +164,11 @@ TEST_F(Threads, ConnectTransferAndDestroyAtOnceInAndBetweenProcesses) {
         continue;
       }
       ASSERT_TRUE(Eventually([&] { return *listening[pair] > round; }));
-      if (abandons)
+      if (abandons) {
         plan.after_posting = InRound(2, [](Conversation& /*self*/) { throw Abandoned(); });
-      try {
+        EXPECT_THROW(Conversation::Hold(role, plan, [] {}), Abandoned);
+      } else {
         EXPECT_THAT(Conversation::Hold(role, plan, [] {}), IsComplete());
-      } catch (const Abandoned&) {
-        EXPECT_TRUE(abandons);
       }
     }
   };

@@ -280,7 +280,11 @@ TEST_F(Cq, OBJ2_DestroyingWaitsForTheAcknowledgement) {
     EXPECT_EQ(ibv_destroy_cq(b_.cq), 0);
     EXPECT_TRUE(acknowledged);
   });
-  while (IsReadable(channel_->fd)) std::this_thread::yield();
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
+  while (IsReadable(channel_->fd) && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::yield();
+  }
+  EXPECT_FALSE(IsReadable(channel_->fd));
   acknowledged = true;
   ibv_ack_cq_events(b_.cq, 1);
 }

@@ -11,6 +11,7 @@ faux_test(
     ],
     tags = ["threaded"],
     deps = [
+        "//base:thread_state",
         "//conformance/verbs:fixture",
         "//dropin/cm",
         "//dropin/verbs",

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <thread>
 
+#include "base/thread_state.h"
 #include "conformance/verbs/fixture.h"
 #include "emu/simulation.h"
 
@@ -211,7 +212,12 @@ class Waits : public VerbsTest {
 };
 
 TEST_F(Waits, ASleeperIsWokenByAnotherThreadsSend) {
-  const std::jthread sleeper([&] { EXPECT_EQ(GetCqEvent(channel_), 0); });
+  std::atomic<pid_t> id = 0;
+  const std::jthread sleeper([&] {
+    id = gettid();
+    EXPECT_EQ(GetCqEvent(channel_), 0);
+  });
+  while (!HasFailure() && !IsAsleep(id)) std::this_thread::yield();
   Exchange();
 }
 

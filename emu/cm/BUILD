@@ -12,6 +12,7 @@ faux_library(
         "connection.h",
         "manager.h",
         "message.h",
+        "timeouts.h",
     ],
     deps = [
         "//base:socket_address",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "emu/cm/manager.h"
+#include "emu/cm/timeouts.h"
 #include "emu/hca/node.h"
 #include "emu/hca/queue_pair.h"
 
@@ -11,11 +12,8 @@ namespace {
 
 using Kind = Message::Kind;
 
-// CM-1
-constexpr Time kResponseTimeout = AckTimeout(20);
-constexpr int kMaxRetries = 15;
-// What Linux asks for, in answer to a repeated message, while a consumer is deciding.
-constexpr Time kServiceTimeout = AckTimeout(24);
+constexpr Time kResponseTimeout = AckTimeout(kResponseTimeoutCode);
+constexpr Time kServiceTimeout = AckTimeout(kServiceTimeoutCode);
 
 constexpr Time kListenerPollInterval = std::chrono::milliseconds(2);
 
@@ -316,7 +314,7 @@ void Connection::OnPeerLost() {
 void Connection::OnTimer() {
   if (state_ == State::kAwaitingListener) return SendRequest();
   if (state_ == State::kDisconnected || state_ == State::kClosed) return manager_.Forget(*this);
-  if (retries_++ < kMaxRetries) return Resend();
+  if (retries_++ < kMaxCmRetries) return Resend();
   if (state_ == State::kDisconnecting) {
     Enter(State::kDisconnected);
     return Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = true});
@@ -393,7 +391,7 @@ void Connection::Enter(State state) {
   StopTimer();
   if (!released_ || (state != State::kClosed && state != State::kDisconnected)) return;
   // While copies of the request may still arrive, they must not look like a new one.
-  const Time linger = is_requester_ ? Time() : (kMaxRetries + 1) * kResponseTimeout;
+  const Time linger = is_requester_ ? Time() : (kMaxCmRetries + 1) * kResponseTimeout;
   StartTimer(manager_.node().DeadlineAfter(linger));
 }
 

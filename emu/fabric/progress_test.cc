@@ -5,7 +5,6 @@
 #include <deque>
 #include <thread>
 
-#include "emu/fabric/backoff.h"
 #include "emu/fabric/fixture_test.h"
 
 namespace fauxband::emu {
@@ -105,21 +104,6 @@ TEST_F(SharedFabricTest, DataPathIsNoCancellationPoint) {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
   }).join();
   EXPECT_EQ(status, IBV_WC_REM_ACCESS_ERR);
-}
-
-TEST(BackoffTest, TakesFewChancesWhileItLosesAndAllOnceItWins) {
-  Backoff backoff;
-  int taken = 0;
-  for (int chance = 0; chance < 10'000; ++chance) {
-    if (!backoff.TakeChance()) continue;
-    ++taken;
-    backoff.Lost();
-  }
-  EXPECT_EQ(taken, 18);
-  while (!backoff.TakeChance()) {
-  }
-  backoff.Won();
-  EXPECT_TRUE(backoff.TakeChance());
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "emu/cm/message.h"
+#include "emu/cm/timeouts.h"
 #include "emu/trace/wire_writer.h"
 
 namespace fauxband::emu {
@@ -16,9 +17,6 @@ constexpr size_t kMadSize = 256;
 constexpr uint8_t kCmClass = 7;
 constexpr uint8_t kCmVersion = 2;
 constexpr uint8_t kSendMethod = 3;
-// CM-1
-constexpr unsigned kResponseTimeout = 20;
-constexpr unsigned kMaxRetries = 15;
 // On RoCE there are no LIDs.
 constexpr uint16_t kPermissiveLid = 0xffff;
 
@@ -79,7 +77,7 @@ class MadWriter {
     out_.Number(4, local_id_).Number(4, remote_id_);
     if (attribute == Attribute::kReply) return Reply();
     if (attribute == Attribute::kReject) return Reject();
-    if (attribute == Attribute::kReceipt) out_.Zeros(1).Number(1, kResponseTimeout << 3);
+    if (attribute == Attribute::kReceipt) out_.Zeros(1).Number(1, kServiceTimeoutCode << 3);
     if (attribute == Attribute::kDisconnectRequest) out_.Number(3, message_.peer_qp_number);
   }
 
@@ -99,10 +97,10 @@ class MadWriter {
     out_.Number(8, GuidOf(header_.source_device)).Zeros(8);
     out_.Number(3, terms_.qp_number).Number(1, terms_.reads_in);
     out_.Zeros(3).Number(1, terms_.reads_out);
-    out_.Zeros(3).Number(1, kResponseTimeout << 3 | (terms_.flow_control & 1));
-    out_.Number(3, message_.psn).Number(1, kResponseTimeout << 3 | (terms_.retry_count & 7));
+    out_.Zeros(3).Number(1, kResponseTimeoutCode << 3 | (terms_.flow_control & 1));
+    out_.Number(3, message_.psn).Number(1, kResponseTimeoutCode << 3 | (terms_.retry_count & 7));
     out_.Number(2, header_.pkey).Number(1, message_.mtu << 4 | (terms_.rnr_retry_count & 7));
-    out_.Number(1, kMaxRetries << 4 | (terms_.has_srq & 1) << 3);
+    out_.Number(1, kMaxCmRetries << 4 | (terms_.has_srq & 1) << 3);
     // The primary path, and no alternate one.
     out_.Number(2, kPermissiveLid).Number(2, kPermissiveLid);
     out_.Bytes(BytesOf(GidOf(AddressOf(header_.source_device))));

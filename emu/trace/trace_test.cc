@@ -121,6 +121,10 @@ TEST_F(CaptureTest, ShowsConnectionMessages) {
       ElementsAre("0x0010 0x1d2f 0x001111 127.0.0.2", "0x0011", "0x0013 0x002222", "0x0014",
                   "0x0015 0x002222", "0x0016", "0x0010 0x0009 0x000000 127.0.0.2",
                   "0x0012 0x0008"));
+  // After its two ids and a byte, the receipt asks for the service timeout, 24 in the top five
+  // bits.
+  EXPECT_THAT(Decode({".mad.attributeid", ".mad.data"})[1],
+              testing::ContainsRegex("^0x0011 [0-9a-f]{18}c0"));
 }
 
 // Writes under random loss, and ends in an error whose text holds an address.

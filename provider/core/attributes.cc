@@ -89,7 +89,7 @@ DAT_PROVIDER_ATTR DescribeProvider(const transport::DeviceInfo& device,
   const bool has_srq = device.limits.max_srq > 0;
   DAT_PROVIDER_ATTR provider = {
       .provider_version_major = 2,
-      // ABI-7: the registry finds its entry again from the version and the thread safety.
+      // The registry finds its entry again from the version and the thread safety.
       .dapl_version_major = entry.dapl_version_major,
       .dapl_version_minor = entry.dapl_version_minor,
       .lmr_mem_types_supported =
@@ -131,7 +131,7 @@ DAT_PROVIDER_ATTR DescribeProvider(const transport::DeviceInfo& device,
   return provider;
 }
 
-// TOOL-3. What the device lacks is left out, since some programs look only for the name.
+// What the device lacks is left out, since some programs look only for the name.
 std::vector<DAT_NAMED_ATTR> NameFeatures(const transport::DeviceInfo& device, bool has_atomics,
                                          const std::string& mtu) {
   std::vector<DAT_NAMED_ATTR> named = {{"DAT_EXTENSION_INTERFACE", "TRUE"},

@@ -114,7 +114,7 @@ DAT_RETURN Endpoint::Query(DAT_EP_PARAM_MASK mask, DAT_EP_PARAM* result) {
                                    : DAT_COMM{family, SOCK_STREAM, IPPROTO_TCP},
              .local_ia_address_ptr = ia().limits().ia_address_ptr,
              .local_port_qual = local_qualifier_,
-             // TOOL-5: never null.
+             // Never null.
              .remote_ia_address_ptr = peer_.address.get(),
              .remote_port_qual = peer_.qualifier,
              .pz_handle = HandleOf(config_.pz()),

@@ -274,7 +274,7 @@ void Endpoint::Finish(DAT_EVENT_NUMBER reason) {
   ReceivedData none;
   const bool has_data = reason == DAT_CONNECTION_EVENT_PEER_REJECTED;
   config_.connect_evd()->Post(ConnectionEvent(reason, handle(), has_data ? private_data_ : none));
-  // TOOL-7: this endpoint will take no more buffers from its SRQ.
+  // This endpoint will take no more buffers from its SRQ.
   if (was_connected && config_.srq() != nullptr && ia().async_evd() != nullptr) {
     ia().async_evd()->PostExtra(
         AsyncEvent(DAT_ASYNC_ERROR_EP_BROKEN, handle(), DAT_EP_TRANSFER_TO_ERROR));

@@ -1,6 +1,6 @@
 // The memory that handles point to. Not thread-safe.
 //
-// A registry reads the first word of any handle, freed or not (ABI-5). So a handle is not its
+// A registry reads the first word of any handle, freed or not. So a handle is not its
 // object's address but that of a cell, which is never freed and is not reused soon (GEN-2).
 
 #pragma once

@@ -46,7 +46,7 @@ class Ia final : public Object, private Client {
   DAT_RETURN Query(DAT_EVD_HANDLE* async_evd, DAT_IA_ATTR_MASK ia_mask, DAT_IA_ATTR* ia,
                    DAT_PROVIDER_ATTR_MASK provider_mask, DAT_PROVIDER_ATTR* provider) const;
 
-  // ABI-6: the handle by which the consumer knows this IA.
+  // The handle by which the consumer knows this IA.
   DAT_IA_HANDLE consumer_handle() const;
   Dispatcher& dispatcher() { return dispatcher_; }
   transport::Device& device() const { return dispatcher_.device(); }

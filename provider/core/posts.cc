@@ -20,7 +20,7 @@ DAT_RETURN Translate(Endpoint& ep, Purpose purpose, DAT_COUNT count, const DAT_L
   return segments.Translate(ep.ia(), ep.config().pz(), purpose, count, local, max_count);
 }
 
-// TOOL-4: only the adapter's limit on the size counts, not the endpoint's.
+// Only the adapter's limit on the size counts, not the endpoint's.
 DAT_RETURN Submit(Endpoint& ep, Request&& request, ibv_send_wr& work, Segments& segments) {
   if (segments.length() > ep.ia().limits().max_message_size) return kTooLong;
   request.length = segments.length();

@@ -7,7 +7,7 @@ namespace fauxband::provider {
 namespace {
 
 struct Demand {
-  // TOOL-4: local read is never among them.
+  // Local read is never among them.
   unsigned privileges;
   DAT_RETURN_SUBTYPE no_right;
   DAT_RETURN_SUBTYPE wrong_zone;

@@ -27,7 +27,6 @@ constexpr DAT_RETURN V1Error(uint32_t type, uint32_t subtype = 0) {
   return DAT_CLASS_ERROR | type | subtype;
 }
 
-// V12-14
 TEST(CodesTest, SubtypesKeepTheirNames) {
 #define EXPECT_KEEPS(name) \
   EXPECT_EQ(CodeToV1(Error(DAT_ABORT, name)), V1Error(v1::DAT_ABORT, v1::name))
@@ -68,7 +67,6 @@ TEST(CodesTest, StrerrorSpeaksOfOlderCodes) {
   EXPECT_EQ(v1::dat_strerror(Error(DAT_PORT_IN_USE), &type, &subtype), BadArgumentV1(1));
 }
 
-// V12-7 to V12-12
 TEST(MasksTest, BitsMoveToTheirFields) {
   EXPECT_THAT(EpMaskToV2(0x2 | 0x4 | 0x400 | 0x2000),
               Optional(DAT_EP_FIELD_EP_STATE | DAT_EP_FIELD_LOCAL_IA_ADDRESS_PTR |
@@ -92,7 +90,6 @@ TEST(MasksTest, BitsThatOnlyTheNewerVersionHasAreRefused) {
   EXPECT_FALSE(CnoMaskToV2(DAT_CNO_FIELD_ALL));
 }
 
-// V12-6, V12-7
 TEST(StructuresTest, EndpointParametersSurviveBothWays) {
   v1::DAT_NAMED_ATTR named = {};
   v1::DAT_EP_PARAM param = {.local_port_qual = 1,
@@ -123,7 +120,6 @@ TEST(StructuresTest, EndpointParametersSurviveBothWays) {
   EXPECT_TRUE(ToV2(param, DAT_EP_FIELD_EP_ATTR_MAX_MESSAGE_SIZE));
 }
 
-// V12-8, V12-9, V12-13
 TEST(StructuresTest, AttributesLoseWhatIsNewer) {
   DAT_NAMED_ATTR named = {};
   const v1::DAT_IA_ATTR ia = ToV1(DAT_IA_ATTR{.max_lmrs = 1,
@@ -158,7 +154,6 @@ TEST(StructuresTest, AttributesLoseWhatIsNewer) {
             v1::DAT_SRQ_STATE_ERROR);
 }
 
-// V12-5, V12-15
 TEST(StructuresTest, AnExtendedCompletionIsAnOrdinaryOne) {
   DAT_EVENT event = {.event_number = DAT_IB_EXTENSION_RANGE_BASE};
   event.event_data.dto_completion_event_data = {.user_cookie = {.as_64 = 7},
@@ -290,7 +285,6 @@ TEST_F(LayerTest, DefinesEveryCall) {
 #undef EXPECT_LINKED
 }
 
-// V12-16
 TEST_F(LayerTest, OpensByTheSolarisPrefixButNoOtherVersion) {
   DAT_IA_HANDLE ia = nullptr;
   EXPECT_EQ(Open("recorder", 1, &ia, 2),
@@ -310,7 +304,6 @@ TEST_F(LayerTest, ListsEachUsableNameOnce) {
   EXPECT_EQ(info.dapl_version_major * 10 + info.dapl_version_minor, 12);
 }
 
-// V12-2, V12-16
 TEST_F(LayerTest, KeepsSolarisMemoryOptionsFromTheProvider) {
   ASSERT_EQ(Register(recorded.ia, &objects[2]), DAT_SUCCESS);
   EXPECT_EQ(recorded.type, DAT_MEM_TYPE_VIRTUAL);
@@ -321,7 +314,6 @@ TEST_F(LayerTest, KeepsSolarisMemoryOptionsFromTheProvider) {
   EXPECT_EQ(param.mem_priv, kRights);
 }
 
-// V12-3
 TEST_F(LayerTest, BindFindsTheLmrOfItsOwnAdapter) {
   DAT_IA_HANDLE other = nullptr;
   ASSERT_EQ(Open("recorder", 1, &other), DAT_SUCCESS);
@@ -360,7 +352,6 @@ TEST_F(LayerTest, BlamesArgumentsByTheirOlderPositions) {
   EXPECT_EQ(blamed(DAT_INVALID_ARG8, create), BadArgumentV1(7));
 }
 
-// V12-4
 TEST_F(LayerTest, ConvertsTripletsAndRefusesLongOnes) {
   std::array<v1::DAT_LMR_TRIPLET, 2> local = {{{1, 0, 2, 3}, {4, 0, 5, 6}}};
   v1::DAT_RMR_TRIPLET remote = {7, 0, 8, 9};

@@ -1,6 +1,9 @@
-load("//bazel:cc.bzl", "faux_binary", "faux_test")
+load("//bazel:cc.bzl", "faux_binary")
 
-package(default_testonly = True)
+package(
+    default_testonly = True,
+    default_visibility = ["//e2e:__pkg__"],
+)
 
 faux_binary(
     name = "verbs_mistakes",
@@ -23,20 +26,4 @@ faux_binary(
     # LD_LIBRARY_PATH outranks this kind of search path, so the installed libraries are used.
     linkopts = ["-Wl,--enable-new-dtags"],
     deps = ["//registry:libdat2"],
-)
-
-faux_test(
-    name = "mistakes_test",
-    size = "medium",
-    data = [
-        ":dat_mistakes",
-        ":verbs_mistakes",
-        "//:prefix",
-    ],
-    tags = ["uninstrumented"],
-    deps = [
-        "//e2e:fabric_fixture",
-        "@com_google_absl//absl/strings",
-        "@nlohmann_json//:json",
-    ],
 )
