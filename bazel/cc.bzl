@@ -83,6 +83,8 @@ def faux_shared_library(name, version_script, copts = [], deps = [], linkopts = 
         copts = _DIRECT_CALLS + copts,
         deps = deps + [version_script],
         linkopts = linkopts + [
+            # Bazel 4 would take gold, which exports some of libstdc++'s templates despite the script.
+            "-fuse-ld=lld",
             "-Wl,-soname," + name,
             "-Wl,--version-script=$(location {})".format(version_script),
             "-Wl,-z,defs",

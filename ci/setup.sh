@@ -63,7 +63,7 @@ need_conda_tool() {
 }
 
 need_build_packages() {
-  need_packages g++ pkg-config libabsl-dev libgtest-dev libgmock-dev libcli11-dev \
+  need_packages g++ lld pkg-config libabsl-dev libgtest-dev libgmock-dev libcli11-dev \
     libtomlplusplus-dev nlohmann-json3-dev libdapl-dev libibverbs-dev librdmacm-dev
 }
 
