@@ -144,6 +144,11 @@ void FrameWriter::Withdraw(const Lender& either) {
   if (references_.Involve(either)) references_.VoidAll();
 }
 
+bool FrameWriter::HasOpenReferences() {
+  LookAtReader();
+  return !references_.empty();
+}
+
 bool FrameWriter::AwaitsReader(uint32_t qp_number) {
   return !ReaderHasGot([&] { return !references_.Involve({.qp_number = qp_number}); });
 }

@@ -82,7 +82,7 @@ class FrameWriter {
   bool SendReference(Header header, const std::byte* memory, uint32_t key);
   void Withdraw(const Lender& either);
   bool AwaitsReader(uint32_t qp_number);
-  bool has_open_references() const { return !references_.empty(); }
+  bool HasOpenReferences();
 
   // While a thread keeps trying by itself, a writer that is held up does not ask to be woken.
   void set_retried(bool retried) { retried_ = retried; }

@@ -62,18 +62,23 @@ bool Peers::SendReference(const Header& header, const std::byte* memory, uint32_
 }
 
 void Peers::Withdraw(const Lender& either) {
-  std::erase_if(borrowers_, [&](Member member) {
-    Outbox& outbox = outboxes_[member];
-    if (outbox.link != nullptr) outbox.link->writer().Withdraw(either);
-    outbox.is_borrower = outbox.link != nullptr && outbox.link->writer().has_open_references();
-    return !outbox.is_borrower;
-  });
+  for (const Member member : borrowers_) {
+    if (OutboundLink* link = outboxes_[member].link.get()) link->writer().Withdraw(either);
+  }
+  ForgetFinishedBorrowers();
 }
 
 bool Peers::HasOpenReferences() {
-  // Withdrawing nobody's only forgets the links that have been read.
-  Withdraw({});
+  ForgetFinishedBorrowers();
   return !borrowers_.empty();
+}
+
+void Peers::ForgetFinishedBorrowers() {
+  std::erase_if(borrowers_, [&](Member member) {
+    Outbox& outbox = outboxes_[member];
+    outbox.is_borrower = outbox.link != nullptr && outbox.link->writer().HasOpenReferences();
+    return !outbox.is_borrower;
+  });
 }
 
 bool Peers::AwaitsReader(uint32_t qp_number) {

@@ -75,6 +75,7 @@ class Peers {
 
   static constexpr size_t kBusyLinks = 4;
 
+  void ForgetFinishedBorrowers();
   size_t Count(Links which) const;
   void SipFrom(size_t index, Receiver& receiver);
   void AfterFrames(size_t index, FrameReader::Outcome outcome, Receiver& receiver);

@@ -57,18 +57,20 @@ ProgressThread::~ProgressThread() {
 [[gnu::flatten]] void ProgressThread::AfterCall() {
   fabric_.Transmit();
   if (fabric_.traffic().TakeExpectedReply()) LingerForReply();
-  if (NextTurn() < wakes_by_ || fabric_.has_local_frames()) HandOver();
+  if (fabric_.has_local_frames()) DeliverOwnTraffic();
+  if (NextTurn() < wakes_by_) HandOver();
 }
 
-[[gnu::noinline]] void ProgressThread::HandOver() {
+[[gnu::noinline]] void ProgressThread::DeliverOwnTraffic() {
   for (int round = 0; round < kRoundsPerCall && fabric_.has_local_frames(); ++round) {
     fabric_.DeliverLocal();
     fabric_.Transmit();
   }
-  if (NextTurn() < wakes_by_) {
-    wakes_by_ = Time::min();
-    alarm_.Raise();
-  }
+}
+
+[[gnu::noinline]] void ProgressThread::HandOver() {
+  wakes_by_ = Time::min();
+  alarm_.Raise();
 }
 
 [[gnu::flatten]] void ProgressThread::BeforePoll() {
@@ -182,6 +184,7 @@ Time ProgressThread::NextTurn() {
   Peers& peers = *fabric_.peers();
   peers.SetAttention(Attention::kNone, Peers::Links::kBusy);
   Linger(fabric_.traffic().writes(), kLinger, reply_backoff_);
+  // On every link, since lingering may have changed which are the busy ones.
   AskForDoorbells();
 }
 

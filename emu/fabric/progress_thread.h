@@ -39,6 +39,7 @@ class ProgressThread final : public Driver {
   ProgressThread(Fabric& fabric, FutexLock& mutex, EventFlag alarm)
       : fabric_(fabric), mutex_(mutex), alarm_(std::move(alarm)) {}
 
+  void DeliverOwnTraffic();
   void HandOver();
   uint64_t Sip();
   void PollWithoutLease();
