@@ -68,8 +68,8 @@ faux_library(
 )
 
 faux_library(
-    name = "completion_status",
-    hdrs = ["completion_status.h"],
+    name = "verbs_names",
+    hdrs = ["verbs_names.h"],
 )
 
 faux_library(
@@ -104,13 +104,14 @@ faux_library(
 )
 
 faux_library(
-    name = "status_matchers",
-    testonly = True,
-    hdrs = ["status_matchers.h"],
-    deps = [
-        ":status",
-        "@com_google_googletest//:gtest",
-    ],
+    name = "no_cancel",
+    hdrs = ["no_cancel.h"],
+    linkopts = ["-pthread"],
+)
+
+faux_library(
+    name = "thread_state",
+    hdrs = ["thread_state.h"],
 )
 
 faux_test(
@@ -123,18 +124,7 @@ faux_test(
         ":os",
         ":ring",
         ":socket_address",
-        ":status_matchers",
         ":use",
+        "//base/testing",
     ],
-)
-
-faux_library(
-    name = "no_cancel",
-    hdrs = ["no_cancel.h"],
-    linkopts = ["-pthread"],
-)
-
-faux_library(
-    name = "thread_state",
-    hdrs = ["thread_state.h"],
 )

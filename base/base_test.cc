@@ -6,7 +6,7 @@
 #include "base/os.h"
 #include "base/ring.h"
 #include "base/socket_address.h"
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 #include "base/text.h"
 #include "base/use.h"
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/testing/stderr.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -17,9 +18,7 @@ using ::testing::SizeIs;
 
 template <typename Body>
 std::vector<std::string> LinesFrom(Body body) {
-  testing::internal::CaptureStderr();
-  body();
-  return absl::StrSplit(testing::internal::GetCapturedStderr(), '\n', absl::SkipEmpty());
+  return absl::StrSplit(StderrOf(body), '\n', absl::SkipEmpty());
 }
 
 TEST(FoldingReporterTest, ShowsARepeatOnlyAtPowersOfTen) {

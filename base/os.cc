@@ -58,6 +58,14 @@ absl::StatusOr<std::string> ReadSmallFile(const std::string& path, size_t max_si
   }
 }
 
+std::vector<char*> ArgumentVector(std::vector<std::string>& args) {
+  std::vector<char*> argv;
+  argv.reserve(args.size() + 1);
+  for (std::string& arg : args) argv.push_back(arg.data());
+  argv.push_back(nullptr);
+  return argv;
+}
+
 int PollUntil(std::span<pollfd> descriptors, Time deadline) {
   if (deadline == kNever) return ppoll(descriptors.data(), descriptors.size(), nullptr, nullptr);
   const timespec timeout = ToTimespec(std::max(deadline - MonotonicNow(), Time::zero()));

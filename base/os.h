@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "base/status.h"
 #include "base/time.h"
@@ -24,6 +25,9 @@ absl::StatusOr<std::thread> StartQuietThread(const char* name, std::function<voi
 
 // Reads a whole file, and refuses one that is longer than `max_size` without reading it all.
 absl::StatusOr<std::string> ReadSmallFile(const std::string& path, size_t max_size);
+
+// Pointers into `args`, and a null one, as exec takes them.
+std::vector<char*> ArgumentVector(std::vector<std::string>& args);
 
 // poll(2) with a deadline on the real clock.
 int PollUntil(std::span<pollfd> descriptors, Time deadline);

@@ -48,7 +48,9 @@ class Ring {
   // The ring must not be full.
   template <typename... Args>
   T& Emplace(Args&&... args) {
-    return *std::construct_at(slots_ + SlotOf(size_++), std::forward<Args>(args)...);
+    T* const element = std::construct_at(Next(), std::forward<Args>(args)...);
+    Grow();
+    return *element;
   }
   T& Push(T value) { return Emplace(std::move(value)); }
 

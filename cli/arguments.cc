@@ -68,14 +68,6 @@ std::string DescribeOptions(std::span<const Option> options) {
   return text + absl::StrFormat("  %-22s %s\n", "-h, --help", "Print this text");
 }
 
-std::vector<char*> ArgumentVector(std::vector<std::string>& args) {
-  std::vector<char*> argv;
-  argv.reserve(args.size() + 1);
-  for (std::string& arg : args) argv.push_back(arg.data());
-  argv.push_back(nullptr);
-  return argv;
-}
-
 int Fail(const absl::Status& status) {
   Report(status.message());
   return kExitTrouble;

@@ -41,9 +41,6 @@ absl::StatusOr<Arguments> ParseArguments(std::vector<std::string> args,
 
 std::string DescribeOptions(std::span<const Option> options);
 
-// Pointers into `args`, and a null one, as exec takes them.
-std::vector<char*> ArgumentVector(std::vector<std::string>& args);
-
 // These two return the exit status.
 int Fail(const absl::Status& status);
 int Print(const std::string& text);

@@ -48,7 +48,7 @@ void FabricTest::TearDown() {
   programs_.clear();
   if (failed) {
     // What was killed just now is no fault of the next test's.
-    cli::Eventually([] { return waitpid(-1, nullptr, WNOHANG) == -1; });
+    Eventually([] { return waitpid(-1, nullptr, WNOHANG) == -1; });
     return;
   }
   EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1) << "a process was left behind";

@@ -95,14 +95,13 @@ TEST_F(FaultsTest, APartitionEndsAPingpongWithStatus12AndIsNamed) {
 TEST_F(FaultsTest, StatusShowsRunningProgramsAndALiveRuleReachesThem) {
   EXPECT_EQ(Fault("add delay op=cm"), "");
   const auto [server, client] = StartPingpong("-e -n 2000000000");
-  ASSERT_TRUE(
-      cli::Eventually([&] { return Words(absl::StrSplit(Status(), " RTS ")).size() == 3; }));
+  ASSERT_TRUE(Eventually([&] { return Words(absl::StrSplit(Status(), " RTS ")).size() == 3; }));
   EXPECT_THAT(Status(), ContainsRegex("process 2: ibv_rc_pingpong, pid [0-9]+, profile default\n"
                                       "  faux0, up: pd 1, mr 1, .*\n"
                                       "    0x010002 RC +RTS +0x008002 +[01]/1 +[0-9]+/500 "));
 
   EXPECT_EQ(Fault("add duplicate op=ack"), "");
-  EXPECT_TRUE(cli::Eventually([&] { return !absl::EndsWith(Fault("list"), "fired 0\n"); }));
+  EXPECT_TRUE(Eventually([&] { return !absl::EndsWith(Fault("list"), "fired 0\n"); }));
   EXPECT_THAT(Fault("list"), ContainsRegex("^delay op=cm  # fired 0\nduplicate op=ack  # fired"));
 
   Fault("add qp-error");
@@ -121,7 +120,7 @@ TEST_F(FaultsTest, StatusSaysWhichProcessIsStopped) {
   EXPECT_EQ(Status(), "process 1: does not answer; is it stopped?\n");
   server.Signal(SIGCONT);
 
-  EXPECT_TRUE(cli::Eventually([&] { return absl::StrContains(Status(), "process 1: dapltest"); }));
+  EXPECT_TRUE(Eventually([&] { return absl::StrContains(Status(), "process 1: dapltest"); }));
   StartStock(Split("dapltest -T Q -s 127.0.0.1 -D faux0"));
 }
 
@@ -176,8 +175,8 @@ TEST_F(FaultsTest, ExploringCallsTellsEndingsApart) {
       *Cannot*) exit 1 ;;
     esac)sh";
 
-  EXPECT_THAT(Command({"explore", "--calls", "--timeout", "5s", "--checks", "all,-leak", "sh", "-c",
-                       script, example_},
+  EXPECT_THAT(Command({"explore", "--calls", "--timeout", "15s", "--checks", "all,-leak", "sh",
+                       "-c", script, example_},
                       1),
               AllOf(HasSubstr("call 1 of process 1, ibv_open_device: crash (SIGSEGV)"),
                     HasSubstr("call 2 of process 1, ibv_alloc_pd: hang"),

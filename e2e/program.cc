@@ -66,7 +66,7 @@ void Program::Signal(int signal) const { EXPECT_EQ(kill(own_pid(), signal), 0); 
 void Program::Stop() const {
   Signal(SIGSTOP);
   const fs::path threads = absl::StrFormat("/proc/%d/task", own_pid());
-  EXPECT_TRUE(cli::Eventually([&] {
+  EXPECT_TRUE(Eventually([&] {
     return std::ranges::all_of(fs::directory_iterator(threads), [](const fs::path& thread) {
       return LinesAfter(thread / "status", "State:").at(0).starts_with('T');
     });

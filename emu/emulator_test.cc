@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <random>
 
+#include "base/testing/stderr.h"
 #include "emu/testing/child.h"
 #include "emu/testing/fixture.h"
 
@@ -45,19 +46,20 @@ TEST(SimulationTraceTest, SameSeedGivesTheSameTrace) {
   EXPECT_NE(TraceOf(2), first);
 }
 
+std::string ReportOfVainWait(const Completions& queue) {
+  return StderrOf(
+      [&] { EXPECT_EQ(queue.Wait().status().code(), absl::StatusCode::kFailedPrecondition); });
+}
+
 TEST_F(SimulationTest, WaitThatNothingCanEndIsReported) {
   auto [a, b] = Connect();
-  ::testing::internal::CaptureStderr();
-  EXPECT_EQ(b.receives().Wait().status().code(), absl::StatusCode::kFailedPrecondition);
-  EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("this wait cannot end"));
+  EXPECT_THAT(ReportOfVainWait(b.receives()), HasSubstr("this wait cannot end"));
 }
 
 TEST_F(SimulationTest, WaitForASendThatIsRetriedForEverIsReported) {
   auto [a, b] = Connect();
   ASSERT_OK(a.Post(Work::Send({})));
-  ::testing::internal::CaptureStderr();
-  EXPECT_EQ(a.sends().Wait().status().code(), absl::StatusCode::kFailedPrecondition);
-  EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("retried for ever"));
+  EXPECT_THAT(ReportOfVainWait(a.sends()), HasSubstr("retried for ever"));
 }
 
 TEST_F(SimulationTest, TimeoutJumpsTheClock) {

@@ -86,12 +86,16 @@ faux_test(
     name = "dat_conf_test",
     deps = [
         ":dat_conf",
-        "//base:status_matchers",
+        "//base/testing",
     ],
 )
 
 faux_test(
-    name = "dispatch_test",
+    name = "calls_test",
+    srcs = [
+        "dispatch_test.cc",
+        "strerror_test.cc",
+    ],
     tags = ["threaded"],
     deps = [
         ":libdat2",
@@ -106,5 +110,6 @@ faux_test(
     deps = [
         ":dat_api",
         ":libdat2",
+        "//base/testing",
     ],
 )

@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 
 namespace fauxband::registry {
 namespace {

@@ -8,6 +8,7 @@
 #include <string>
 #include <thread>
 
+#include "base/testing/stderr.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "registry/dat_api.h"
@@ -36,13 +37,6 @@ old u1.2 nonthreadsafe default registry/testing/libfake.so f.1.0 "" ""
 reference u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "127.0.0.1 0" ""
 portless u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "" ""
 )";
-
-template <typename Body>
-std::string StderrOf(const Body& body) {
-  testing::internal::CaptureStderr();
-  body();
-  return testing::internal::GetCapturedStderr();
-}
 
 bool FakeIsLoaded() {
   void* library = dlopen(kFake, RTLD_NOW | RTLD_NOLOAD);

@@ -12,6 +12,7 @@ faux_binary(
     copts = UNOPTIMISED,
     deps = [
         "//base:os",
+        "//base/testing",
         "//emu",
         "//emu/testing:child",
         "//registry:libdat2",

@@ -9,7 +9,8 @@
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
-#include <thread>
+
+#include "base/os.h"
 
 namespace fauxband::stress {
 namespace {
@@ -59,15 +60,6 @@ void TryToOwnSharedMemory() {
 
 bool OwnsSharedMemory() { return owns_shared_memory; }
 
-bool Eventually(const std::function<bool()>& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  return true;
-}
-
 std::vector<std::string> NamesIn(const std::filesystem::path& folder) {
   std::vector<std::string> names;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
@@ -78,12 +70,9 @@ std::vector<std::string> NamesIn(const std::filesystem::path& folder) {
 
 void BecomeRun(const std::filesystem::path& temporary, std::vector<std::string> command) {
   command.insert(command.begin(), {std::getenv("STRESS_FAUXBAND"), "run", "--"});
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
   setenv("TMPDIR", temporary.c_str(), 1);
-  Require(setpgid(0, 0) == 0 && execv(words[0], words.data()) == 0, "execv");
+  Require(setpgid(0, 0) == 0 && execv(command[0].c_str(), ArgumentVector(command).data()) == 0,
+          "execv");
 }
 
 std::function<void(Stage)> At(Stage stage, std::function<void()> action) {

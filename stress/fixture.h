@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "base/testing/eventually.h"
 #include "stress/actor.h"
 
 namespace fauxband::stress {
@@ -32,8 +33,6 @@ bool Unshare(int namespaces);
 void TryToOwnSharedMemory();
 bool OwnsSharedMemory();
 
-// Looks every millisecond, for up to half a minute.
-bool Eventually(const std::function<bool()>& condition);
 std::vector<std::string> NamesIn(const std::filesystem::path& folder);
 // Replaces the process with `fauxband run`, as the leader of a process group. `temporary` is
 // TMPDIR.

@@ -20,7 +20,7 @@ faux_library(
     ],
     deps = [
         "//base:os",
-        "//cli:arguments",
+        "//base/testing",
         "@com_google_googletest//:gtest",
     ],
 )

@@ -7,10 +7,9 @@
 #include <array>
 #include <csignal>
 #include <system_error>
-#include <thread>
 
 #include "base/file.h"
-#include "cli/arguments.h"
+#include "base/os.h"
 
 namespace fauxband::cli {
 namespace {
@@ -24,15 +23,6 @@ void Check(bool succeeded, const std::string& what) {
 Words operator+(Words first, const Words& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
-}
-
-bool Eventually(const std::function<bool()>& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  }
-  return true;
 }
 
 Process::Process(Words command) : output_(MemoryFile().value()) {

@@ -4,11 +4,11 @@
 
 #include <sys/types.h>
 
-#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
 
+#include "base/testing/eventually.h"
 #include "base/unique_fd.h"
 
 namespace fauxband::cli {
@@ -16,12 +16,6 @@ namespace fauxband::cli {
 using Words = std::vector<std::string>;
 
 Words operator+(Words first, const Words& second);
-
-// Only a test that is about to fail waits this long.
-inline constexpr std::chrono::seconds kPatience(90);
-
-// Looks every few milliseconds, for a condition that no descriptor announces.
-bool Eventually(const std::function<bool()>& condition);
 
 class Process {
  public:

@@ -85,7 +85,7 @@ REQUIRED(Connection, OffersOnlyWhatIsAdvertised, "EP-CONNECT-2") {
 
 ADVISORY(Connection, UnreachableHostIsAnEventNotAnError, "EP-CONNECT-3") {
   const Endpoint ep = NewEp();
-  MUST(ConnectToNowhere(ep.handle, Patience() / 25));
+  MUST(ConnectToNowhere(ep.handle, ShortConnectTimeout()));
   Await(ep.connect_evd, {DAT_CONNECTION_EVENT_UNREACHABLE, DAT_CONNECTION_EVENT_TIMED_OUT});
   EXPECT_EQ(StateOf(ep.handle), kDisconnected);
 }

@@ -9,12 +9,9 @@ namespace {
 
 class EpState : public Fixture {
  protected:
-  // Long enough for a slow machine to reach the listener.
-  static DAT_TIMEOUT ShortTimeout() { return Patience() / 25; }
-
   Endpoint ConnectToASilentListener() {
     const Endpoint ep = NewEp();
-    MUST(Connect(ep.handle, Listen().qualifier, "", ShortTimeout()));
+    MUST(Connect(ep.handle, Listen().qualifier, "", ShortConnectTimeout()));
     return ep;
   }
 };
@@ -69,7 +66,7 @@ REQUIRED(EpState, NoListenerIsANonPeerReject, "EP-SM-5") {
 
 REQUIRED(EpState, UnreachableHostEndsTheAttempt, "EP-SM-6") {
   const Endpoint ep = NewEp();
-  const DAT_RETURN returned = ConnectToNowhere(ep.handle, ShortTimeout());
+  const DAT_RETURN returned = ConnectToNowhere(ep.handle, ShortConnectTimeout());
   EXPECT_RETURNS(returned, DAT_SUCCESS, DAT_INVALID_ADDRESS);
   if (returned == DAT_SUCCESS) {
     Await(ep.connect_evd, {DAT_CONNECTION_EVENT_UNREACHABLE, DAT_CONNECTION_EVENT_TIMED_OUT});

@@ -21,10 +21,6 @@ class Evd : public Fixture {
   DAT_COUNT more_ = 0;
 };
 
-uintptr_t TagOf(const DAT_EVENT& event) {
-  return reinterpret_cast<uintptr_t>(event.event_data.software_event_data.pointer);
-}
-
 // The bits of the EVD's state that say whether it is enabled and waitable.
 uint32_t SwitchesOf(DAT_EVD_HANDLE evd) { return QueryEvd(evd).evd_state & 0xF; }
 

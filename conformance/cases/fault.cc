@@ -217,7 +217,7 @@ REQUIRED(Fault, SilentHostEndsAConnect, "FAULT-2 EP-SM-6") {
   const Scene scene = Reach(kUnconnected);
   const Listener listener = Listen();
   Inject("drop");
-  MUST(Connect(scene.ep.handle, listener.qualifier, "", Patience() / 25));
+  MUST(Connect(scene.ep.handle, listener.qualifier, "", ShortConnectTimeout()));
   Await(scene.ep.connect_evd, {DAT_CONNECTION_EVENT_UNREACHABLE, DAT_CONNECTION_EVENT_TIMED_OUT});
   EXPECT_TRUE(Heal());
   MUST(dat_ep_reset(scene.ep.handle));

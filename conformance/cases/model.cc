@@ -47,8 +47,7 @@ ADVISORY_FOR_EACH(Model, EvdIsABoundedQueue,
   bool waitable = true;
   DAT_EVENT event = {};
   const auto expect_front = [&] {
-    EXPECT_EQ(reinterpret_cast<uintptr_t>(event.event_data.software_event_data.pointer),
-              queue.front());
+    EXPECT_EQ(TagOf(event), queue.front());
     queue.pop_front();
   };
 

@@ -62,7 +62,7 @@ REQUIRED(Threads, EachProducersEventsStayInOrder, "EVD-ORDER-1 EVD-SE-1") {
     std::array<uintptr_t, kThreads> next = {};
     for (uintptr_t i = 0; thread == kThreads && i < kEach * kThreads; ++i) {
       const DAT_EVENT event = Await(evd, DAT_SOFTWARE_EVENT);
-      const auto tag = reinterpret_cast<uintptr_t>(event.event_data.software_event_data.pointer);
+      const auto tag = TagOf(event);
       ASSERT_EQ(tag / kThreads, next[tag % kThreads]++);
     }
   });

@@ -62,6 +62,7 @@ faux_test(
     data = [":sample_suite"],
     deps = [
         ":runner",
+        "//base:os",
         "@nlohmann_json//:json",
     ],
 )

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/os.h"
 #include "conformance/runner/child.h"
 #include "conformance/runner/escape.h"
 #include "conformance/runner/finding.h"
@@ -24,8 +25,7 @@ using testing::Not;
 
 std::string Output(std::vector<std::string> args, int expected_status) {
   args.insert(args.begin(), "conformance/runner/sample_suite");
-  std::vector<char*> argv(args.size() + 1);
-  std::ranges::transform(args, argv.begin(), [](std::string& arg) { return arg.data(); });
+  std::vector<char*> argv = ArgumentVector(args);
   const ChildResult run =
       RunInChild([&](int) { execv(argv[0], argv.data()); }, std::chrono::seconds(100)).value();
   EXPECT_EQ(run.abnormal_end.value_or("exit status 0"),

@@ -12,6 +12,7 @@ faux_test(
     tags = ["threaded"],
     deps = [
         "//base:thread_state",
+        "//base/testing",
         "//conformance/verbs:fixture",
         "//dropin/cm",
         "//dropin/verbs",

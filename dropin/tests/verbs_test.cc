@@ -6,8 +6,10 @@
 #include <atomic>
 #include <csignal>
 #include <fstream>
+#include <functional>
 #include <thread>
 
+#include "base/testing/stderr.h"
 #include "base/thread_state.h"
 #include "conformance/verbs/fixture.h"
 #include "emu/simulation.h"
@@ -16,13 +18,6 @@ namespace fauxband::verbs_test {
 namespace {
 
 using ::testing::HasSubstr;
-
-template <typename Action>
-std::string StderrOf(Action action) {
-  testing::internal::CaptureStderr();
-  action();
-  return testing::internal::GetCapturedStderr();
-}
 
 int64_t ResidentMebibytes() {
   int64_t pages = 0;
@@ -208,16 +203,22 @@ class Waits : public VerbsTest {
     ASSERT_EQ(ibv_req_notify_cq(b_.cq, 0), 0);
   }
 
+  // Returns once the new thread sleeps in `wait`.
+  static std::jthread StartSleeper(std::function<void()> wait) {
+    std::atomic<pid_t> id = 0;
+    std::jthread sleeper([&id, wait = std::move(wait)] {
+      id = gettid();
+      wait();
+    });
+    while (id == 0 || !(HasFailure() || IsAsleep(id))) std::this_thread::yield();
+    return sleeper;
+  }
+
   ibv_comp_channel* channel_ = nullptr;
 };
 
 TEST_F(Waits, ASleeperIsWokenByAnotherThreadsSend) {
-  std::atomic<pid_t> id = 0;
-  const std::jthread sleeper([&] {
-    id = gettid();
-    EXPECT_EQ(GetCqEvent(channel_), 0);
-  });
-  while (!HasFailure() && !IsAsleep(id)) std::this_thread::yield();
+  const std::jthread sleeper = StartSleeper([&] { EXPECT_EQ(GetCqEvent(channel_), 0); });
   Exchange();
 }
 
@@ -237,7 +238,8 @@ TEST_F(Waits, ASignalInterruptsASleeper) {
 // The sanitizers lose track of a thread that is cancelled within one of their interceptors.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST_F(Waits, ASleeperCanBeCancelled) {
-  std::thread sleeper([&] { ADD_FAILURE() << "the wait gave " << GetCqEvent(channel_); });
+  std::jthread sleeper =
+      StartSleeper([&] { ADD_FAILURE() << "the wait gave " << GetCqEvent(channel_); });
   ASSERT_EQ(pthread_cancel(sleeper.native_handle()), 0);
   sleeper.join();
   Exchange();
@@ -279,9 +281,15 @@ TEST_F(Simulated, AWaitRunsTheClockToItsEvent) {
 }
 
 TEST_F(Simulated, AnEmptyPollIsStillTrueWhenItReturns) {
-  ASSERT_EQ(PostReceive(b_, 1, {b_.Part(8)}), 0);
+  // The receive comes late, so that the message arrives during one of many polls.
   ASSERT_EQ(Post(a_, Work{1, IBV_WR_SEND, {a_.Part(8)}}), 0);
-  while (IsEmpty(b_.cq)) ASSERT_FALSE(IsReadable(channel_->fd));
+  simulation_->Settle();
+  ASSERT_EQ(PostReceive(b_, 1, {b_.Part(8)}), 0);
+  ASSERT_TRUE(IsEmpty(b_.cq));
+  do {
+    ASSERT_FALSE(IsReadable(channel_->fd));
+  } while (IsEmpty(b_.cq));
+  EXPECT_TRUE(IsReadable(channel_->fd));
 }
 
 TEST_F(Simulated, AWaitThatNothingCanEndFails) { EXPECT_EQ(GetCqEvent(channel_), EDEADLK); }

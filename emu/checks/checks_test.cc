@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/testing/stderr.h"
 #include "emu/checks/checker.h"
 #include "emu/testing/fixture.h"
 
@@ -147,9 +148,7 @@ TEST(ParseChecksTest, ReadsFromLeftToRight) {
 class ExplanationTest : public SimulationTest {
  protected:
   std::string ExplanationOf(const Channel& channel, Work work) {
-    testing::internal::CaptureStderr();
-    Finish(channel, std::move(work));
-    return testing::internal::GetCapturedStderr();
+    return StderrOf([&] { Finish(channel, std::move(work)); });
   }
 };
 

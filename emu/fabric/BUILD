@@ -55,6 +55,7 @@ faux_library(
         "//base:socket_address",
         "//base:status",
         "//base:time",
+        "//base:verbs_names",
         "//emu/cm",
         "//emu/faults",
         "//emu/hca",

@@ -1,6 +1,5 @@
 #include "emu/fabric/cross_memory.h"
 
-#include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -8,6 +7,8 @@
 #include <array>
 #include <cerrno>
 #include <utility>
+
+#include "emu/fabric/hello.h"
 
 namespace fauxband::emu {
 namespace {
@@ -26,9 +27,7 @@ bool ReadRanges(pid_t process, std::span<const iovec> from, std::span<const iove
 
 PeerMemory::PeerMemory(int socket, const std::atomic<uint64_t>& shared_generation)
     : shared_generation_(shared_generation) {
-  ucred peer = {};
-  socklen_t size = sizeof peer;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0) process_ = peer.pid;
+  if (const std::optional<ucred> peer = PeerOf(socket)) process_ = peer->pid;
 }
 
 // The kernel checks the right before it finds that nothing is at address 0.

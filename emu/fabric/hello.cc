@@ -17,9 +17,8 @@ const sockaddr* Generic(const sockaddr_un& address) {
 }
 
 absl::Status CheckSameUser(int socket) {
-  ucred peer = {};
-  socklen_t size = sizeof peer;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != geteuid()) {
+  const std::optional<ucred> peer = PeerOf(socket);
+  if (!peer || peer->uid != geteuid()) {
     return ErrnoError(EACCES, "its socket belongs to another user");
   }
   return absl::OkStatus();
@@ -61,6 +60,13 @@ sockaddr_un SocketAddressOf(int folder, uint32_t member) {
   absl::SNPrintF(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder,
                  SocketName(member));
   return address;
+}
+
+std::optional<ucred> PeerOf(int socket) {
+  ucred peer = {};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return std::nullopt;
+  return peer;
 }
 
 absl::StatusOr<UniqueFd> ListenAt(const sockaddr_un& address) {

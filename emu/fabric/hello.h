@@ -3,9 +3,11 @@
 
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/un.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "base/status.h"
@@ -22,6 +24,9 @@ struct Hello {
 std::string SocketName(uint32_t member);
 // Short enough for a socket, however long the path of the open `folder` is.
 sockaddr_un SocketAddressOf(int folder, uint32_t member);
+
+// The process at the other end of a connected socket.
+std::optional<ucred> PeerOf(int socket);
 
 // None of these blocks, and nor do the sockets that they make.
 absl::StatusOr<UniqueFd> ListenAt(const sockaddr_un& address);

@@ -6,7 +6,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "emu/hca/qp_states.h"
+#include "base/verbs_names.h"
 #include "emu/hca/queue_pair.h"
 
 namespace fauxband::emu {

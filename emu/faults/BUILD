@@ -21,11 +21,11 @@ faux_library(
         "//fuzz:__pkg__",
     ],
     deps = [
-        "//base:completion_status",
         "//base:duration",
         "//base:os",
         "//base:spelling",
         "//base:status",
+        "//base:verbs_names",
         "@com_google_absl//absl/strings",
     ],
 )

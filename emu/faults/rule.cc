@@ -13,10 +13,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "base/completion_status.h"
 #include "base/duration.h"
 #include "base/spelling.h"
 #include "base/text.h"
+#include "base/verbs_names.h"
 
 namespace fauxband::emu {
 namespace {

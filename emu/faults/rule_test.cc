@@ -1,6 +1,6 @@
 #include "emu/faults/rule.h"
 
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 
 namespace fauxband::emu {
 namespace {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "base/verbs_names.h"
 #include "emu/hca/adapter.h"
 
 namespace fauxband::emu {
@@ -124,11 +125,6 @@ std::array<QpChange, 3> DatagramStart(uint32_t qkey, uint16_t pkey_index) {
       {{.qp_state = IBV_QPS_RTR}, IBV_QP_STATE},
       {{.qp_state = IBV_QPS_RTS}, IBV_QP_STATE | IBV_QP_SQ_PSN},
   }};
-}
-
-const char* StateName(ibv_qp_state state) {
-  static constexpr std::array kNames = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
-  return state < kNames.size() ? kNames[state] : "an unknown state";
 }
 
 absl::Status CheckTransition(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, int mask) {

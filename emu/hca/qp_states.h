@@ -26,8 +26,6 @@ QpChange ReliableInit(unsigned access);
 // Take a UD QP from RESET to RTS, with PSN 0.
 std::array<QpChange, 3> DatagramStart(uint32_t qkey, uint16_t pkey_index = 0);
 
-const char* StateName(ibv_qp_state state);
-
 // Checks the transition, and that `mask` has all that it requires and nothing that it forbids.
 absl::Status CheckTransition(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, int mask);
 

@@ -1,7 +1,7 @@
 #include "emu/hca/queue_pair.h"
 
 #include "absl/strings/str_cat.h"
-#include "base/completion_status.h"
+#include "base/verbs_names.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/node.h"
 #include "emu/hca/qp_states.h"

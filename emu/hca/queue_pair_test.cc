@@ -1,5 +1,6 @@
 #include <set>
 
+#include "base/verbs_names.h"
 #include "emu/testing/fixture.h"
 
 namespace fauxband::emu {

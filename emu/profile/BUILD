@@ -96,12 +96,13 @@ faux_test(
     srcs = [
         "import_test.cc",
         "load_test.cc",
+        "settings_test.cc",
     ],
     deps = [
         ":format",
         ":import",
         ":load",
         ":settings",
-        "//base:status_matchers",
+        "//base/testing",
     ],
 )

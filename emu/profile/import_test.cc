@@ -1,7 +1,7 @@
 #include "emu/profile/import.h"
 
 #include "absl/strings/str_replace.h"
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 #include "emu/profile/load.h"
 
 namespace fauxband::emu {

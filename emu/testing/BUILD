@@ -31,9 +31,9 @@ faux_library(
     ],
     deps = [
         ":child",
-        "//base:completion_status",
         "//base:os",
-        "//base:status_matchers",
+        "//base:verbs_names",
+        "//base/testing",
         "//emu",
         "@com_google_googletest//:gtest",
     ],

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/completion_status.h"
+#include "base/verbs_names.h"
 #include "emu/profile/load.h"
 
 namespace fauxband::emu {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 #include "emu/channel/channel.h"
 #include "emu/simulation.h"
 

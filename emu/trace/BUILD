@@ -40,8 +40,8 @@ faux_library(
     ],
     deps = [
         ":files",
-        "//base:completion_status",
         "//base:time",
+        "//base:verbs_names",
         "//emu/cm",
         "//emu/hca",
         "//emu/wire",

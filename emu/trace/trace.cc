@@ -8,9 +8,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/completion_status.h"
+#include "base/verbs_names.h"
 #include "emu/cm/message.h"
-#include "emu/hca/qp_states.h"
 
 namespace fauxband::emu {
 namespace {

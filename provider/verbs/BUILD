@@ -60,6 +60,7 @@ faux_library(
         "//base:os",
         "//base:socket_address",
         "//base:status",
+        "//base:verbs_names",
         "//provider/transport",
         "//provider/transport:real_time",
         "@com_google_absl//absl/strings",
@@ -73,7 +74,7 @@ faux_test(
     name = "verbs_test",
     deps = [
         ":verbs",
-        "//base:status_matchers",
+        "//base/testing",
     ],
 )
 
@@ -85,7 +86,7 @@ faux_binary(
     copts = UNOPTIMISED,
     deps = [
         ":verbs",
-        "//base:status_matchers",
+        "//base/testing",
         "@com_google_googletest//:gtest_main",
     ],
 )

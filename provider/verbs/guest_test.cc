@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 #include "provider/verbs/device.h"
 #include "provider/verbs/wire.h"
 

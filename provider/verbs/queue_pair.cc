@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/verbs_names.h"
 #include "provider/verbs/completion_queue.h"
 #include "provider/verbs/errors.h"
 #include "provider/verbs/memory.h"
@@ -170,9 +171,8 @@ absl::Status QueuePair::Recover() { return Modify({.qp_state = IBV_QPS_RTS}, IBV
 absl::Status QueuePair::Modify(ibv_qp_attr attributes, int mask) {
   const int error = ErrnoFrom([&] { return ibv_modify_qp(qp_.get(), &attributes, mask); });
   if (error == 0) return absl::OkStatus();
-  constexpr std::array kStateNames = {"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
   return CallError(error, absl::StrFormat("move %s qp 0x%06x to %s", adapter_.info.name, number(),
-                                          kStateNames.at(attributes.qp_state)));
+                                          StateName(attributes.qp_state)));
 }
 
 }  // namespace fauxband::verbs

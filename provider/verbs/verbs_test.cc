@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/status_matchers.h"
+#include "base/testing/status_matchers.h"
 #include "provider/verbs/device.h"
 #include "provider/verbs/errors.h"
 #include "provider/verbs/instance_data.h"
