@@ -16,9 +16,8 @@ genrule(
     name = "builtin_profiles",
     srcs = glob(["builtin/*.toml"]),
     outs = ["builtin_profiles.inc"],
-    cmd = """for file in $(SRCS); do
-        printf '{"%s", R"toml(%s\\n)toml"},\\n' "$$(basename "$$file" .toml)" "$$(cat "$$file")"
-    done > $@""",
+    cmd = "$(location embed_profiles.sh) $(SRCS) >$@",
+    tools = ["embed_profiles.sh"],
 )
 
 faux_library(
