@@ -33,6 +33,10 @@ bool Unshare(int namespaces);
 void TryToOwnSharedMemory();
 bool OwnsSharedMemory();
 
+// Gives up before an actor is taken for hung, so that the failure names the condition.
+inline bool Eventually(const std::function<bool()>& condition) {
+  return fauxband::Eventually(condition, std::chrono::seconds(30));
+}
 std::vector<std::string> NamesIn(const std::filesystem::path& folder);
 // Replaces the process with `fauxband run`, as the leader of a process group. `temporary` is
 // TMPDIR.

@@ -6,10 +6,11 @@
 
 namespace fauxband {
 
-// Waits for a condition that no descriptor announces. Only a test that is about to fail waits out
-// the limit.
-inline bool Eventually(const std::function<bool()>& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(90);
+// Waits for a condition that no descriptor announces. Only a test that is about to fail runs out
+// of `patience`.
+inline bool Eventually(const std::function<bool()>& condition,
+                       std::chrono::seconds patience = std::chrono::seconds(90)) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));

@@ -19,6 +19,7 @@ faux_binary(
     copts = UNOPTIMISED,
     deps = [
         ":fixture",
+        "//base/testing:eventually",
         "@com_google_googletest//:gtest_main",
         "@rdma_core//:ibverbs",
         "@rdma_core//:rdmacm",

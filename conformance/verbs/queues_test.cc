@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "base/testing/eventually.h"
 #include "conformance/verbs/fixture.h"
 
 namespace fauxband::verbs_test {
@@ -280,11 +281,7 @@ TEST_F(Cq, OBJ2_DestroyingWaitsForTheAcknowledgement) {
     EXPECT_EQ(ibv_destroy_cq(b_.cq), 0);
     EXPECT_TRUE(acknowledged);
   });
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);
-  while (IsReadable(channel_->fd) && std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::yield();
-  }
-  EXPECT_FALSE(IsReadable(channel_->fd));
+  EXPECT_TRUE(Eventually([&] { return !IsReadable(channel_->fd); }, std::chrono::seconds(10)));
   acknowledged = true;
   ibv_ack_cq_events(b_.cq, 1);
 }

@@ -9,6 +9,7 @@
 #include <functional>
 #include <thread>
 
+#include "base/testing/eventually.h"
 #include "base/testing/stderr.h"
 #include "base/thread_state.h"
 #include "conformance/verbs/fixture.h"
@@ -210,7 +211,7 @@ class Waits : public VerbsTest {
       id = gettid();
       wait();
     });
-    while (id == 0 || !(HasFailure() || IsAsleep(id))) std::this_thread::yield();
+    EXPECT_TRUE(Eventually([&] { return id != 0 && (HasFailure() || IsAsleep(id)); }));
     return sleeper;
   }
 
