@@ -8,7 +8,7 @@ exports_files([
 faux_binary(
     name = "lost_wakeup",
     srcs = ["lost_wakeup.c"],
-    visibility = ["//e2e:__pkg__"],
+    visibility = ["//tests/e2e:__pkg__"],
     deps = ["@rdma_core//:ibverbs"],
 )
 

@@ -72,8 +72,8 @@ faux_library(
     hdrs = ["dat_conf.h"],
     visibility = [
         "//cli:__subpackages__",
-        "//fuzz:__pkg__",
         "//registry:__subpackages__",
+        "//tests/fuzz:__pkg__",
     ],
     deps = [
         "//base:os",

@@ -16,7 +16,7 @@ faux_library(
     ],
     visibility = [
         "//cli:__subpackages__",
-        "//e2e:__pkg__",
+        "//tests/e2e:__pkg__",
     ],
     deps = [
         "//base:os",

@@ -8,7 +8,7 @@ faux_library(
     testonly = True,
     srcs = ["fixture.cc"],
     hdrs = ["fixture.h"],
-    visibility = ["//dropin/tests:__pkg__"],
+    visibility = ["//tests/dropin:__pkg__"],
     deps = ["@com_google_googletest//:gtest"],
 )
 

@@ -20,7 +20,10 @@ faux_library(
         "devices.h",
         "id.h",
     ],
-    visibility = ["//dropin:__subpackages__"],
+    visibility = [
+        "//dropin:__subpackages__",
+        "//tests/dropin:__pkg__",
+    ],
     deps = [
         "//base:os",
         "//base:socket_address",

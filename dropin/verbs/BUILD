@@ -25,7 +25,10 @@ faux_library(
         "send_batch.h",
         "shared_receive_queue.h",
     ],
-    visibility = ["//dropin:__subpackages__"],
+    visibility = [
+        "//dropin:__subpackages__",
+        "//tests/dropin:__pkg__",
+    ],
     deps = [
         "//base:os",
         "//base:use",

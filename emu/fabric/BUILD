@@ -2,7 +2,7 @@ load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 package(default_visibility = [
     "//emu:__subpackages__",
-    "//fuzz:__pkg__",
+    "//tests/fuzz:__pkg__",
 ])
 
 # What the fauxband command shares with the emulator.

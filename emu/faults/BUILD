@@ -18,7 +18,7 @@ faux_library(
     visibility = [
         "//cli:__pkg__",
         "//emu:__subpackages__",
-        "//fuzz:__pkg__",
+        "//tests/fuzz:__pkg__",
     ],
     deps = [
         "//base:duration",

@@ -4,7 +4,7 @@ package(default_visibility = [
     "//cli:__subpackages__",
     "//dropin:__subpackages__",
     "//emu:__subpackages__",
-    "//fuzz:__pkg__",
+    "//tests/fuzz:__pkg__",
 ])
 
 faux_library(

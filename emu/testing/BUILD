@@ -9,7 +9,7 @@ faux_library(
     hdrs = ["child.h"],
     visibility = [
         "//emu:__subpackages__",
-        "//stress:__pkg__",
+        "//tests/stress:__pkg__",
     ],
     deps = [
         "//base:os",

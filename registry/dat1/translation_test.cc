@@ -1,4 +1,4 @@
-// libdat.so.1 in front of a 2.0 provider that records what it is asked. e2e/ has a real one.
+// libdat.so.1 in front of a 2.0 provider that records what it is asked. tests/e2e/ has a real one.
 
 #include <dlfcn.h>
 

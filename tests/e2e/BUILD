@@ -1,0 +1,85 @@
+load("//bazel:cc.bzl", "faux_binary", "faux_library", "faux_test")
+
+package(default_testonly = True)
+
+faux_library(
+    name = "fabric_fixture",
+    testonly = True,
+    srcs = [
+        "fabric_fixture.cc",
+        "program.cc",
+    ],
+    hdrs = [
+        "fabric_fixture.h",
+        "program.h",
+    ],
+    visibility = ["//tests/dropin:__pkg__"],
+    deps = [
+        "//base:os",
+        "//cli/testing:installed_test",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+faux_test(
+    name = "dat_programs_test",
+    size = "medium",
+    data = ["//:prefix"],
+    tags = [
+        # A network of its own, with only loopback: the programs listen on a fixed TCP port.
+        "block-network",
+        "uninstrumented",
+    ],
+    deps = [":fabric_fixture"],
+)
+
+faux_binary(
+    name = "peer",
+    srcs = ["peer.c"],
+    # LD_LIBRARY_PATH outranks this kind of search path, so the installed libraries are used.
+    linkopts = ["-Wl,--enable-new-dtags"],
+    deps = ["//registry/dat1:libdat"],
+)
+
+faux_test(
+    name = "peers_test",
+    size = "medium",
+    data = [
+        ":peer",
+        "//:prefix",
+    ],
+    deps = [":fabric_fixture"],
+)
+
+faux_test(
+    name = "faults_test",
+    size = "medium",
+    data = [
+        "//:prefix",
+        "//docs:faults.md",
+        "//examples:lost_wakeup",
+        "//examples:lost_wakeup.c",
+    ],
+    tags = [
+        "block-network",
+        "uninstrumented",
+    ],
+    deps = [":fabric_fixture"],
+)
+
+faux_test(
+    name = "diagnostics_test",
+    size = "medium",
+    data = [
+        "//:prefix",
+        "//emu/checks/mistakes:dat_mistakes",
+        "//emu/checks/mistakes:verbs_mistakes",
+    ],
+    tags = ["uninstrumented"],
+    deps = [
+        ":fabric_fixture",
+        "@com_google_absl//absl/strings",
+        "@nlohmann_json//:json",
+    ],
+)

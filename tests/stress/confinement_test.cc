@@ -1,0 +1,337 @@
+// What containers and other users do to a fabric.
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/os.h"
+#include "tests/stress/fixture.h"
+
+namespace fauxband::stress {
+namespace {
+
+// For all threads, as a container's seccomp profile does.
+void RefuseCopiesBetweenProcesses(int error) {
+  std::array<sock_filter, 5> program = {{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+  }};
+  const sock_fprog filter = {program.size(), program.data()};
+  Require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "prctl");
+  Require(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter) == 0,
+          "seccomp");
+  ASSERT_EQ(syscall(SYS_process_vm_readv, getpid(), nullptr, 0, nullptr, 0, 0), -1);
+  ASSERT_EQ(errno, error);
+}
+
+// Two such processes fail the kernel's ptrace check on each other, as siblings do under Yama.
+void BecomeUntraceable() {
+  __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none = {};
+  Require(syscall(SYS_capset, &header, none.data()) == 0, "capset");
+  Require(prctl(PR_SET_DUMPABLE, 0) == 0, "prctl");
+}
+
+// Returns in the first process of a new PID namespace. The caller stays outside and shares its
+// fate.
+void EnterPidNamespace() {
+  Require(Unshare(CLONE_NEWPID), "unshare");
+  const pid_t inside = fork();
+  Require(inside >= 0, "fork");
+  if (inside == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    Actor::RenewPatience();
+    ASSERT_EQ(getpid(), 1);
+    return;
+  }
+  int status = 0;
+  _exit(waitpid(inside, &status, 0) == inside && status == 0 ? 0 : 1);
+}
+
+bool IsPossible(const std::function<void()>& step) {
+  return emu::Child([&](const Line& /*test*/) {
+           try {
+             step();
+           } catch (const std::system_error&) {
+             _exit(1);
+           }
+         }).Wait() == 0;
+}
+
+// Leaves a process this many descriptors that it can still open.
+void LimitDescriptors(pid_t process, int spare) {
+  rlimit limit = {};
+  Require(getrlimit(RLIMIT_NOFILE, &limit) == 0, "getrlimit");
+  const std::string open = "/proc/" + std::to_string(process) + "/fd/";
+  limit.rlim_cur = 0;
+  while (std::filesystem::is_symlink(open + std::to_string(limit.rlim_cur)) || spare-- > 0) {
+    ++limit.rlim_cur;
+  }
+  Require(prlimit(process, RLIMIT_NOFILE, &limit, nullptr) == 0, "prlimit");
+}
+
+void LiftDescriptorLimit(pid_t process) {
+  rlimit own = {};
+  Require(getrlimit(RLIMIT_NOFILE, &own) == 0, "getrlimit");
+  own.rlim_cur = own.rlim_max;
+  prlimit(process, RLIMIT_NOFILE, &own, nullptr);
+}
+
+// Until it is destroyed.
+UniqueFd FillSharedMemory() {
+  UniqueFd file(open("/dev/shm", O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRWXU));
+  const std::string page(4096, 'x');
+  while (write(file.get(), page.data(), page.size()) > 0) {
+  }
+  Require(errno == ENOSPC, "filling /dev/shm");
+  return file;
+}
+
+class Confinement : public StressTest {
+ protected:
+  // With `confine` on either side, and on both.
+  void ExpectConversationsWith(const std::function<void(Plan&)>& confine) {
+    for (const int sides : {1, 2, 3}) {
+      SCOPED_TRACE(sides);
+      Plan server = RandomPlan(Sizes::kLarge, 6);
+      Plan client = server;
+      if ((sides & 1) != 0) confine(server);
+      if ((sides & 2) != 0) confine(client);
+      ExpectConversation(server, client);
+    }
+  }
+};
+
+TEST_F(Confinement, TransfersWorkWhenSeccompRefusesCopiesBetweenProcesses) {
+  if (!IsPossible([] { RefuseCopiesBetweenProcesses(EPERM); })) GTEST_SKIP() << "no seccomp";
+  for (const int error : {EPERM, ENOSYS}) {
+    ExpectConversationsWith([error](Plan& plan) {
+      plan.on_stage = At(Stage::kOpening, [error] { RefuseCopiesBetweenProcesses(error); });
+    });
+  }
+}
+
+TEST_F(Confinement, TransfersGoOnWhenTheRefusalStartsInFlight) {
+  if (!IsPossible([] { RefuseCopiesBetweenProcesses(EPERM); })) GTEST_SKIP() << "no seccomp";
+  ExpectConversationsWith([](Plan& plan) {
+    plan.after_posting =
+        InRound(2, [](Conversation& /*self*/) { RefuseCopiesBetweenProcesses(EPERM); });
+  });
+}
+
+TEST_F(Confinement, TransfersWorkBetweenProcessesThatMayNotTraceEachOther) {
+  ExpectConversationsWith(
+      [](Plan& plan) { plan.on_stage = At(Stage::kOpening, BecomeUntraceable); });
+}
+
+// With both sides confined, each is process 1, and has its buffers at the other's addresses.
+TEST_F(Confinement, TransfersWorkBetweenPidNamespaces) {
+  if (!IsPossible(EnterPidNamespace)) GTEST_SKIP() << "cannot make a PID namespace";
+  ExpectConversationsWith(
+      [](Plan& plan) { plan.on_stage = At(Stage::kOpening, EnterPidNamespace); });
+}
+
+TEST_F(Confinement, ADeathIsSeenFromAnotherPidNamespace) {
+  if (!IsPossible(EnterPidNamespace)) GTEST_SKIP() << "cannot make a PID namespace";
+  Plan plan = RandomPlan(Sizes::kLarge, 6);
+  plan.on_stage = At(Stage::kOpening, EnterPidNamespace);
+  Speaker server(Role::kServer, plan);
+  plan.after_posting = InRound(2, [](Conversation& /*self*/) { _exit(0); });
+  EXPECT_EQ(Speaker(Role::kClient, plan).Wait(), 0);
+  EXPECT_THAT(server.Finish(), BrokeWith(IBV_WC_RETRY_EXC_ERR));
+}
+
+TEST_F(Confinement, AFullDevShmIsNoObstacleEvenToAFabricInIt) {
+  if (!OwnsSharedMemory()) GTEST_SKIP() << "cannot mount a tmpfs in a namespace of our own";
+  const UniqueFd filling = FillSharedMemory();
+  const Plan plan = RandomPlan(Sizes::kLarge, 4);
+  ExpectConversation(plan, plan);
+  InActor([] { BecomeRun("", {"true"}); });
+  Export("FAUXBAND_FABRIC", "/dev/shm/fabric");
+  ExpectConversation(plan, plan);
+  EXPECT_EQ(std::filesystem::remove_all("/dev/shm/fabric"), 1);
+}
+
+class Descriptors : public StressTest {
+#ifdef __SANITIZE_ADDRESS__
+  void SetUp() override { GTEST_SKIP() << "UBSan's check of a virtual call needs a pipe"; }
+#endif
+};
+
+TEST_F(Descriptors, OpeningWithTooFewFailsClearlyAndCanBeTriedAgain) {
+  const Shared<bool> opened;
+  for (int spare = 0; !*opened && !HasFailure(); ++spare) {
+    SCOPED_TRACE(std::to_string(spare) + " spare descriptors");
+    ASSERT_LT(spare, 16);
+    Actor actor([&](const Line& /*test*/) {
+      LimitDescriptors(getpid(), spare);
+      ibv_device** const list = ibv_get_device_list(nullptr);
+      *opened = list != nullptr && ibv_open_device(*list) != nullptr;
+      const int error = errno;
+      LiftDescriptorLimit(getpid());
+      if (*opened) return;
+      EXPECT_EQ(error, EMFILE);
+      if (list == nullptr) {
+        EXPECT_THAT(NamesIn(fabric_), IsEmpty());
+      }
+      OpenDevice();
+    });
+    EXPECT_EQ(actor.Wait(), 0);
+    if (!*opened) {
+      EXPECT_THAT(actor.errors(), HasSubstr("Too many open files"));
+    }
+  }
+}
+
+// The limit is lifted when the process complains. What has not failed by then must go on.
+TEST_F(Descriptors, ConnectingWithTooFewSaysSoAndEnds) {
+  // A lost connection message is repeated after 0.2 seconds, not 4.
+  Export("FAUXBAND_TIME_SCALE", "0.05");
+  const EventFlag give_up = EventFlag::Create().value();
+  const auto complains = testing::ContainsRegex("Too many open files|no file descriptor is free");
+  for (const Role poor : {Role::kClient, Role::kServer}) {
+    for (int spare = 0; !HasFailure(); ++spare) {
+      SCOPED_TRACE(testing::Message() << "server: " << (poor == Role::kServer) << ", " << spare);
+      ASSERT_LT(spare, 16);
+      Plan plan = RandomPlan(Sizes::kMixed, 4);
+      plan.give_up = give_up.fd();
+      Plan limited = plan;
+      limited.on_stage = At(Stage::kConnecting, [spare] { LimitDescriptors(getpid(), spare); });
+      Speaker server(Role::kServer, plan);
+      if (poor == Role::kServer) LimitDescriptors(server.pid(), spare);
+      Speaker client(Role::kClient, poor == Role::kClient ? limited : plan);
+      const Speaker& victim = poor == Role::kClient ? client : server;
+      const auto has_complained = [&] { return testing::Value(victim.errors(), complains); };
+      ASSERT_TRUE(Eventually([&] { return has_complained() || victim.has_ended(); }));
+      LiftDescriptorLimit(victim.pid());
+      const Outcome of_client = client.Finish();
+      give_up.Raise();
+      const Outcome of_server = server.Finish();
+      give_up.Clear();
+      if (has_complained()) continue;
+      EXPECT_THAT(of_client, IsComplete());
+      EXPECT_THAT(of_server, IsComplete());
+      break;
+    }
+  }
+}
+
+constexpr uid_t kStranger = 65534;
+
+void BecomeStranger() {
+  // The first call loads the libraries, from a folder that the stranger may not be able to read.
+  ibv_wc_status_str(IBV_WC_SUCCESS);
+  Require(geteuid() == 0 && setgroups(0, nullptr) == 0 && setgid(kStranger) == 0 &&
+              setuid(kStranger) == 0,
+          "setuid");
+}
+
+// The fabric is in /dev/shm, so that only its own protection stands in the stranger's way.
+class AnotherUser : public StressTest {
+ protected:
+  void SetUp() override {
+    if (!OwnsSharedMemory() || !IsPossible(BecomeStranger)) GTEST_SKIP() << "this needs root";
+    Export("FAUXBAND_FABRIC", folder_);
+    Export("FAUXBAND_PROFILE", "default");
+    member_.emplace(Role::kServer, Plan());
+  }
+
+  // The member is none the worse.
+  void TearDown() override {
+    if (!member_.has_value()) return;
+    chmod(folder_.c_str(), S_IRWXU);
+    EXPECT_THAT(Speaker(Role::kClient, {}).Finish(), IsComplete());
+    EXPECT_THAT(member_->Finish(), IsComplete());
+    EXPECT_EQ(std::filesystem::remove_all(folder_), 1);
+  }
+
+  static void ExpectStrangerCannotJoin() {
+    Actor stranger([](const Line& /*test*/) {
+      BecomeStranger();
+      EXPECT_EQ(ibv_get_device_list(nullptr), nullptr);
+      EXPECT_EQ(errno, EACCES);
+    });
+    EXPECT_EQ(stranger.Wait(), 0);
+    EXPECT_THAT(stranger.errors(), HasSubstr("must be a folder of your own"));
+  }
+
+  const std::filesystem::path folder_ = "/dev/shm/fabric";
+  std::optional<Speaker> member_;
+};
+
+TEST_F(AnotherUser, CanNeitherJoinNorOpenAnyFile) {
+  ExpectStrangerCannotJoin();
+  const std::vector<std::string> names = NamesIn(folder_);
+  ASSERT_THAT(names, testing::Not(IsEmpty()));
+  InActor([&] {
+    BecomeStranger();
+    for (const std::string& name : names) {
+      EXPECT_FALSE(UniqueFd(open((folder_ / name).c_str(), O_PATH | O_CLOEXEC)).valid()) << name;
+      EXPECT_EQ(errno, EACCES);
+    }
+  });
+}
+
+TEST_F(AnotherUser, IsTurnedAwayEvenIfTheOwnerOpensTheFolder) {
+  namespace fs = std::filesystem;
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  fs::permissions(folder_, fs::perms::all);
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+    fs::permissions(entry, fs::perms::all);
+    if (entry.is_socket()) entry.path().string().copy(address.sun_path, sizeof address.sun_path);
+  }
+  ExpectStrangerCannotJoin();
+  InActor([&] {
+    BecomeStranger();
+    const UniqueFd line(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    ASSERT_EQ(connect(line.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), 0);
+    char byte = 0;
+    EXPECT_EQ(read(line.get(), &byte, 1), 0);
+  });
+  EXPECT_TRUE(Eventually(
+      [&] { return testing::Value(member_->errors(), HasSubstr("belongs to another user")); }));
+}
+
+TEST_F(AnotherUser, IsSentNothingThroughASocketThatItHasLeftInTheFolder) {
+  const std::filesystem::path planted = folder_ / "member-99";
+  std::filesystem::permissions(folder_, std::filesystem::perms::all);
+  Actor stranger([&](const Line& test) {
+    BecomeStranger();
+    sockaddr_un address = {.sun_family = AF_UNIX};
+    planted.string().copy(address.sun_path, sizeof address.sun_path);
+    const UniqueFd listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    ASSERT_EQ(bind(listener.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), 0);
+    ASSERT_EQ(listen(listener.get(), 1), 0);
+    test.Signal();
+    const UniqueFd line(accept(listener.get(), nullptr, nullptr));
+    char byte = 0;
+    EXPECT_EQ(read(line.get(), &byte, 1), 0);
+  });
+  stranger.line().AwaitSignal();
+  std::filesystem::permissions(folder_, std::filesystem::perms::owner_all);
+  Actor status([&](const Line& /*test*/) {
+    BecomeRun(scratch_, {std::getenv("STRESS_FAUXBAND"), "status"});
+  });
+  EXPECT_NE(status.Wait(), 0);
+  EXPECT_THAT(status.errors(), HasSubstr("belongs to another user"));
+  EXPECT_EQ(stranger.Wait(), 0);
+}
+
+}  // namespace
+}  // namespace fauxband::stress
