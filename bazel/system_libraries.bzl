@@ -37,6 +37,7 @@ def system_libraries():
     pkg_config_repository(name = "cli11", targets = {":cli11": ["CLI11"]})
     pkg_config_repository(name = "nlohmann_json", targets = {":json": ["nlohmann_json"]})
     pkg_config_repository(name = "tomlplusplus", targets = {":tomlplusplus": ["tomlplusplus"]})
+    pkg_config_repository(name = "zlib", targets = {":zlib": ["zlib"]})
     pkg_config_repository(
         name = "rdma_core",
         targets = {":ibverbs": ["libibverbs"], ":rdmacm": ["librdmacm"]},

@@ -48,6 +48,7 @@ faux_library(
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
+        "@zlib",
     ],
 )
 

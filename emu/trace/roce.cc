@@ -2,6 +2,7 @@
 
 #include <net/ethernet.h>
 #include <netinet/ip.h>
+#include <zlib.h>
 
 #include <array>
 
@@ -173,19 +174,8 @@ void AppendIpHeader(uint32_t source, uint32_t destination, size_t size, WireWrit
   out.Number(4, source).Number(4, destination);
 }
 
-constexpr std::array<uint32_t, 256> kCrcTable = [] {
-  std::array<uint32_t, 256> table = {};
-  for (uint32_t index = 0; index < table.size(); ++index) {
-    uint32_t crc = index;
-    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc % 2 != 0 ? 0xedb88320 : 0);
-    table[index] = crc;
-  }
-  return table;
-}();
-
 uint32_t ExtendCrc(uint32_t crc, absl::string_view bytes) {
-  for (const char byte : bytes) crc = crc >> 8 ^ kCrcTable[(crc ^ byte) & 0xff];
-  return crc;
+  return crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
 // Ethernet's CRC, with ones for InfiniBand's local header and for all that a router may change.
@@ -193,8 +183,8 @@ uint32_t InvariantCrc(absl::string_view from_ip_header) {
   constexpr size_t kHeaders = kIpSize + kUdpSize + kBthSize;
   std::string masked(from_ip_header.substr(0, kHeaders));
   for (const int variant : {1, 8, 10, 11, 26, 27, 32}) masked[variant] = '\xff';
-  const uint32_t crc = ExtendCrc(~0U, std::string(8, '\xff') + masked);
-  return ~ExtendCrc(crc, from_ip_header.substr(kHeaders));
+  const uint32_t crc = ExtendCrc(0, std::string(8, '\xff') + masked);
+  return ExtendCrc(crc, from_ip_header.substr(kHeaders));
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ dpkg --path-include='*' --no-triggers --install ./*.deb >/dev/null
 [[ $(system_libraries) == "$before" ]] || die "the .deb changes which libraries programs get"
 [[ -z $(dpkg --verify fauxband) ]] || die "the .deb's files do not match its checksums"
 depends=$(dpkg-query -W -f '${Depends}' fauxband)
-[[ $depends == *libabsl*libibverbs*librdmacm* && $depends != *libdapl* ]] ||
+[[ $depends == *libabsl*libibverbs*librdmacm*zlib1g* && $depends != *libdapl* ]] ||
   die "the .deb has the wrong dependencies: $depends"
 as_user /usr "command manual completion libraries examples"
 dpkg --no-triggers --purge fauxband >/dev/null
