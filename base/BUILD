@@ -42,6 +42,41 @@ faux_library(
 )
 
 faux_library(
+    name = "child_environment",
+    srcs = ["child_environment.cc"],
+    hdrs = ["child_environment.h"],
+    deps = [
+        ":os",
+        ":status",
+    ],
+)
+
+faux_library(
+    name = "child_process",
+    srcs = ["child_process.cc"],
+    hdrs = ["child_process.h"],
+    deps = [
+        ":os",
+        ":status",
+        ":time",
+    ],
+)
+
+faux_test(
+    name = "child_test",
+    srcs = [
+        "child_environment_test.cc",
+        "child_process_test.cc",
+    ],
+    deps = [
+        ":child_environment",
+        ":child_process",
+        ":os",
+        "//base/testing",
+    ],
+)
+
+faux_library(
     name = "socket_address",
     srcs = ["socket_address.cc"],
     hdrs = ["socket_address.h"],
