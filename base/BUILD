@@ -77,6 +77,15 @@ faux_test(
 )
 
 faux_library(
+    name = "setting_source",
+    hdrs = ["setting_source.h"],
+    deps = [
+        ":os",
+        ":status",
+    ],
+)
+
+faux_library(
     name = "socket_address",
     srcs = ["socket_address.cc"],
     hdrs = ["socket_address.h"],

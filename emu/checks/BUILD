@@ -20,6 +20,7 @@ faux_library(
     ],
     deps = [
         "//base:os",
+        "//base:setting_source",
         "//base:status",
         "@com_google_absl//absl/strings",
     ],

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/explain.h"
+#include "base/setting_source.h"
 #include "base/status.h"
 #include "emu/checks/check.h"
 
@@ -26,7 +27,8 @@ struct DiagnosticOptions {
   std::string trace;
 };
 
-// Reads the variables above and kQuietVariable. An error names the variable.
+// Reads the variables above and kQuietVariable. An error names the origin of the bad value.
+absl::StatusOr<DiagnosticOptions> DiagnosticOptionsFrom(const SettingSource& source);
 absl::StatusOr<DiagnosticOptions> DiagnosticOptionsFromEnvironment();
 
 }  // namespace fauxband::emu

@@ -54,6 +54,7 @@ faux_library(
         ":load",
         ":profile",
         "//base:os",
+        "//base:setting_source",
         "//base:status",
         "//emu/checks:options",
         "//emu/faults:rules",

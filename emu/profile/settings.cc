@@ -7,7 +7,6 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "base/environment.h"
 #include "base/os.h"
 #include "base/text.h"
 #include "emu/profile/load.h"
@@ -36,30 +35,18 @@ absl::StatusOr<double> ParseTimeScale(const std::string& text) {
                     absl::CHexEscape(text));
 }
 
-template <typename T, typename Parse>
-absl::Status ReadVariable(const char* variable, Parse parse, T& setting) {
-  const std::string text = Variable(variable);
-  if (text.empty()) return absl::OkStatus();
-  absl::StatusOr<T> value = parse(text);
-  if (!value.ok()) {
-    return ErrnoError(ErrnoOf(value.status()), "%s: %s", variable, value.status().message());
-  }
-  setting = *std::move(value);
-  return absl::OkStatus();
-}
-
-absl::Status ReadFaults(Settings& settings) {
+absl::Status ReadFaults(const SettingSource& source, Settings& settings) {
   constexpr size_t kMaxFileSize = 1 << 20;
   const std::vector<std::string> devices = DeviceNames(settings);
   const auto load = [&devices](const std::string& path) -> absl::StatusOr<std::vector<Rule>> {
     FAUX_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path, kMaxFileSize));
     return ParseRuleFile(text, path, devices);
   };
-  FAUX_RETURN_IF_ERROR(ReadVariable(kFaultsVariable, load, settings.faults));
+  FAUX_RETURN_IF_ERROR(ReadSetting(source, kFaultsVariable, load, settings.faults));
   std::vector<Rule> listed;
-  FAUX_RETURN_IF_ERROR(ReadVariable(
-      kFaultVariable, [&devices](const std::string& text) { return ParseRuleList(text, devices); },
-      listed));
+  FAUX_RETURN_IF_ERROR(ReadSetting(
+      source, kFaultVariable,
+      [&devices](const std::string& text) { return ParseRuleList(text, devices); }, listed));
   settings.faults.insert(settings.faults.end(), listed.begin(), listed.end());
   if (settings.faults.size() <= kMaxRules) return absl::OkStatus();
   return ErrnoError(E2BIG, "the limit is %d fault rules", kMaxRules);
@@ -82,20 +69,25 @@ uint64_t ChooseSeed() {
   return seed;
 }
 
-absl::StatusOr<Settings> SettingsFromEnvironment() {
+absl::StatusOr<Settings> SettingsFrom(const SettingSource& source) {
   Settings settings;
-  FAUX_RETURN_IF_ERROR(ReadVariable(kProfileVariable, LoadProfile, settings.profile));
-  FAUX_RETURN_IF_ERROR(ReadVariable(kDevicesVariable, ParseDeviceCount, settings.devices));
-  FAUX_RETURN_IF_ERROR(ReadVariable(kDeviceNameVariable, ParseDeviceName, settings.device_name));
-  FAUX_RETURN_IF_ERROR(ReadVariable(kMemoryGuardVariable, ParseSwitch, settings.memory_guard));
-  FAUX_RETURN_IF_ERROR(ReadVariable(kSeedVariable, ParseSeed, settings.seed));
-  FAUX_RETURN_IF_ERROR(ReadVariable(kTimeScaleVariable, ParseTimeScale, settings.time_scale));
-  FAUX_RETURN_IF_ERROR(ReadFaults(settings));
-  FAUX_ASSIGN_OR_RETURN(settings.diagnostics, DiagnosticOptionsFromEnvironment());
-  settings.run_folder = Variable(kRunFolderVariable);
-  settings.fabric = Variable(kFabricVariable);
+  FAUX_RETURN_IF_ERROR(ReadSetting(source, kProfileVariable, LoadProfile, settings.profile));
+  FAUX_RETURN_IF_ERROR(ReadSetting(source, kDevicesVariable, ParseDeviceCount, settings.devices));
+  FAUX_RETURN_IF_ERROR(
+      ReadSetting(source, kDeviceNameVariable, ParseDeviceName, settings.device_name));
+  FAUX_RETURN_IF_ERROR(
+      ReadSetting(source, kMemoryGuardVariable, ParseSwitch, settings.memory_guard));
+  FAUX_RETURN_IF_ERROR(ReadSetting(source, kSeedVariable, ParseSeed, settings.seed));
+  FAUX_RETURN_IF_ERROR(
+      ReadSetting(source, kTimeScaleVariable, ParseTimeScale, settings.time_scale));
+  FAUX_RETURN_IF_ERROR(ReadFaults(source, settings));
+  FAUX_ASSIGN_OR_RETURN(settings.diagnostics, DiagnosticOptionsFrom(source));
+  settings.run_folder = source(kRunFolderVariable).text;
+  settings.fabric = source(kFabricVariable).text;
   return settings;
 }
+
+absl::StatusOr<Settings> SettingsFromEnvironment() { return SettingsFrom(FromProcessEnvironment); }
 
 absl::StatusOr<int> ParseDeviceCount(const std::string& text) {
   int count = 0;

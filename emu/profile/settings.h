@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/setting_source.h"
 #include "base/status.h"
 #include "emu/checks/exit_status.h"
 #include "emu/checks/options.h"
@@ -49,8 +50,9 @@ struct Settings {
   std::optional<DiagnosticOptions> diagnostics;
 };
 
-// Reads the variables above; one that is empty counts as unset. An error names the variable.
-// Whether the fabric's folder is usable is left to the fabric.
+// Reads the variables above; one that is empty counts as unset. An error names the origin of the
+// bad value. Whether the fabric's folder is usable is left to the fabric.
+absl::StatusOr<Settings> SettingsFrom(const SettingSource& source);
 absl::StatusOr<Settings> SettingsFromEnvironment();
 
 std::vector<std::string> DeviceNames(const Settings& settings);

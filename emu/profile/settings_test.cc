@@ -52,5 +52,24 @@ TEST_F(SettingsTest, ErrorNamesTheVariable) {
   }
 }
 
+// A source with one setting, which it says came from --option.
+SettingSource OnlySetting(const std::string& variable, const std::string& text) {
+  return [=](const char* wanted) {
+    return SettingText{.text = wanted == variable ? text : "", .origin = "--option"};
+  };
+}
+
+TEST_F(SettingsTest, AnotherSourceReplacesTheEnvironment) {
+  setenv(kDeviceNameVariable, "ib", 1);
+  const Settings settings = Must(SettingsFrom(OnlySetting(kDevicesVariable, "3")));
+  EXPECT_THAT(DeviceNames(settings), testing::ElementsAre("faux0", "faux1", "faux2"));
+}
+
+TEST_F(SettingsTest, ErrorNamesTheOriginThatTheSourceGives) {
+  for (const char* variable : {kDevicesVariable, kFaultVariable, kCheckVariable, kChecksVariable}) {
+    EXPECT_THAT(SettingsFrom(OnlySetting(variable, "nonsense")), FailsSaying("--option: "));
+  }
+}
+
 }  // namespace
 }  // namespace fauxband::emu
