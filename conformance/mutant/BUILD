@@ -30,7 +30,7 @@ faux_test(
     tags = ["uninstrumented"],
     deps = [
         ":mutations",
-        "//conformance/runner",
+        "//base:child_process",
         "@com_google_absl//absl/strings:str_format",
     ],
 )

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
+#include "base/child_process.h"
 #include "conformance/mutant/mutations.h"
-#include "conformance/runner/child.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -29,7 +29,7 @@ std::string Judge(const char* mutation, const char* name_of_case, const char* ti
     execl("prefix/bin/fauxband", "fauxband", "conform", "--ia=mutant", "--filter", name_of_case,
           "--timeout", timeout, nullptr);
   };
-  return RunInChild(become_suite, std::chrono::seconds(100)).value().output;
+  return RunInChild(become_suite, {.time_limit = std::chrono::seconds(100)}).value().output;
 }
 
 using MutantTest = testing::TestWithParam<Mutation>;

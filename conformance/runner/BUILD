@@ -3,10 +3,17 @@ load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary", "faux_library", "faux_test"
 package(default_visibility = ["//conformance:__subpackages__"])
 
 faux_library(
+    name = "command",
+    srcs = ["command.cc"],
+    hdrs = ["command.h"],
+    visibility = ["//cli:__pkg__"],
+    deps = ["//base/command_line:command"],
+)
+
+faux_library(
     name = "runner",
     srcs = [
         "case.cc",
-        "child.cc",
         "escape.cc",
         "finding.cc",
         "options.cc",
@@ -22,10 +29,11 @@ faux_library(
         "run_case.h",
         "runner.cc",
         "selection.cc",
+        "step.cc",
+        "step.h",
     ],
     hdrs = [
         "case.h",
-        "child.h",
         "escape.h",
         "finding.h",
         "runner.h",
@@ -33,12 +41,14 @@ faux_library(
     ],
     copts = UNOPTIMISED,
     deps = [
+        ":command",
+        "//base:child_process",
         "//base:os",
         "//base:status",
         "//base:time",
+        "//base/command_line:command",
+        "//base/command_line:parser",
         "//conformance/rules",
-        "@cli11",
-        "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
         "@com_google_googletest//:gtest",
@@ -62,6 +72,7 @@ faux_test(
     data = [":sample_suite"],
     deps = [
         ":runner",
+        "//base:child_process",
         "//base:os",
         "@nlohmann_json//:json",
     ],

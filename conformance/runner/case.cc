@@ -19,7 +19,7 @@ const char* NameOf(Level level) { return level == Level::kRequired ? "required" 
 
 std::vector<Case> AllCases() {
   std::vector<Case> cases = AddedCases();
-  // The order in which files register their cases is the build's choice.
+  // Sorted, since the order in which files register their cases depends on the build.
   std::ranges::stable_sort(cases, {},
                            [](const Case& c) { return c.name.substr(0, c.name.find('.')); });
   return cases;

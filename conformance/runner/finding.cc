@@ -26,7 +26,7 @@ std::optional<Pieces> Cut(absl::string_view text, std::initializer_list<absl::st
   return pieces;
 }
 
-// What a case streamed after its check, and any trace, follow the last value on lines of their own.
+// GoogleTest puts a case's own message, and any trace, on the lines after the last value.
 Finding WithNotesMoved(Finding finding) {
   const size_t end = finding.expected.find('\n');
   if (end == std::string::npos) return finding;

@@ -2,7 +2,11 @@
 
 #include <arpa/inet.h>
 
-#include <CLI/CLI.hpp>
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "base/command_line/help.h"
+#include "base/command_line/parser.h"
+#include "conformance/runner/command.h"
 
 namespace fauxband::conformance {
 namespace {
@@ -10,68 +14,51 @@ namespace {
 constexpr double kMinTimeout = 0.1;
 constexpr double kMaxTimeout = 3600;
 
-std::string NotEmpty(const std::string& value) { return value.empty() ? "is empty" : ""; }
-
-std::string IsAddress(const std::string& value) {
+bool IsAddress(const std::string& text) {
   in6_addr address = {};
-  const bool valid = inet_pton(AF_INET, value.c_str(), &address) == 1 ||
-                     inet_pton(AF_INET6, value.c_str(), &address) == 1;
-  return valid ? "" : "\"" + value + "\" is not an IPv4 or IPv6 address";
+  return inet_pton(AF_INET, text.c_str(), &address) == 1 ||
+         inet_pton(AF_INET6, text.c_str(), &address) == 1;
+}
+
+absl::StatusOr<double> ParseSeconds(const std::string& text) {
+  double seconds = 0;
+  if (absl::SimpleAtod(text, &seconds) && seconds >= kMinTimeout && seconds <= kMaxTimeout) {
+    return seconds;
+  }
+  return ErrnoError(EINVAL, "--timeout must be from %g to %g seconds", kMinTimeout, kMaxTimeout);
 }
 
 }  // namespace
 
-absl::StatusOr<Options> ParseOptions(int argc, const char* const* argv) {
-  Options options;
-  std::string profile;
-  CLI::App app("Checks a DAT provider against the rules of uDAPL 2.0.", "fauxband conform");
-  app.get_formatter()->column_width(28);
-  app.footer(
-      "The last line is \"N passed, N failed, N skipped\".\n"
-      "Exit status: 0 conforms, 1 does not, 2 could not run.");
-  const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
-    return app.add_option(name, value, help)->type_name(type)->check(NotEmpty);
-  };
-  add("--ia", options.ia_name, "NAME", "The IA to test, as dat.conf names it (default: faux0)");
-  add("--profile", profile, "NAME|FILE", "The emulated adapter's device profile");
-  app.add_option("--filter", options.filter,
-                 "Only these cases or rules, as in 'Evd.Wait*,EP-SM-3'.\n"
-                 "A pattern that starts with - leaves its cases out")
-      ->type_name("PATTERNS")
-      ->allow_extra_args(false)
-      ->delimiter(',');
-  app.add_flag("--list", options.list, "List the cases with their levels and rules; run none");
-  add("--expect", options.expect_path, "FILE", "Known deviations, as lines of 'CASE: reason'");
-  app.add_flag("--strict", options.strict, "Exit with 1 if an advisory case fails, too");
-  app.add_flag("--subtypes", options.subtypes,
-               "Check the subtypes of errors, which DAT mostly leaves open");
-  add("--junit", options.junit_path, "FILE", "Write a JUnit XML report");
-  add("--json", options.json_path, "FILE", "Write a JSON report");
-  add("--html", options.html_path, "FILE", "Write a report as one web page");
-  app.add_option("--timeout", options.timeout_seconds,
-                 "The time limit of each case (default: 30).\n"
-                 "A case waits a sixth of it for any one event")
-      ->type_name("SECONDS");
-  add("--unreachable", options.unreachable_address, "ADDRESS",
-      "An address that no host answers. On a real adapter, the\n"
-      "cases that need one are skipped without it")
-      ->check(IsAddress);
-  app.add_flag("-v,--verbose", options.verbose, "Show every case, and known deviations in full");
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::CallForHelp&) {
-    options.help = app.help();
-    return options;
-  } catch (const CLI::Error& error) {
-    return ErrnoError(EINVAL, "%s; see fauxband conform --help", error.what());
-  }
-  if (!profile.empty()) {
+absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
+  const Command command = SuiteCommand();
+  FAUX_ASSIGN_OR_RETURN(const Invocation invocation, ParseCommandLine(command, words));
+  const Arguments& given = invocation.arguments;
+  if (given.IsOn(kHelpOption.name)) return Options{.help = HelpOf(command)};
+  if (given.Has("profile")) {
     return ErrnoError(EINVAL, "--profile needs \"fauxband conform\"; here, set FAUXBAND_PROFILE");
   }
-  const bool in_range =
-      options.timeout_seconds >= kMinTimeout && options.timeout_seconds <= kMaxTimeout;
-  if (!in_range) {
-    return ErrnoError(EINVAL, "--timeout must be from %g to %g seconds", kMinTimeout, kMaxTimeout);
+  Options options = {
+      .filter = absl::StrSplit(given.Get("filter"), absl::ByAnyChar(",\n"), absl::SkipEmpty()),
+      .junit_path = given.Get("junit"),
+      .json_path = given.Get("json"),
+      .html_path = given.Get("html"),
+      .expect_path = given.Get("expect"),
+      .unreachable_address = given.Get("unreachable"),
+      .list = given.IsOn("list"),
+      .strict = given.IsOn("strict"),
+      .subtypes = given.IsOn("subtypes"),
+      .verbose = given.IsOn("verbose")};
+  if (given.Has("ia")) options.ia_name = given.Get("ia");
+  if (given.Has("timeout")) {
+    FAUX_ASSIGN_OR_RETURN(options.timeout_seconds, ParseSeconds(given.Get("timeout")));
+  }
+  if (given.Has("filter") && options.filter.empty()) {
+    return ErrnoError(EINVAL, "--filter needs a pattern");
+  }
+  if (given.Has("unreachable") && !IsAddress(options.unreachable_address)) {
+    return ErrnoError(EINVAL, "--unreachable: \"%s\" is not an IPv4 or IPv6 address",
+                      options.unreachable_address);
   }
   return options;
 }

@@ -24,6 +24,7 @@ struct Options {
   std::string help;
 };
 
-absl::StatusOr<Options> ParseOptions(int argc, const char* const* argv);
+// `words` follow the program's name.
+absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words);
 
 }  // namespace fauxband::conformance

@@ -9,7 +9,8 @@
 namespace fauxband::conformance {
 namespace {
 
-// JUnit has no expected failure. Its readers take a skip as one, and a failure as news.
+// JUnit has no expected failures, so a known deviation is reported as skipped. CI systems would
+// treat a failure as a regression.
 bool IsFailure(const CaseResult& result) {
   return (result.failed() && !result.known_deviation) || result.passed_unexpectedly();
 }

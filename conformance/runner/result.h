@@ -41,7 +41,7 @@ struct Counts {
   int passed = 0;
   int failed = 0;
   int skipped = 0;
-  int known = 0;  // Of the failures.
+  int known = 0;  // How many of the failures are known deviations.
 
   // "3 passed, 1 failed, 0 skipped"
   std::string ToString() const;
@@ -56,7 +56,7 @@ struct RunResult {
 
   Counts Count(std::optional<Level> level = std::nullopt) const;
   double seconds() const;
-  // Nothing failed that counts and is not a known deviation, and no known deviation passed.
+  // True if every failure that counts is a known deviation, and no known deviation passed.
   bool ok() const;
   // The same, as a sentence.
   std::string Conclusion() const;

@@ -1,16 +1,20 @@
 #include "conformance/runner/run_case.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdlib>
+#include <cstring>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/child_process.h"
 #include "base/file.h"
-#include "conformance/runner/child.h"
+#include "conformance/runner/step.h"
 #include "gtest/gtest.h"
 
 namespace fauxband::conformance {
@@ -32,7 +36,8 @@ class Forwarder : public testing::EmptyTestEventListener {
         part.file_name() != nullptr ? absl::StrCat(part.file_name(), ":", part.line_number()) : "";
     Send({part.skipped() ? kSkip : kFailure, where, part.message()});
     if (part.nonfatally_failed()) return;
-    // Nothing more can be learnt, and cleaning up after a provider in an unknown state may hang.
+    // A fatal failure or a skip ends the process at once: the fixture's clean-up could hang on a
+    // provider in an unknown state.
     Send({kEnd, "", ""});
     _exit(0);
   }
@@ -76,11 +81,11 @@ void RunUnderGoogleTest(const Case& tested, int fd) {
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
   delete listeners.Release(listeners.default_result_printer());
   listeners.Append(new Forwarder(fd));
-  // The records say more than the status does.
+  // The parent judges the case by its records, not by this status.
   [[maybe_unused]] const int status = RUN_ALL_TESTS();
 }
 
-// Whether the records include the last one.
+// Adds the child's records to `result`. False if the end record is missing.
 bool ReadRecords(const std::string& records, CaseResult& result) {
   const std::vector<std::string> fields = absl::StrSplit(records, '\0');
   for (size_t i = 0; i + 3 < fields.size(); i += 3) {
@@ -99,27 +104,53 @@ bool ReadRecords(const std::string& records, CaseResult& result) {
   return false;
 }
 
+[[noreturn]] void BecomeCase(const Case& tested, Step& step, int fd) {
+  const rlimit no_core = {};
+  setrlimit(RLIMIT_CORE, &no_core);
+  step.StartRecording();
+  RunUnderGoogleTest(tested, fd);
+  // Not _exit: a provider's destructors, and a sanitizer's last checks, are part of the case.
+  std::exit(0);  // NOLINT(concurrency-mt-unsafe)
+}
+
+// Nothing if the child exited with 0.
+std::optional<std::string> DescribeAbnormalEnd(const ChildResult& child, Time limit) {
+  if (child.timed_out) {
+    return absl::StrFormat("still running after %g s",
+                           std::chrono::duration<double>(limit).count());
+  }
+  if (child.signal != 0) {
+    const char* name = sigdescr_np(child.signal);
+    return absl::StrFormat("killed by signal %d (%s)", child.signal, name ? name : "unnamed");
+  }
+  if (child.exit_status != 0) return absl::StrFormat("exit status %d", child.exit_status);
+  return std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<CaseResult> RunCase(const Case& tested, Time limit) {
   const Time start = MonotonicNow();
-  FAUX_ASSIGN_OR_RETURN(const ChildResult child,
-                        RunInChild([&](int fd) { RunUnderGoogleTest(tested, fd); }, limit));
-  CaseResult result = {.tested = tested,
-                       .output = child.output,
-                       .seconds = std::chrono::duration<double>(MonotonicNow() - start).count()};
-  const bool ended = ReadRecords(child.messages, result);
-  if (child.abnormal_end || !ended) {
+  FAUX_ASSIGN_OR_RETURN(const Step::Mapping step, Step::Create());
+  const auto body = [&](int fd) { BecomeCase(tested, *step, fd); };
+  FAUX_ASSIGN_OR_RETURN(const ChildResult child, RunInChild(body, {.time_limit = limit}));
+  CaseResult result = {
+      .tested = tested,
+      .output = child.output + (child.output_is_cut ? "\n[the rest is cut]\n" : ""),
+      .seconds = std::chrono::duration<double>(MonotonicNow() - start).count()};
+  const bool ended = ReadRecords(child.reply, result);
+  const std::optional<std::string> abnormal_end = DescribeAbnormalEnd(child, limit);
+  if (abnormal_end || !ended) {
     std::string check = "the process";
     if (ended) {
       check += ", as it exited";
-    } else if (!child.last_step.empty()) {
-      check += ", in or after " + child.last_step;
+    } else if (!step->What().empty()) {
+      check += ", in or after " + step->What();
     }
-    result.findings.push_back({.where = ended ? "" : child.last_step_where,
+    result.findings.push_back({.where = ended ? "" : step->Where(),
                                .check = check,
                                .expected = "runs to its end",
-                               .observed = child.abnormal_end.value_or("exited early")});
+                               .observed = abnormal_end.value_or("exited early")});
   }
   if (!result.findings.empty()) result.verdict = Verdict::kFailed;
   return result;

@@ -43,7 +43,8 @@ std::vector<ReportFile> ReportFiles(const Options& options) {
   return files;
 }
 
-// Finds out before a long run, and without touching an earlier report.
+// Checks that each report can be written before a long run starts. It opens none of them, so an
+// earlier report stays intact.
 absl::Status CheckReportPaths(const Options& options) {
   namespace fs = std::filesystem;
   std::error_code ignored;
@@ -105,7 +106,7 @@ void ShowResult(const CaseResult& result, bool verbose) {
 
 absl::StatusOr<Properties> DescribeProvider(const Case& probe, Time limit) {
   FAUX_ASSIGN_OR_RETURN(const CaseResult result, RunCase(probe, limit));
-  // A provider that opened can be judged, however badly it then closed.
+  // Properties mean that the IA opened, so the cases can run even if closing it failed.
   if (!result.properties.empty()) return result.properties;
   std::string reason(absl::StripTrailingAsciiWhitespace(result.output));
   if (!reason.empty()) reason += '\n';
@@ -163,7 +164,7 @@ absl::StatusOr<ExitStatus> Run(const Options& options, const Case& probe) {
 }  // namespace
 
 int RunSuite(int argc, const char* const* argv, const Case& probe) {
-  const absl::StatusOr<Options> options = ParseOptions(argc, argv);
+  const absl::StatusOr<Options> options = ParseOptions({argv + 1, argv + argc});
   if (options.ok() && !options->help.empty()) {
     std::cout << options->help;
     return kConforms;

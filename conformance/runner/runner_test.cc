@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/child_process.h"
 #include "base/os.h"
-#include "conformance/runner/child.h"
 #include "conformance/runner/escape.h"
 #include "conformance/runner/finding.h"
 #include "gmock/gmock.h"
@@ -26,11 +26,12 @@ using testing::Not;
 std::string Output(std::vector<std::string> args, int expected_status) {
   args.insert(args.begin(), "conformance/runner/sample_suite");
   std::vector<char*> argv = ArgumentVector(args);
+  const auto become_suite = [&](int) { execv(argv[0], argv.data()); };
   const ChildResult run =
-      RunInChild([&](int) { execv(argv[0], argv.data()); }, std::chrono::seconds(100)).value();
-  EXPECT_EQ(run.abnormal_end.value_or("exit status 0"),
-            "exit status " + std::to_string(expected_status))
-      << run.output;
+      RunInChild(become_suite, {.time_limit = std::chrono::seconds(100)}).value();
+  EXPECT_FALSE(run.timed_out) << run.output;
+  EXPECT_EQ(run.signal, 0) << run.output;
+  EXPECT_EQ(run.exit_status, expected_status) << run.output;
   return run.output;
 }
 
@@ -87,6 +88,15 @@ TEST(RunnerTest, ListRunsNothing) {
       testing::MatchesRegex("Bad.Advice/Two +advisory  EXT-1\nGood.Passes +required  GEN-1\n"));
 }
 
+TEST(RunnerTest, FiltersAddUp) {
+  EXPECT_THAT(Output({"--filter", "Good.Passes", "--filter=Good.Skips"}, 0),
+              EndsWith("\n1 passed, 0 failed, 1 skipped\n"));
+}
+
+TEST(RunnerTest, HelpListsTheOptions) {
+  EXPECT_THAT(Output({"--help"}, 0), HasSubstr("\n  -v, --verbose "));
+}
+
 TEST(RunnerTest, WhatCannotRunSaysWhy) {
   const std::string known = FileHolding("known", "");
   const std::pair<std::vector<std::string>, const char*> mistakes[] = {
@@ -94,6 +104,8 @@ TEST(RunnerTest, WhatCannotRunSaysWhy) {
       {{"--colour"}, "--colour"},
       {{"--filter", "Good,Ugly"}, "\"Ugly\" matches no case"},
       {{"--filter", "Good,-Good"}, "leaves no case"},
+      {{"--filter", ","}, "--filter needs a pattern"},
+      {{"--profile", "tiny"}, "set FAUXBAND_PROFILE"},
       {{"--timeout", "nan"}, "--timeout must be from"},
       {{"--unreachable", "example"}, "not an IPv4 or IPv6 address"},
       {{"--expect", "/no/such/file"}, "/no/such/file"},

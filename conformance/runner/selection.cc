@@ -17,7 +17,7 @@ bool Globs(const std::string& pattern, const std::string& text) {
   return fnmatch(pattern.c_str(), text.c_str(), FNM_CASEFOLD) == 0;
 }
 
-// A case's name without a variant stands for all its variants.
+// A case's name without a variant matches all of its variants.
 bool NamesCase(const std::string& pattern, const Case& c) {
   return Globs(pattern, c.name) || Globs(pattern, c.name.substr(0, c.name.find('/')));
 }
