@@ -11,8 +11,17 @@ installed_files(
 
 faux_binary(
     name = "fauxband",
+    srcs = ["main.cc"],
+    deps = [
+        ":commands",
+        "//base/command_line:command",
+        "//base/command_line:parser",
+    ],
+)
+
+faux_library(
+    name = "commands",
     srcs = [
-        "commands.h",
         "conform.cc",
         "descendants.cc",
         "descendants.h",
@@ -26,7 +35,7 @@ faux_binary(
         "inquiries.h",
         "launch.cc",
         "launch.h",
-        "main.cc",
+        "output.cc",
         "profile.cc",
         "run.cc",
         "run_folder.cc",
@@ -37,13 +46,22 @@ faux_binary(
         "trial.cc",
         "trial.h",
     ],
+    hdrs = [
+        "commands.h",
+        "output.h",
+    ],
+    visibility = ["//packaging/manual:__pkg__"],
     deps = [
-        ":arguments",
         ":installation",
+        "//base:child_environment",
+        "//base:child_process",
         "//base:duration",
         "//base:os",
+        "//base:setting_source",
         "//base:socket_address",
         "//base:status",
+        "//base/command_line:command",
+        "//conformance/runner:command",
         "//dropin:launch",
         "//emu/checks:options",
         "//emu/fabric:inquiry",
@@ -54,17 +72,6 @@ faux_binary(
         "//emu/profile:settings",
         "//emu/trace:files",
         "//registry:dat_conf",
-        "@com_google_absl//absl/strings",
-    ],
-)
-
-faux_library(
-    name = "arguments",
-    srcs = ["arguments.cc"],
-    hdrs = ["arguments.h"],
-    deps = [
-        "//base:os",
-        "//base:status",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -85,6 +92,15 @@ faux_test(
     name = "command_test",
     data = ["//cli/testing:prefix"],
     deps = ["//cli/testing:installed_test"],
+)
+
+faux_test(
+    name = "released_options_test",
+    deps = [
+        ":commands",
+        "//base/command_line:parser",
+        "//base/testing",
+    ],
 )
 
 faux_binary(

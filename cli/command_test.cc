@@ -34,6 +34,14 @@ TEST_F(CommandTest, MistakesAreNamedAndRunNothing) {
       {{"run", "--colour", "true"}, "unknown option --colour"},
       {{"run", "-x", "true"}, "unknown option -x"},
       {{"run", "--devices"}, "--devices needs a value"},
+      {{"run", "--fabric=", "echo", "ran"}, "--fabric needs a value"},
+      {{"run", "--preload", "some", "true"}, "--preload: expected all, verbs or none"},
+      {{"explore", "--calls", "--timeout", "5", "true"}, "--timeout: expected a duration"},
+      {{"explore", "--calls", "--seeds", "2", "true"}, "expected explore --seeds N"},
+      {{"fault", "add"}, "expected fault add KIND"},
+      {{"status", "net"}, "unexpected \"net\""},
+      {{"profile", "list", "--port=1"}, "--port is for: profile import FILE"},
+      {{"conform", "--colour"}, "unknown option --colour"},
       {{"run", "--devices=17", "true"}, "--devices: expected 1 to 16"},
       {{"run", "--device-name", "a b", "true"}, "--device-name: expected a letter"},
       {{"run", "--profile", "huge", "true"}, "--profile: huge: no such file"},
@@ -48,6 +56,25 @@ TEST_F(CommandTest, MistakesAreNamedAndRunNothing) {
   }
   EXPECT_THAT(OutputOf(Words{"env", "FAUXBAND_DEVICES=x"} + RunScript("true"), 2),
               HasSubstr("FAUXBAND_DEVICES: expected"));
+}
+
+TEST_F(CommandTest, AnOptionOverridesItsVariableAndAnEmptyOneIsUnset) {
+  EXPECT_EQ(
+      OutputOf(Words{"env", "FAUXBAND_DEVICES=x", "FAUXBAND_SEED=", "FAUXBAND_PRELOAD="} +
+               RunScript(R"(echo "$FAUXBAND_DEVICES $FAUXBAND_QUIET ${FAUXBAND_TIMEOUT-unset}")",
+                         {"--devices=x", "--devices=3", "--quiet", "--timeout=1h"})),
+      "3 1 unset\n");
+}
+
+TEST_F(CommandTest, EachTrialGetsEachRuleOfAFileOrAPipeOnce) {
+  const std::string file = scratch_ / "rules";
+  std::ofstream(file) << "drop rate=1%\n";
+  for (const std::string& rules : {file, std::string("/dev/stdin")}) {
+    const Words explore = Fauxband({"explore", "--seeds=2", "--faults", rules, "sh", "-c",
+                                    R"(test "$FAUXBAND_FAULT" = "drop rate=1%")"});
+    EXPECT_THAT(OutputOf(Words{"sh", "-c", R"(cat "$0" | "$@")", file} + explore),
+                HasSubstr("2 seeds tried, 2 passed"));
+  }
 }
 
 TEST_F(CommandTest, RunPassesArgumentsUntouched) {
@@ -69,7 +96,7 @@ TEST_F(CommandTest, RunPassesSignalsOn) {
     ASSERT_TRUE(run.WaitForOutput("ready"));
     kill(run.pid(), signal);
     EXPECT_EQ(run.Wait(), 128 + signal);
-    // Had the signal ended `run` itself, its folder would remain.
+    // If the signal had ended `run` itself, its folder would remain.
     EXPECT_TRUE(fs::is_empty(temporary_));
   }
 }

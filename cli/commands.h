@@ -1,21 +1,27 @@
-// The subcommands. Each takes the arguments after its name, and returns the exit status or what
-// kept it from doing its job.
+// The definitions of the subcommands. Each is in the source file of its name.
 
 #pragma once
 
-#include <string>
 #include <vector>
 
-#include "base/status.h"
+#include "base/command_line/command.h"
 
 namespace fauxband::cli {
 
-absl::StatusOr<int> RunCommand(const std::vector<std::string>& args);
-absl::StatusOr<int> StatusCommand(const std::vector<std::string>& args);
-absl::StatusOr<int> FaultCommand(const std::vector<std::string>& args);
-absl::StatusOr<int> ExploreCommand(const std::vector<std::string>& args);
-absl::StatusOr<int> ConformCommand(const std::vector<std::string>& args);
-absl::StatusOr<int> DoctorCommand(const std::vector<std::string>& args);
-absl::StatusOr<int> ProfileCommand(const std::vector<std::string>& args);
+inline constexpr const char* kVersion = "0.1.0";
+
+Command RunCommand();
+Command StatusCommand();
+Command FaultCommand();
+Command ExploreCommand();
+Command ConformCommand();
+Command DoctorCommand();
+Command ProfileCommand();
+
+// In the order of --help and of the manual page.
+inline std::vector<Command> AllCommands() {
+  return {RunCommand(),     StatusCommand(), FaultCommand(),  ExploreCommand(),
+          ConformCommand(), DoctorCommand(), ProfileCommand()};
+}
 
 }  // namespace fauxband::cli

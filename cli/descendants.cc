@@ -24,7 +24,8 @@ std::vector<pid_t> ListDescendants() {
     pid_t pid = 0;
     if (!absl::SimpleAtoi(entry->path().filename().string(), &pid)) continue;
     const std::string stat = ReadSmallFile(entry->path() / "stat", 4096).value_or("");
-    // The program's name comes before these, in brackets, and may hold anything.
+    // The state and the parent follow the program's name, which is in brackets and may hold any
+    // text.
     std::istringstream fields(stat.substr(stat.rfind(')') + 1));
     char state = 0;
     pid_t parent = 0;
@@ -40,7 +41,7 @@ std::vector<pid_t> ListDescendants() {
   return found;
 }
 
-// Reaps those that have ended. False if there is no child left.
+// Reaps the children that have ended, and waits briefly for another. False if none is left.
 bool AwaitChildren() {
   sigset_t child_signal;
   sigemptyset(&child_signal);
@@ -64,7 +65,7 @@ void EndDescendants() {
     kill(pid, SIGCONT);
   }
   const Time start = MonotonicNow();
-  // A process that has become another user's cannot be killed, so there is a limit.
+  // We cannot kill a process that has changed its user, so give up after ten seconds.
   while (AwaitChildren() && MonotonicNow() - start < std::chrono::seconds(10)) {
     if (MonotonicNow() - start < std::chrono::seconds(2)) continue;
     for (const pid_t pid : ListDescendants()) kill(pid, SIGKILL);

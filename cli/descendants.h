@@ -2,7 +2,8 @@
 
 namespace fauxband::cli {
 
-// Makes orphans among this process's descendants its own children, so that none gets away.
+// Makes orphans among this process's descendants its own children, so that EndDescendants()
+// finds them.
 void AdoptOrphans();
 
 // Ends and reaps every descendant: SIGTERM, and SIGKILL for what is left two seconds later.

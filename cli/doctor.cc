@@ -10,10 +10,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/os.h"
-#include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/doctor_open.h"
 #include "cli/installation.h"
+#include "cli/output.h"
 #include "registry/dat_conf.h"
 
 namespace fauxband::cli {
@@ -21,17 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using registry::ConfEntry;
-
-constexpr const char* kDoctorUsage = R"(Usage: fauxband doctor [lines]
-
-Lists the RDMA devices, the emulated devices and the entries of dat.conf
-($DAT_OVERRIDE, or else /etc/dat.conf). Opens each, and says why if it cannot.
-Then prints dat.conf lines for the devices.
-
-  lines   Prints only those lines, and opens nothing.
-
-The exit status is 1 if dat.conf has a bad line or an entry that does not open.
-)";
 
 struct Port {
   std::string device;
@@ -46,7 +35,7 @@ std::vector<fs::path> SortedEntriesOf(const fs::path& folder) {
   return entries;
 }
 
-// "ACTIVE", from a file that holds "4: ACTIVE".
+// Gives "ACTIVE" for a file that holds "4: ACTIVE".
 std::string AttributeOf(const fs::path& file) {
   constexpr size_t kPageSize = 4096;
   const std::string text = ReadSmallFile(file, kPageSize).value_or("unknown");
@@ -54,7 +43,7 @@ std::string AttributeOf(const fs::path& file) {
   return std::string(absl::StripAsciiWhitespace(parts.back()));
 }
 
-// From the kernel and not from libibverbs, which hides the devices that it cannot use.
+// Asks the kernel, because libibverbs hides the devices that it cannot use.
 std::vector<Port> FindPorts() {
   std::vector<Port> ports;
   for (const fs::path& device : SortedEntriesOf("/sys/class/infiniband")) {
@@ -157,14 +146,14 @@ class Doctor {
     return address.ok();
   }
 
-  // What dat.conf or a provider says must not steer the terminal.
+  // Replaces control characters, so that dat.conf or a provider cannot send the terminal commands.
   static std::string Printable(absl::string_view text) {
     std::string shown(text);
     std::ranges::replace_if(shown, absl::ascii_iscntrl, '?');
     return shown;
   }
 
-  // Line by line, since an open can take a while.
+  // Prints each line at once, since opening the next device can take a while.
   void Say(const std::string& line) {
     if (output_status_ == 0) output_status_ = Print(line + "\n");
   }
@@ -175,19 +164,36 @@ class Doctor {
   int output_status_ = 0;
 };
 
-}  // namespace
-
-absl::StatusOr<int> DoctorCommand(const std::vector<std::string>& args) {
-  FAUX_ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(args, {}));
-  if (arguments.help) return Print(kDoctorUsage);
-  const bool only_lines = arguments.operands == std::vector<std::string>{"lines"};
-  if (!only_lines && !arguments.operands.empty()) {
-    return ErrnoError(EINVAL, "expected doctor or doctor lines");
-  }
+absl::StatusOr<Doctor> MakeDoctor() {
   FAUX_ASSIGN_OR_RETURN(std::string libraries, LibraryFolder());
   FAUX_ASSIGN_OR_RETURN(emu::Settings settings, emu::SettingsFromEnvironment());
-  Doctor doctor(std::move(libraries), std::move(settings));
-  return only_lines ? doctor.PrintLines() : doctor.Examine();
+  return Doctor(std::move(libraries), std::move(settings));
+}
+
+absl::StatusOr<int> ExamineMachine(const Arguments& /*arguments*/) {
+  FAUX_ASSIGN_OR_RETURN(Doctor doctor, MakeDoctor());
+  return doctor.Examine();
+}
+
+absl::StatusOr<int> PrintDatConfLines(const Arguments& /*arguments*/) {
+  FAUX_ASSIGN_OR_RETURN(const Doctor doctor, MakeDoctor());
+  return doctor.PrintLines();
+}
+
+}  // namespace
+
+Command DoctorCommand() {
+  return {.name = "doctor",
+          .summary = "Check this machine's devices and dat.conf",
+          .description = R"(Lists the RDMA devices, the emulated devices and the entries of dat.conf
+($DAT_OVERRIDE, or else /etc/dat.conf). Opens each, and says why if it cannot.
+Then prints dat.conf lines for the devices.
+
+The exit status is 1 if dat.conf has a bad line or an entry that does not open.)",
+          .actions = {{.name = "lines",
+                       .summary = "Prints only the dat.conf lines, and opens nothing.",
+                       .run = PrintDatConfLines}},
+          .run = ExamineMachine};
 }
 
 }  // namespace fauxband::cli

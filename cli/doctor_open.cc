@@ -2,11 +2,9 @@
 
 #include <dat2/udat.h>
 #include <dlfcn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
-#include <cstdio>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <vector>
@@ -16,16 +14,16 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/child_environment.h"
+#include "base/child_process.h"
 #include "base/file.h"
 #include "base/socket_address.h"
 
 namespace fauxband::cli {
 namespace {
 
-constexpr unsigned kSecondsAllowed = 20;
+constexpr std::chrono::seconds kTimeToOpen(20);
 constexpr size_t kMaxOutput = 2000;
-
-std::string StartOf(const UniqueFd& file) { return ReadPart(file.get(), 0, kMaxOutput); }
 
 std::string AsOneLine(const std::string& output) {
   std::vector<absl::string_view> lines;
@@ -69,43 +67,32 @@ absl::StatusOr<std::string> Open(registry::ProviderKey key, const std::string& l
 
 absl::StatusOr<std::string> TryToOpen(const registry::ConfEntry& entry,
                                       const std::string& library_folder) {
-  // Alone in a dat.conf, so that no other entry of the same name stands in for it.
+  // The entry gets a dat.conf of its own, so that the registry cannot pick another of its name.
   FAUX_ASSIGN_OR_RETURN(const UniqueFd dat_conf, MemoryFile(registry::FormatConfEntry(entry)));
-  FAUX_ASSIGN_OR_RETURN(const UniqueFd output, MemoryFile());
-  FAUX_ASSIGN_OR_RETURN(const UniqueFd answer, MemoryFile());
   const std::string path = absl::StrCat("/proc/self/fd/", dat_conf.get());
+  Environment environment = Environment::OfThisProcess();
+  environment.Set("DAT_OVERRIDE", path);
 
-  // Our parent may have left it ignored, and then there would be no status to wait for.
-  (void)std::signal(SIGCHLD, SIG_DFL);
-  const pid_t child = fork();
-  if (child < 0) return LastSystemError("cannot start a process");
-  if (child == 0) {
-    (void)std::signal(SIGALRM, SIG_DFL);
-    alarm(kSecondsAllowed);
-    dup2(output.get(), STDOUT_FILENO);
-    dup2(output.get(), STDERR_FILENO);
-    setenv("DAT_OVERRIDE", path.c_str(), 1);
+  const auto body = [&](int reply_fd) {
+    environment.Install();
     const absl::StatusOr<std::string> address = Open(entry.key, library_folder);
-    const absl::string_view text = address.ok() ? *address : address.status().message();
-    dprintf(answer.get(), "%.*s", static_cast<int>(text.size()), text.data());
-    (void)std::fflush(stdout);
+    WriteAll(reply_fd, address.ok() ? *address : address.status().message());
     _exit(address.ok() ? EXIT_SUCCESS : EXIT_FAILURE);
-  }
-
-  int status = 0;
-  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) return LastSystemError("waitpid");
-  std::string verdict = StartOf(answer);
-  if (WIFSIGNALED(status)) {
-    verdict = WTERMSIG(status) == SIGALRM
-                  ? absl::StrCat("no answer in ", kSecondsAllowed, " s")
-                  : absl::StrCat("the provider crashed (", strsignal(WTERMSIG(status)), ")");
+  };
+  FAUX_ASSIGN_OR_RETURN(const ChildResult child,
+                        RunInChild(body, {.time_limit = kTimeToOpen, .max_output = kMaxOutput}));
+  std::string verdict = child.reply;
+  if (child.timed_out) {
+    verdict = absl::StrCat("no answer in ", kTimeToOpen.count(), " s");
+  } else if (child.signal != 0) {
+    verdict = absl::StrCat("the provider crashed (", strsignal(child.signal), ")");
   } else if (verdict.empty()) {
     verdict = "the provider ended the process";
-  } else if (WEXITSTATUS(status) == EXIT_SUCCESS) {
+  } else if (child.exit_status == EXIT_SUCCESS) {
     return verdict;
   }
-  // The user has never seen that dat.conf.
-  const std::string said = AsOneLine(absl::StrReplaceAll(StartOf(output), {{path + ":1: ", ""}}));
+  // The registry's messages cite our temporary dat.conf, which would mean nothing to the user.
+  const std::string said = AsOneLine(absl::StrReplaceAll(child.output, {{path + ":1: ", ""}}));
   return ErrnoError(EIO, "%s%s%s", verdict, said.empty() ? "" : ": ", said);
 }
 

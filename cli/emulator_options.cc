@@ -1,71 +1,161 @@
 #include "cli/emulator_options.h"
 
-#include <cstdlib>
 #include <filesystem>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
-#include "base/environment.h"
+#include "dropin/launch.h"
 #include "emu/profile/load.h"
 
 namespace fauxband::cli {
 namespace {
 
-// Blames the option, if that is where the bad value of a variable came from.
-absl::Status InUsersWords(const absl::Status& error, const Arguments& arguments) {
-  for (const Option& option : kEmulatorOptions) {
-    absl::string_view cause = error.message();
-    if (arguments.options.contains(option.name) &&
-        absl::ConsumePrefix(&cause, absl::StrCat(option.variable, ":"))) {
-      return ErrnoError(ErrnoOf(error), "--%s:%s", option.name, cause);
-    }
-  }
-  return error;
-}
-
-absl::Status MakeAbsolute(const char* variable) {
-  const std::string path = Variable(variable);
+// Makes `path` absolute unless it is empty, and sets `variable` to it.
+absl::Status PassPath(const char* variable, std::string& path, Environment& environment) {
   if (path.empty()) return absl::OkStatus();
   std::error_code error;
   const std::filesystem::path absolute = std::filesystem::absolute(path, error);
   if (error) return ErrnoError(error.value(), "%s: %s", path, error.message());
-  setenv(variable, absolute.c_str(), 1);
+  path = absolute;
+  environment.Set(variable, path);
   return absl::OkStatus();
 }
 
-// Each process of a run reads the profile for itself, which a pipe allows only once.
-absl::Status ExportProfileFile(const std::string& path) {
+// Each process of a run reads the profile for itself, so a pipe would serve only the first.
+absl::Status PassProfile(Environment& environment) {
+  std::string profile = environment.Get(emu::kProfileVariable);
+  if (profile.empty() || emu::FindBuiltinProfile(profile) != nullptr) return absl::OkStatus();
   std::error_code error;
-  if (!std::filesystem::is_regular_file(path, error)) {
-    return ErrnoError(EINVAL, "%s: a profile must be a regular file", path);
+  if (!std::filesystem::is_regular_file(profile, error)) {
+    return ErrnoError(EINVAL, "%s: a profile must be a regular file", profile);
   }
-  return MakeAbsolute(emu::kProfileVariable);
+  return PassPath(emu::kProfileVariable, profile, environment);
+}
+
+// Passes the rules themselves and not their file, so that all processes get the same ones.
+void PassFaults(const std::vector<emu::Rule>& rules, Environment& environment) {
+  environment.Unset(emu::kFaultsVariable);
+  if (rules.empty()) return;
+  const auto append = [](std::string* out, const emu::Rule& rule) { *out += rule.text; };
+  environment.Set(emu::kFaultVariable, absl::StrJoin(rules, "; ", append));
 }
 
 }  // namespace
 
-absl::StatusOr<emu::Settings> ExportEmulatorOptions(const Arguments& arguments) {
-  for (const Option& option : kEmulatorOptions) {
-    const auto given = arguments.options.find(option.name);
-    if (given != arguments.options.end()) setenv(option.variable, given->second.c_str(), 1);
+std::vector<Option> EmulatorOptions() {
+  return {
+      {.name = "profile",
+       .value_name = "NAME|FILE",
+       .help = "The device profile: default, roce, tiny, minimal or a file",
+       .variable = emu::kProfileVariable,
+       .is_abbreviable = true,
+       .suggestions = BuiltinProfileNames},
+      {.name = "devices",
+       .value_name = "N",
+       .help = "How many devices, 1 to 16 (default 2)",
+       .variable = emu::kDevicesVariable,
+       .is_abbreviable = true},
+      {.name = "device-name",
+       .value_name = "PREFIX",
+       .help = "Name them PREFIX0, PREFIX1, ... (default faux)",
+       .variable = emu::kDeviceNameVariable,
+       .is_abbreviable = true},
+      {.name = "fabric",
+       .value_name = "FOLDER",
+       .help = "Share a fabric with other runs that name this folder",
+       .variable = emu::kFabricVariable,
+       .is_abbreviable = true},
+      {.name = "preload",
+       .value_name = "all|verbs|none",
+       .help = "Preload the verbs libraries, and a view of /sys (default all)",
+       .variable = dropin::kPreloadVariable,
+       .is_abbreviable = true},
+      {.name = "timeout",
+       .value_name = "DURATION",
+       .help = "Then show the fabric's status, and end the command",
+       .variable = kTimeoutVariable,
+       .is_abbreviable = true},
+      {.name = "fault",
+       .value_name = "RULE",
+       .help = "Inject a fault; may be repeated",
+       .variable = emu::kFaultVariable,
+       .is_repeatable = true,
+       .is_abbreviable = true},
+      {.name = "faults",
+       .value_name = "FILE",
+       .help = "Inject the faults in FILE, one rule to a line",
+       .variable = emu::kFaultsVariable,
+       .is_abbreviable = true},
+      {.name = "seed",
+       .value_name = "N",
+       .help = "Repeat the choices of random faults",
+       .variable = emu::kSeedVariable,
+       .is_abbreviable = true},
+      {.name = "time-scale",
+       .value_name = "FACTOR",
+       .help = "Multiply the adapter's timeouts, as by 0.01",
+       .variable = emu::kTimeScaleVariable,
+       .is_abbreviable = true},
+      {.name = "check",
+       .help = "Find mistakes that happen to work, and then exit with 86",
+       .variable = emu::kCheckVariable,
+       .is_abbreviable = true},
+      {.name = "checks",
+       .value_name = "LIST",
+       .help = "Only these checks, as in leak,rnr or all,-cq-size",
+       .variable = emu::kChecksVariable,
+       .is_abbreviable = true},
+      {.name = "quiet",
+       .help = "Do not explain errors and refused calls",
+       .variable = kQuietVariable,
+       .is_abbreviable = true},
+      {.name = "pcap",
+       .value_name = "FILE",
+       .help = "Capture all packets, for Wireshark",
+       .variable = emu::kPcapVariable,
+       .is_abbreviable = true},
+      {.name = "trace",
+       .value_name = "FILE",
+       .help = "Trace posts, completions, states and faults, for Perfetto",
+       .variable = emu::kTraceVariable,
+       .is_abbreviable = true},
+  };
+}
+
+std::vector<std::string> BuiltinProfileNames() {
+  std::vector<std::string> names;
+  for (const emu::BuiltinProfile& profile : emu::BuiltinProfiles())
+    names.emplace_back(profile.name);
+  return names;
+}
+
+SettingSource SourceOf(Arguments arguments, Environment environment) {
+  return [arguments = std::move(arguments),
+          environment = std::move(environment)](const char* variable) -> SettingText {
+    for (const Option& option : arguments.options()) {
+      if (absl::NullSafeStringView(option.variable) == variable && arguments.Has(option.name)) {
+        return {.text = arguments.Get(option.name), .origin = absl::StrCat("--", option.name)};
+      }
+    }
+    return {.text = environment.Get(variable), .origin = variable};
+  };
+}
+
+absl::StatusOr<EmulatorSetup> SetUpEmulator(const Arguments& arguments, Environment inherited) {
+  FAUX_ASSIGN_OR_RETURN(emu::Settings settings, emu::SettingsFrom(SourceOf(arguments, inherited)));
+  Environment environment = std::move(inherited);
+  for (const Option& option : arguments.options()) {
+    if (option.variable != nullptr && arguments.Has(option.name)) {
+      environment.Set(option.variable, arguments.Get(option.name));
+    }
   }
-  for (const char* path : {emu::kFabricVariable, emu::kPcapVariable, emu::kTraceVariable}) {
-    FAUX_RETURN_IF_ERROR(MakeAbsolute(path));
-  }
-  absl::StatusOr<emu::Settings> settings = emu::SettingsFromEnvironment();
-  if (!settings.ok()) return InUsersWords(settings.status(), arguments);
-  const std::string profile = Variable(emu::kProfileVariable);
-  if (!profile.empty() && emu::FindBuiltinProfile(profile) == nullptr) {
-    FAUX_RETURN_IF_ERROR(ExportProfileFile(profile));
-  }
-  // A file of rules is read once, here, so that all processes have the same.
-  const auto append = [](std::string* out, const emu::Rule& rule) { *out += rule.text; };
-  unsetenv(emu::kFaultsVariable);
-  if (!settings->faults.empty()) {
-    setenv(emu::kFaultVariable, absl::StrJoin(settings->faults, "; ", append).c_str(), 1);
-  }
-  return settings;
+  FAUX_RETURN_IF_ERROR(PassPath(emu::kFabricVariable, settings.fabric, environment));
+  FAUX_RETURN_IF_ERROR(PassPath(emu::kPcapVariable, settings.diagnostics->pcap, environment));
+  FAUX_RETURN_IF_ERROR(PassPath(emu::kTraceVariable, settings.diagnostics->trace, environment));
+  FAUX_RETURN_IF_ERROR(PassProfile(environment));
+  PassFaults(settings.faults, environment);
+  return EmulatorSetup{std::move(settings), std::move(environment)};
 }
 
 }  // namespace fauxband::cli

@@ -3,47 +3,40 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
-#include <cstdlib>
+#include <filesystem>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/os.h"
 #include "cli/commands.h"
 #include "cli/emulator_options.h"
+#include "cli/output.h"
 #include "cli/trial.h"
 
 namespace fauxband::cli {
 namespace {
 
-constexpr const char* kExploreUsage =
-    R"(Usage: fauxband explore --seeds N [OPTIONS] [--] CMD [ARG...]
-       fauxband explore --calls [OPTIONS] [--] CMD [ARG...]
-
-Runs CMD many times, each as `fauxband run` would, and prints the command that
-repeats each finding. Exits with 1 if there is one. A run has 30s by default.
-
-With --seeds, a run that does not exit with 0 is a finding. Without --fault or
---faults, 2% of packets each are dropped, duplicated and reordered.
-With --calls, a crash, a hang or a leak is a finding, and an error exit is not.
-
-)";
-
-constexpr const char* kDefaultFaults = "drop rate=2%\nduplicate rate=2%\nreorder rate=2%";
+constexpr std::array kDefaultFaults = {"drop rate=2%", "duplicate rate=2%", "reorder rate=2%"};
 constexpr uint64_t kMaxTrials = 10'000'000;
 
-std::vector<Option> Options() {
-  std::vector<Option> options = {
-      {"seeds", "N", "Try N seeds, from --seed or else from 1"},
-      {"calls", nullptr, "Fail each call that creates a resource, one at a time"}};
+std::vector<Option> ExploreOptions() {
+  std::vector<Option> options = {{.name = "seeds",
+                                  .value_name = "N",
+                                  .help = "Try N seeds, from --seed or else from 1",
+                                  .is_abbreviable = true},
+                                 {.name = "calls",
+                                  .help = "Fail each call that creates a resource, one at a time",
+                                  .is_abbreviable = true}};
   // Each trial needs a fabric of its own.
-  std::ranges::copy_if(kEmulatorOptions, std::back_inserter(options), [](const Option& option) {
+  std::ranges::copy_if(EmulatorOptions(), std::back_inserter(options), [](const Option& option) {
     return option.name != absl::string_view("fabric");
   });
   return options;
 }
 
-// On a terminal, one line that is rewritten. Elsewhere, a line now and then.
+// Shows progress on stderr: a terminal has one line rewritten, and a log gets a line every 5 s.
 class Progress {
  public:
   Progress() = default;
@@ -71,31 +64,30 @@ class Progress {
 
 class Exploration {
  public:
-  explicit Exploration(Arguments arguments) : base_(std::move(arguments)) {
-    base_.options.erase("seeds");
-    base_.options.erase("calls");
-    if (std::getenv(kTimeoutVariable) == nullptr) base_.options.emplace("timeout", "30s");
-  }
+  // Each trial is `fauxband run` with `base`, and with the options that the trial adds.
+  Exploration(Arguments base, Environment environment, emu::Settings settings)
+      : base_(std::move(base)),
+        environment_(std::move(environment)),
+        settings_(std::move(settings)) {}
 
   absl::StatusOr<int> TrySeeds(const std::string& count_text) {
     uint64_t count = 0;
     if (!absl::SimpleAtoi(count_text, &count) || count < 1 || count > kMaxTrials) {
       return ErrnoError(EINVAL, "--seeds: expected 1 to %d, not \"%s\"", kMaxTrials, count_text);
     }
-    FAUX_ASSIGN_OR_RETURN(const emu::Settings settings, ExportEmulatorOptions(base_));
-    if (settings.faults.empty()) {
-      base_.options["fault"] = kDefaultFaults;
-    } else if (std::ranges::none_of(settings.faults,
+    if (settings_.faults.empty()) {
+      for (const char* rule : kDefaultFaults) base_.Add("fault", rule);
+    } else if (std::ranges::none_of(settings_.faults,
                                     [](const emu::Rule& rule) { return rule.rate.has_value(); })) {
       return ErrnoError(EINVAL, "no rule has a rate=, so every seed would do the same");
     }
     for (uint64_t done = 0; done < count; ++done) {
       Arguments trial = base_;
-      const std::string seed = trial.options["seed"] =
-          absl::StrCat(settings.seed.value_or(1) + done);
+      const std::string seed = absl::StrCat(settings_.seed.value_or(1) + done);
+      trial.Add("seed", seed);
       progress_.Show(
           absl::StrFormat("seed %s, %d of %d; %d findings", seed, done + 1, count, found_));
-      FAUX_ASSIGN_OR_RETURN(const Trial result, RunTrial(trial));
+      FAUX_ASSIGN_OR_RETURN(const Trial result, RunTrial(trial, environment_));
       if (result.ending() != Ending::kSuccess) Note("seed " + seed, trial, result);
     }
     return Conclude(absl::StrFormat("%d seeds tried, %d passed", count, count - found_));
@@ -107,12 +99,10 @@ class Exploration {
     for (uint32_t process = 1; process <= processes; ++process) {
       for (uint64_t call = 1;; ++call) {
         Arguments trial = base_;
-        std::string& rules = trial.options["fault"];
-        absl::StrAppend(&rules, rules.empty() ? "" : "\n", "fail-call process=", process,
-                        " nth=", call);
+        trial.Add("fault", absl::StrCat("fail-call process=", process, " nth=", call));
         progress_.Show(absl::StrFormat("process %d of %d, call %d; %d findings", process, processes,
                                        call, found_));
-        FAUX_ASSIGN_OR_RETURN(const Trial result, RunTrial(trial));
+        FAUX_ASSIGN_OR_RETURN(const Trial result, RunTrial(trial, environment_));
         if (result.outcome.firings == 0) break;
         if (result.ending() == Ending::kSuccess || result.ending() == Ending::kError) {
           ++handled;
@@ -130,14 +120,15 @@ class Exploration {
  private:
   // Makes sure that the command works with no call failed. Gives its number of processes.
   absl::StatusOr<uint32_t> RunUnharmed() {
-    const bool chose_checks = !base_.options.emplace("checks", "leak").second;
+    const bool chose_checks = base_.Has("checks");
+    if (!chose_checks) base_.Add("checks", "leak");
     progress_.Show("running the command with no call failed");
-    FAUX_ASSIGN_OR_RETURN(Trial result, RunTrial(base_));
+    FAUX_ASSIGN_OR_RETURN(Trial result, RunTrial(base_, environment_));
     if (result.ending() == Ending::kCheckFailed && !chose_checks) {
       progress_.Erase();
       Report("the command leaks even with no call failed, so leaks are not looked for");
-      base_.options.erase("checks");
-      FAUX_ASSIGN_OR_RETURN(result, RunTrial(base_));
+      base_.Remove("checks");
+      FAUX_ASSIGN_OR_RETURN(result, RunTrial(base_, environment_));
     }
     if (result.ending() != Ending::kSuccess) {
       return ErrnoError(EINVAL, "the command must work with no call failed, but: %s\n%s",
@@ -164,24 +155,59 @@ class Exploration {
   }
 
   Arguments base_;
+  const Environment environment_;
+  const emu::Settings settings_;
   Progress progress_;
   uint64_t found_ = 0;
 };
 
-}  // namespace
+// Every trial reads the file of rules again, which a pipe does not allow. So if it is not a regular
+// file, this gives the trials the rules that were read from it.
+void InlineFaultsFromPipe(const emu::Settings& settings, Arguments& base,
+                          Environment& environment) {
+  const std::string file = SourceOf(base, environment)(emu::kFaultsVariable).text;
+  std::error_code ignored;
+  if (file.empty() || std::filesystem::is_regular_file(file, ignored)) return;
+  environment.Unset(emu::kFaultsVariable);
+  base.Remove("faults");
+  base.Remove("fault");
+  for (const emu::Rule& rule : settings.faults) base.Add("fault", rule.text);
+}
 
-absl::StatusOr<int> ExploreCommand(const std::vector<std::string>& args) {
-  const std::vector<Option> options = Options();
-  FAUX_ASSIGN_OR_RETURN(const Arguments arguments,
-                        ParseArguments(args, options, OptionsEnd::kAtFirstOperand));
-  if (arguments.help) return Print(kExploreUsage + DescribeOptions(options));
-  const bool by_seed = arguments.options.contains("seeds");
-  if (by_seed == arguments.options.contains("calls") || arguments.operands.empty()) {
+absl::StatusOr<int> Explore(const Arguments& arguments) {
+  const bool by_seed = arguments.Has("seeds");
+  if (by_seed == arguments.IsOn("calls")) {
     return ErrnoError(EINVAL, "expected explore --seeds N -- CMD, or explore --calls -- CMD");
   }
-  unsetenv(emu::kFabricVariable);
-  Exploration exploration(arguments);
-  return by_seed ? exploration.TrySeeds(arguments.options.at("seeds")) : exploration.TryCalls();
+  Environment environment = Environment::OfThisProcess();
+  environment.Unset(emu::kFabricVariable);
+  Arguments base = arguments;
+  base.Remove("seeds");
+  base.Remove("calls");
+  const SettingSource source = SourceOf(base, environment);
+  if (source(kTimeoutVariable).text.empty()) base.Add("timeout", "30s");
+  FAUX_ASSIGN_OR_RETURN(emu::Settings settings, emu::SettingsFrom(source));
+  InlineFaultsFromPipe(settings, base, environment);
+  Exploration exploration(std::move(base), std::move(environment), std::move(settings));
+  return by_seed ? exploration.TrySeeds(arguments.Get("seeds")) : exploration.TryCalls();
+}
+
+}  // namespace
+
+Command ExploreCommand() {
+  return {.name = "explore",
+          .summary = "Run a program under many faults, and find what it does not survive",
+          .description =
+              R"(Runs CMD many times, each as `fauxband run` would, and prints the command that
+repeats each finding. Exits with 1 if there is one. A run has 30s by default.
+Give either --seeds or --calls.
+
+With --seeds, a run that does not exit with 0 is a finding. Without --fault or
+--faults, 2% of packets each are dropped, duplicated and reordered.
+With --calls, a crash, a hang or a leak is a finding, and an error exit is not.)",
+          .options = ExploreOptions(),
+          .operands = {{"CMD", Operand::kProgram}},
+          .run = Explore};
 }
 
 }  // namespace fauxband::cli

@@ -10,29 +10,15 @@
 #include "cli/emulator_options.h"
 #include "cli/inquiries.h"
 #include "cli/launch.h"
+#include "cli/output.h"
 #include "emu/fabric/inquiry.h"
 #include "emu/faults/live_rules.h"
 
 namespace fauxband::cli {
 namespace {
 
-constexpr const char* kFaultUsage = R"(Usage: fauxband fault add --fabric FOLDER KIND [KEY=VALUE...]
-       fauxband fault list --fabric FOLDER
-       fauxband fault clear --fabric FOLDER
-
-  add      Puts a rule in force, for the fabric's present and future processes.
-  list     Shows the rules, and how often each has fired in the present ones.
-  clear    Removes all of them, which ends their outages.
-
-)";
-
-constexpr auto kFaultOptions = std::to_array<Option>({
-    kFabricOption,
-    {"devices", "N", "As the fabric's runs have it, to check device=", emu::kDevicesVariable},
-    {"device-name", "PREFIX", "Likewise", emu::kDeviceNameVariable},
-});
-
-// Has every member catch up with the rules. Gives their firings, by when each was added.
+// Makes every process of the fabric load the current rules. Gives how often each rule has fired,
+// keyed by the time at which it was added.
 absl::StatusOr<std::map<Time, uint64_t>> Synchronize(const std::string& folder) {
   FAUX_ASSIGN_OR_RETURN(const auto answers, emu::Inquire(folder, emu::Inquiry::kFaults));
   std::map<Time, uint64_t> firings;
@@ -48,10 +34,11 @@ absl::StatusOr<std::map<Time, uint64_t>> Synchronize(const std::string& folder) 
   return firings;
 }
 
-absl::Status AddRules(const std::string& folder, const Arguments& arguments) {
-  FAUX_ASSIGN_OR_RETURN(const emu::Settings settings, ExportEmulatorOptions(arguments));
-  const std::string text =
-      absl::StrJoin(arguments.operands.begin() + 1, arguments.operands.end(), " ");
+absl::StatusOr<int> AddRules(const Arguments& arguments) {
+  FAUX_ASSIGN_OR_RETURN(const std::string folder, ChosenFabric(arguments));
+  FAUX_ASSIGN_OR_RETURN(const emu::Settings settings,
+                        emu::SettingsFrom(SourceOf(arguments, Environment::OfThisProcess())));
+  const std::string text = absl::StrJoin(arguments.operands(), " ");
   FAUX_ASSIGN_OR_RETURN(const auto rules, emu::ParseRuleList(text, emu::DeviceNames(settings)));
   if (rules.empty()) return ErrnoError(EINVAL, "fault add needs a rule, such as: drop rate=5%%");
   std::vector<std::string> texts;
@@ -59,44 +46,58 @@ absl::Status AddRules(const std::string& folder, const Arguments& arguments) {
   for (const emu::Rule& rule : rules) texts.push_back(rule.text);
   FAUX_RETURN_IF_ERROR(PrepareNamedFabric(folder));
   FAUX_RETURN_IF_ERROR(emu::AddLiveRules(folder, texts));
-  return Synchronize(folder).status();
+  FAUX_RETURN_IF_ERROR(Synchronize(folder).status());
+  return EXIT_SUCCESS;
 }
 
-absl::StatusOr<std::string> ListRules(const std::string& folder) {
+absl::StatusOr<int> ListRules(const Arguments& arguments) {
+  FAUX_ASSIGN_OR_RETURN(const std::string folder, ChosenFabric(arguments));
   FAUX_ASSIGN_OR_RETURN(auto firings, Synchronize(folder));
   FAUX_ASSIGN_OR_RETURN(const auto rules, emu::ReadLiveRules(folder));
   std::string text;
-  // This reads back as a file of rules.
+  // The counts are comments, so that the output is a valid file for --faults.
   for (const emu::LiveRule& rule : rules) {
     absl::StrAppendFormat(&text, "%s  # fired %d\n", rule.text, firings[rule.added]);
   }
-  return text;
+  return Print(text);
 }
 
-absl::StatusOr<std::string> FaultOutput(const std::vector<std::string>& args) {
-  FAUX_ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(args, kFaultOptions));
-  if (arguments.help) return kFaultUsage + DescribeOptions(kFaultOptions);
-  const std::vector<std::string>& words = arguments.operands;
-  const bool adds = !words.empty() && words[0] == "add";
-  if (!adds && (words.size() != 1 || (words[0] != "list" && words[0] != "clear"))) {
-    return ErrnoError(EINVAL, "expected fault add RULE, fault list or fault clear");
-  }
+absl::StatusOr<int> ClearRules(const Arguments& arguments) {
   FAUX_ASSIGN_OR_RETURN(const std::string folder, ChosenFabric(arguments));
-  if (words[0] == "list") return ListRules(folder);
-  if (adds) {
-    FAUX_RETURN_IF_ERROR(AddRules(folder, arguments));
-  } else {
-    FAUX_RETURN_IF_ERROR(emu::ClearLiveRules(folder));
-    FAUX_RETURN_IF_ERROR(Synchronize(folder).status());
-  }
-  return "";
+  FAUX_RETURN_IF_ERROR(emu::ClearLiveRules(folder));
+  FAUX_RETURN_IF_ERROR(Synchronize(folder).status());
+  return EXIT_SUCCESS;
 }
 
 }  // namespace
 
-absl::StatusOr<int> FaultCommand(const std::vector<std::string>& args) {
-  FAUX_ASSIGN_OR_RETURN(const std::string output, FaultOutput(args));
-  return Print(output);
+Command FaultCommand() {
+  return {.name = "fault",
+          .summary = "Add, list and clear the faults of a named fabric",
+          .description = "Changes the fault rules of the fabric that --fabric names.",
+          .options = {kFabricOption,
+                      {.name = "devices",
+                       .value_name = "N",
+                       .help = "As the fabric's runs have it, to check device=",
+                       .variable = emu::kDevicesVariable,
+                       .is_abbreviable = true},
+                      {.name = "device-name",
+                       .value_name = "PREFIX",
+                       .help = "Likewise",
+                       .variable = emu::kDeviceNameVariable,
+                       .is_abbreviable = true}},
+          .actions = {
+              {.name = "add",
+               .summary = "Puts a rule in force, for the fabric's present and future processes.",
+               .operands = {{"KIND"}, {"KEY=VALUE", Operand::kAnyNumber}},
+               .run = AddRules},
+              {.name = "list",
+               .summary = "Shows the rules, and how often each has fired in the present ones.",
+               .run = ListRules},
+              {.name = "clear",
+               .summary = "Removes all of them, which ends their outages.",
+               .run = ClearRules},
+          }};
 }
 
 }  // namespace fauxband::cli

@@ -1,20 +1,22 @@
-// Asking the processes of a named fabric.
+// What the commands that query a named fabric share.
 
 #pragma once
 
-#include <array>
 #include <string>
 
+#include "base/command_line/arguments.h"
 #include "base/status.h"
-#include "cli/arguments.h"
 #include "emu/profile/settings.h"
 
 namespace fauxband::cli {
 
-inline constexpr Option kFabricOption = {"fabric", "FOLDER", "The fabric's folder",
-                                         emu::kFabricVariable};
+inline constexpr Option kFabricOption = {.name = "fabric",
+                                         .value_name = "FOLDER",
+                                         .help = "The fabric's folder",
+                                         .variable = emu::kFabricVariable,
+                                         .is_abbreviable = true};
 
-// From the option, or else from its variable.
+// The folder that --fabric names, or else its variable.
 absl::StatusOr<std::string> ChosenFabric(const Arguments& arguments);
 
 // What `fauxband status` prints.

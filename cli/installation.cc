@@ -15,7 +15,7 @@ absl::StatusOr<std::string> LibraryFolder() {
     return ErrnoError(
         ENOENT, "%s is missing; move an installation as a whole, or link to its command", folder);
   }
-  // Neither LD_LIBRARY_PATH nor dat.conf has a way to quote these.
+  // Neither LD_LIBRARY_PATH nor dat.conf can quote these characters.
   if (folder.find_first_of(":;\r\n") != std::string::npos) {
     return ErrnoError(EINVAL, "%s: install in a path without a colon, semicolon or line break",
                       folder);

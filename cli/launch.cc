@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
 
 #include "base/duration.h"
-#include "base/environment.h"
 #include "base/os.h"
 #include "base/private_folder.h"
 #include "cli/descendants.h"
@@ -26,32 +24,26 @@ namespace {
 // Lets a run inside another tell the outer one's dat.conf from one that the user chose.
 constexpr const char* kOwnDatConfVariable = "FAUXBAND_OWN_DAT_CONF";
 
-void ExportLibraries(const std::string& libraries, const RunFolder& folder) {
-  PrependToVariable("LD_LIBRARY_PATH", libraries);
-  const std::string chosen = Variable("DAT_OVERRIDE");
-  if (chosen.empty() || chosen == Variable(kOwnDatConfVariable)) {
-    setenv("DAT_OVERRIDE", folder.dat_conf().c_str(), 1);
-    setenv(kOwnDatConfVariable, folder.dat_conf().c_str(), 1);
+void AddLibraries(const std::string& libraries, const RunFolder& folder, Environment& environment) {
+  environment.Prepend("LD_LIBRARY_PATH", libraries);
+  const std::string chosen = environment.Get("DAT_OVERRIDE");
+  if (chosen.empty() || chosen == environment.Get(kOwnDatConfVariable)) {
+    environment.Set("DAT_OVERRIDE", folder.dat_conf());
+    environment.Set(kOwnDatConfVariable, folder.dat_conf());
   }
 }
 
-// It is this run's alone, so a run inside it does not inherit it.
-absl::StatusOr<Time> TakeTimeout(const Arguments& arguments) {
-  const std::string text = Variable(kTimeoutVariable);
-  unsetenv(kTimeoutVariable);
-  if (text.empty()) return kNever;
-  const absl::StatusOr<Time> timeout = ParseDuration(text);
-  if (timeout.ok()) return *timeout > Time() ? *timeout : kNever;
-  return ErrnoError(EINVAL, "%s: %s",
-                    arguments.options.contains("timeout") ? "--timeout" : kTimeoutVariable,
-                    timeout.status().message());
+// Zero means no limit.
+absl::StatusOr<Time> ParseTimeout(const std::string& text) {
+  FAUX_ASSIGN_OR_RETURN(const Time timeout, ParseDuration(text));
+  return timeout > Time() ? timeout : kNever;
 }
 
-// One seed for all processes, so that one number replays the run.
-void ExportSeed(const emu::Settings& settings) {
+// Gives all processes the same seed, so that one number repeats the run.
+void AddSeed(const emu::Settings& settings, Environment& environment) {
   const auto is_random = [](const emu::Rule& rule) { return rule.rate.has_value(); };
   if (settings.seed || std::ranges::none_of(settings.faults, is_random)) return;
-  setenv(emu::kSeedVariable, std::to_string(emu::ChooseSeed()).c_str(), 1);
+  environment.Set(emu::kSeedVariable, std::to_string(emu::ChooseSeed()));
 }
 
 void ReportHang(const std::string& fabric) {
@@ -76,7 +68,7 @@ void JudgeFindings(const std::string& run_folder, Outcome& outcome) {
   if (found.none()) return;
   Report(absl::StrFormat("failed checks: %s; the command's own exit status was %d",
                          emu::NamesOf(found), outcome.status));
-  // A hang or a crash is the greater news.
+  // A hang or a crash keeps its own status, since it matters more than a finding.
   if (!outcome.timed_out && !outcome.signal()) outcome.status = emu::kExitFindings;
 }
 
@@ -93,37 +85,47 @@ absl::Status PrepareNamedFabric(const std::string& folder) {
   return ErrnoError(ErrnoOf(status), "%s cannot hold a fabric: %s", folder, status.message());
 }
 
-absl::StatusOr<Outcome> Launch(const Arguments& arguments) {
-  FAUX_ASSIGN_OR_RETURN(const emu::Settings settings, ExportEmulatorOptions(arguments));
-  FAUX_ASSIGN_OR_RETURN(const Time timeout, TakeTimeout(arguments));
+absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& inherited) {
+  FAUX_ASSIGN_OR_RETURN(EmulatorSetup setup, SetUpEmulator(arguments, inherited));
+  auto& [settings, environment] = setup;
+  const SettingSource source = SourceOf(arguments, inherited);
+  Time timeout = kNever;
+  FAUX_RETURN_IF_ERROR(ReadSetting(source, kTimeoutVariable, ParseTimeout, timeout));
+  // The limit applies to this run only, so a run inside it must not inherit it.
+  environment.Unset(kTimeoutVariable);
+  dropin::Preload preload = dropin::Preload::kAll;
+  FAUX_RETURN_IF_ERROR(
+      ReadSetting(source, dropin::kPreloadVariable, dropin::ParsePreload, preload));
   FAUX_ASSIGN_OR_RETURN(const std::string libraries, LibraryFolder());
 
-  // First, so that no signal can end us while there is a folder to remove.
+  // The supervisor blocks signals before the folder exists, so that none makes us leave it behind.
   const Supervisor supervisor;
   FAUX_ASSIGN_OR_RETURN(const auto folder, RunFolder::Create(EmulatorDatConf(settings, libraries)));
   const std::string fabric = settings.fabric.empty() ? folder->fabric() : settings.fabric;
   FAUX_RETURN_IF_ERROR(PrepareNamedFabric(fabric));
-  setenv(emu::kFabricVariable, fabric.c_str(), 1);
-  setenv(emu::kRunFolderVariable, folder->path().c_str(), 1);
-  ExportLibraries(libraries, *folder);
-  FAUX_RETURN_IF_ERROR(dropin::ExportDropIns(libraries, folder->path(), settings));
-  ExportSeed(settings);
+  environment.Set(emu::kFabricVariable, fabric);
+  environment.Set(emu::kRunFolderVariable, folder->path());
+  AddLibraries(libraries, *folder, environment);
+  FAUX_RETURN_IF_ERROR(
+      dropin::AddDropIns(libraries, folder->path(), settings, preload, environment));
+  AddSeed(settings, environment);
   FAUX_ASSIGN_OR_RETURN(const auto tally, emu::Tally::Create(folder->path(), settings.faults));
 
-  // While we hold these open, a process appends to them even if it starts after the others end.
+  // We hold these open for the whole run, so that a process which starts after the others have
+  // ended appends to them and does not start them afresh.
   FAUX_ASSIGN_OR_RETURN(
       const emu::TraceFiles files,
       emu::TraceFiles::Open(settings.diagnostics->pcap, settings.diagnostics->trace));
 
   if (timeout != kNever) AdoptOrphans();
   FAUX_ASSIGN_OR_RETURN(const std::optional<int> status,
-                        supervisor.Run(arguments.operands, timeout));
+                        supervisor.Run(arguments.operands(), environment, timeout));
   Outcome outcome = {.status = status.value_or(kExitTimedOut), .timed_out = !status};
   if (outcome.timed_out) {
     ReportHang(fabric);
     EndDescendants();
   }
-  // A named fabric outlasts us, and its last member may have been killed.
+  // A named fabric stays after the run, so remove what killed processes have left in it.
   if (!settings.fabric.empty()) emu::FabricFolder::Sweep(fabric);
   Summarize(settings.faults, *tally, outcome);
   JudgeFindings(folder->path(), outcome);

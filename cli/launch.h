@@ -1,37 +1,40 @@
-// One command on a fabric, from setting up to clearing away. `run` does it once, `explore` often.
+// Sets a fabric up, runs one command on it, and clears it away. `explore` does so for each trial.
 
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 
+#include "base/child_environment.h"
+#include "base/command_line/arguments.h"
 #include "base/status.h"
-#include "cli/arguments.h"
 
 namespace fauxband::cli {
 
-// As timeout(1) gives it.
+// The same status that timeout(1) uses.
 inline constexpr int kExitTimedOut = 124;
 
-// Trivially copyable.
+// A trial sends this through a pipe, so it must stay trivially copyable.
 struct Outcome {
-  // What killed the command, or the program that it ran if it is a script.
+  // The signal that killed the command. A script that exits with 128+N counts as killed by N.
   std::optional<int> signal() const;
 
-  // As a shell gives it.
+  // The exit status, or 128 plus the signal, as in a shell.
   int status;
   bool timed_out;
   // The highest number that one of its processes had on the fabric.
   uint32_t processes;
-  // Of the last rule.
+  // How often the last fault rule fired.
   uint64_t firings;
+  // The name of the call that a fail-call rule failed last.
   std::array<char, 32> failed_call;
 };
 
-// For a process with one thread, which exits soon afterwards. It changes the environment.
-// The options are kEmulatorOptions, and the operands are the command.
-absl::StatusOr<Outcome> Launch(const Arguments& arguments);
+// The options are among EmulatorOptions(), and the operands are the command. The caller must have
+// one thread and exit soon afterwards, because signals stay blocked.
+absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& inherited);
 
 // Makes the folder if it is missing, and checks that it is private.
 absl::Status PrepareNamedFabric(const std::string& folder);

@@ -1,32 +1,14 @@
 // The fauxband command. docs/command.md is its manual.
 
-#include <array>
 #include <cstdio>
 
-#include "cli/arguments.h"
+#include "base/command_line/help.h"
+#include "base/command_line/parser.h"
 #include "cli/commands.h"
+#include "cli/output.h"
 
 namespace fauxband::cli {
 namespace {
-
-constexpr const char* kVersion = "fauxband 0.1.0\n";
-
-struct Command {
-  const char* name;
-  const char* summary;
-  absl::StatusOr<int> (*run)(const std::vector<std::string>& args);
-};
-
-constexpr auto kCommands = std::to_array<Command>({
-    {"run", "Run a program on emulated RDMA adapters", RunCommand},
-    {"status", "Show the processes and QPs of a named fabric", StatusCommand},
-    {"fault", "Add, list and clear the faults of a named fabric", FaultCommand},
-    {"explore", "Run a program under many faults, and find what it does not survive",
-     ExploreCommand},
-    {"conform", "Run the DAT conformance suite", ConformCommand},
-    {"doctor", "Check this machine's devices and dat.conf", DoctorCommand},
-    {"profile", "List, show and import device profiles", ProfileCommand},
-});
 
 std::string Usage() {
   std::string text =
@@ -34,10 +16,18 @@ std::string Usage() {
       "       fauxband --help | --version\n\n"
       "An RDMA adapter made of software, a DAT provider, and a conformance suite.\n\n"
       "Commands:\n";
-  for (const Command& command : kCommands) {
+  for (const Command& command : AllCommands()) {
     absl::StrAppendFormat(&text, "  %-9s %s\n", command.name, command.summary);
   }
   return text + "\nfauxband COMMAND --help describes a command.\n";
+}
+
+absl::StatusOr<int> Invoke(const Command& command, const std::vector<std::string>& words) {
+  FAUX_ASSIGN_OR_RETURN(const Invocation invocation, ParseCommandLine(command, words));
+  if (invocation.arguments.IsOn(kHelpOption.name) && !command.handles_help) {
+    return Print(HelpOf(command));
+  }
+  return invocation.definition->run(invocation.arguments);
 }
 
 int Main(std::vector<std::string> args) {
@@ -47,10 +37,10 @@ int Main(std::vector<std::string> args) {
   }
   if (args[0] == "help" && args.size() > 1) args = {args[1], "--help"};
   if (args[0] == "help" || args[0] == "--help" || args[0] == "-h") return Print(Usage());
-  if (args[0] == "--version") return Print(kVersion);
-  for (const Command& command : kCommands) {
+  if (args[0] == "--version") return Print(absl::StrFormat("fauxband %s\n", kVersion));
+  for (const Command& command : AllCommands()) {
     if (args[0] != command.name) continue;
-    const absl::StatusOr<int> status = command.run({args.begin() + 1, args.end()});
+    const absl::StatusOr<int> status = Invoke(command, {args.begin() + 1, args.end()});
     return status.ok() ? *status : Fail(status.status());
   }
   return Fail(ErrnoError(EINVAL, "unknown command \"%s\"; fauxband --help lists them", args[0]));

@@ -24,8 +24,8 @@ UniqueFd OpenFolder(const std::string& path) {
   return UniqueFd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
-// dat.conf comes first and goes last. So wherever a run is killed, its folder either holds that
-// file or is empty, which tells it from a folder of the user's with a similar name.
+// A run creates dat.conf first and removes it last, so a killed run's folder holds that file or is
+// empty. That is how a sweep tells it from a folder of the user's with a similar name.
 void RemoveRunFolder(const fs::path& path) {
   std::error_code ignored;
   for (fs::directory_iterator entry(path, ignored), end; entry != end; entry.increment(ignored)) {
@@ -45,7 +45,8 @@ void RemoveIfAbandoned(const fs::path& path) {
   rmdir(path.c_str());
 }
 
-// In memory if there is room, since on a disk the sysfs tree takes longer than the rest of a start.
+// Prefers /dev/shm if it has room: writing the sysfs tree to a disk would take longer than all the
+// rest of starting a run.
 std::string ChooseParent() {
   constexpr const char* kInMemory = "/dev/shm";
   constexpr uint64_t kAmpleRoom = 16 << 20;
@@ -56,7 +57,7 @@ std::string ChooseParent() {
   return usable ? kInMemory : "/tmp";
 }
 
-// Makes a folder in `parent`, sets `path` to it, and gives the lock that keeps sweeps away.
+// Makes a folder in `parent`, sets `path` to it, and locks it against other runs' sweeps.
 absl::StatusOr<UniqueFd> MakeLockedFolder(const fs::path& parent, std::string& path) {
   for (;;) {
     path = parent / kPattern;
@@ -64,7 +65,7 @@ absl::StatusOr<UniqueFd> MakeLockedFolder(const fs::path& parent, std::string& p
       return LastSystemError("cannot make a folder in " + parent.string() + " (TMPDIR)");
     }
     UniqueFd folder = OpenFolder(path);
-    // Where the file system has no locks, no sweep can take one either.
+    // Failure is harmless: on a file system without locks, a sweep cannot lock the folder either.
     if (folder.valid()) flock(folder.get(), LOCK_SH);
     if (folder.valid() && access(path.c_str(), F_OK) == 0) return folder;
     // Otherwise another run has swept it away before we could lock it.

@@ -1,39 +1,25 @@
-// fauxband status: what the processes of a named fabric hold.
+// fauxband status: shows what the processes of a named fabric hold.
 
-#include "base/environment.h"
 #include "cli/commands.h"
+#include "cli/emulator_options.h"
 #include "cli/inquiries.h"
+#include "cli/output.h"
 #include "emu/fabric/inquiry.h"
 
 namespace fauxband::cli {
 namespace {
 
-constexpr const char* kStatusUsage = R"(Usage: fauxband status --fabric FOLDER
-
-Shows each process of the fabric, with its QPs, their states, how full their
-queues are, and their counters.
-
-)";
-
-constexpr std::array kStatusOptions = {kFabricOption};
-
-absl::StatusOr<std::string> StatusOutput(const std::vector<std::string>& args) {
-  FAUX_ASSIGN_OR_RETURN(const Arguments arguments, ParseArguments(args, kStatusOptions));
-  if (arguments.help) return kStatusUsage + DescribeOptions(kStatusOptions);
-  if (!arguments.operands.empty()) {
-    return ErrnoError(EINVAL, "unexpected \"%s\"; name the fabric with --fabric FOLDER",
-                      arguments.operands[0]);
-  }
+absl::StatusOr<int> ShowStatus(const Arguments& arguments) {
   FAUX_ASSIGN_OR_RETURN(const std::string folder, ChosenFabric(arguments));
-  return DescribeFabric(folder);
+  FAUX_ASSIGN_OR_RETURN(const std::string text, DescribeFabric(folder));
+  return Print(text);
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> ChosenFabric(const Arguments& arguments) {
-  const auto given = arguments.options.find(kFabricOption.name);
-  if (given != arguments.options.end()) return given->second;
-  if (std::string folder = Variable(kFabricOption.variable); !folder.empty()) return folder;
+  std::string folder = SourceOf(arguments, Environment::OfThisProcess())(emu::kFabricVariable).text;
+  if (!folder.empty()) return folder;
   return ErrnoError(EINVAL, "which fabric? Give the --fabric FOLDER that its runs were given");
 }
 
@@ -48,9 +34,14 @@ absl::StatusOr<std::string> DescribeFabric(const std::string& folder) {
   return text;
 }
 
-absl::StatusOr<int> StatusCommand(const std::vector<std::string>& args) {
-  FAUX_ASSIGN_OR_RETURN(const std::string output, StatusOutput(args));
-  return Print(output);
+Command StatusCommand() {
+  return {
+      .name = "status",
+      .summary = "Show the processes and QPs of a named fabric",
+      .description = R"(Shows each process of the fabric that --fabric names, with its QPs, their
+states, how full their queues are, and their counters.)",
+      .options = {kFabricOption},
+      .run = ShowStatus};
 }
 
 }  // namespace fauxband::cli

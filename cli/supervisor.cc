@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/os.h"
-#include "cli/arguments.h"
 
 namespace fauxband::cli {
 namespace {
@@ -22,7 +21,7 @@ bool AlreadyReached(pid_t child, const siginfo_t& signal) {
 
 }  // namespace
 
-// A child's status is lost while SIGCHLD is ignored.
+// SIGCHLD must not be ignored, or the kernel would discard the command's status.
 Supervisor::Supervisor() : original_child_handler_(std::signal(SIGCHLD, SIG_DFL)) {
   sigemptyset(&awaited_);
   for (const int signal :
@@ -32,19 +31,20 @@ Supervisor::Supervisor() : original_child_handler_(std::signal(SIGCHLD, SIG_DFL)
   sigprocmask(SIG_BLOCK, &awaited_, &original_mask_);
 }
 
-absl::StatusOr<std::optional<int>> Supervisor::Run(std::vector<std::string> command,
+absl::StatusOr<std::optional<int>> Supervisor::Run(const std::vector<std::string>& command,
+                                                   const Environment& environment,
                                                    Time timeout) const {
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child < 0) return LastSystemError("cannot start a process");
-  if (child == 0) BecomeCommand(command, parent);
+  if (child == 0) BecomeCommand(command, environment, parent);
   const Time start = MonotonicNow();
   for (Time left = timeout; left > Time(); left = timeout - (MonotonicNow() - start)) {
     const timespec wait = ToTimespec(left);
     siginfo_t signal = {};
     if (sigtimedwait(&awaited_, &signal, timeout != kNever ? &wait : nullptr) < 0) continue;
     if (signal.si_signo != SIGCHLD && !AlreadyReached(child, signal)) kill(child, signal.si_signo);
-    // Orphans that we have adopted end here too.
+    // This also reaps the orphans that we have adopted.
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended != child) continue;
@@ -54,14 +54,15 @@ absl::StatusOr<std::optional<int>> Supervisor::Run(std::vector<std::string> comm
   return std::nullopt;
 }
 
-void Supervisor::BecomeCommand(std::vector<std::string>& command, pid_t parent) const {
-  // SIGKILL cannot be passed on, so the kernel does it.
+void Supervisor::BecomeCommand(const std::vector<std::string>& command,
+                               const Environment& environment, pid_t parent) const {
+  // The supervisor cannot pass SIGKILL on, so the kernel kills the command when the supervisor
+  // dies.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(kKilledBySignal + SIGKILL);
   (void)std::signal(SIGCHLD, original_child_handler_);
   sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
-  execvp(command[0].c_str(), ArgumentVector(command).data());
-  const absl::Status error = LastSystemError("cannot run " + command[0]);
+  const absl::Status error = environment.Exec(command);
   Report(error.message());
   _exit(ErrnoOf(error) == ENOENT ? kNotFound : kCannotRun);
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/child_environment.h"
 #include "base/status.h"
 #include "base/time.h"
 
@@ -18,19 +19,21 @@ inline constexpr int kKilledBySignal = 128;
 // For a process with one thread, which exits soon after Run().
 class Supervisor {
  public:
-  // From here on, the signals that would end this process wait for the command instead. They stay
-  // blocked after it ends, so that nothing interrupts the clean-up.
+  // Blocks the signals that would end this process, for Run() to pass on. They stay blocked after
+  // the command ends, so that nothing interrupts the clean-up.
   Supervisor();
 
   // The status as a shell gives it: 128+N for signal N, 127 if there is no such command, and 126
   // if it cannot be run. Nothing if it is still running after `timeout`.
-  absl::StatusOr<std::optional<int>> Run(std::vector<std::string> command, Time timeout) const;
+  absl::StatusOr<std::optional<int>> Run(const std::vector<std::string>& command,
+                                         const Environment& environment, Time timeout) const;
 
  private:
-  [[noreturn]] void BecomeCommand(std::vector<std::string>& command, pid_t parent) const;
+  [[noreturn]] void BecomeCommand(const std::vector<std::string>& command,
+                                  const Environment& environment, pid_t parent) const;
 
   sigset_t awaited_{};
-  // What the command should inherit.
+  // The command starts with the signal state that this process had.
   sigset_t original_mask_{};
   sighandler_t original_child_handler_;
 };

@@ -1,49 +1,37 @@
 #include "cli/trial.h"
 
-#include <fcntl.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstring>
+#include <span>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/child_process.h"
 #include "base/file.h"
-#include "base/os.h"
 #include "cli/descendants.h"
-#include "cli/emulator_options.h"
+#include "cli/output.h"
 #include "emu/checks/exit_status.h"
 
 namespace fauxband::cli {
 namespace {
 
 constexpr size_t kLinesShown = 8;
-constexpr off_t kBytesRead = 64 * 1024;
 
-[[noreturn]] void BecomeTrial(const Arguments& arguments, int output, int result) {
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  const UniqueFd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
-  const UniqueFd terminal(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
-  dup2(nothing.get(), STDIN_FILENO);
-  dup2(output, STDOUT_FILENO);
-  dup2(output, STDERR_FILENO);
+// In the child. Replies with the bytes of the Outcome, or else with the error and kExitTrouble.
+void LaunchAndReply(const Arguments& arguments, const Environment& inherited, int reply_fd) {
   AdoptOrphans();
-  const absl::StatusOr<Outcome> outcome = Launch(arguments);
+  const absl::StatusOr<Outcome> outcome = Launch(arguments, inherited);
   if (!outcome.ok()) {
-    dup2(terminal.get(), STDERR_FILENO);
-    _exit(Fail(outcome.status()));
+    WriteAll(reply_fd, outcome.status().message());
+    _exit(kExitTrouble);
   }
   EndDescendants();
-  _exit(write(result, &*outcome, sizeof *outcome) == sizeof *outcome ? 0 : kExitTrouble);
-}
-
-std::string ReadEnd(int file) {
-  return ReadPart(file, std::max<off_t>(lseek(file, 0, SEEK_END) - kBytesRead, 0), kBytesRead);
+  WriteAll(reply_fd, {reinterpret_cast<const char*>(&*outcome), sizeof *outcome});
 }
 
 std::string LastLines(const std::string& output) {
@@ -92,37 +80,25 @@ std::string Trial::Describe() const {
   }
 }
 
-absl::StatusOr<Trial> RunTrial(const Arguments& arguments) {
-  FAUX_ASSIGN_OR_RETURN(const UniqueFd output, MemoryFile());
-  FAUX_ASSIGN_OR_RETURN(const UniqueFd result, MemoryFile());
-  const pid_t child = fork();
-  if (child < 0) return LastSystemError("cannot start a process");
-  if (child == 0) BecomeTrial(arguments, output.get(), result.get());
-  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
-  Trial trial = {};
-  if (pread(result.get(), &trial.outcome, sizeof trial.outcome, 0) != sizeof trial.outcome) {
-    return ErrnoError(EINVAL, "the command could not be started");
+absl::StatusOr<Trial> RunTrial(const Arguments& arguments, const Environment& inherited) {
+  const auto body = [&](int reply_fd) { LaunchAndReply(arguments, inherited, reply_fd); };
+  FAUX_ASSIGN_OR_RETURN(const ChildResult child, RunInChild(body, {.keeps_end_of_output = true,
+                                                                   .ends_its_descendants = true}));
+  if (child.exit_status == kExitTrouble) return ErrnoError(EINVAL, "%s", child.reply);
+  if (child.reply.size() != sizeof(Outcome)) {
+    return ErrnoError(ECHILD, "the process that supervised the command ended early");
   }
-  const std::string text = ReadEnd(output.get());
-  trial.last_lines = LastLines(text);
-  trial.has_leak = absl::StrContains(text, "fauxband: check leak: ");
+  Trial trial = {.last_lines = LastLines(child.output),
+                 .has_leak = absl::StrContains(child.output, "fauxband: check leak: ")};
+  std::memcpy(&trial.outcome, child.reply.data(), sizeof trial.outcome);
   return trial;
 }
 
 std::string CommandLine(const Arguments& arguments) {
   std::string line = absl::StrCat(Quoted(program_invocation_name), " run");
-  for (const Option& option : kEmulatorOptions) {
-    const auto given = arguments.options.find(option.name);
-    if (given == arguments.options.end()) continue;
-    std::vector<std::string> values = {given->second};
-    if (option.is_repeatable) values = absl::StrSplit(given->second, '\n');
-    for (const std::string& value : values) {
-      absl::StrAppend(&line, " --", option.name);
-      if (option.value_name != nullptr) absl::StrAppend(&line, " ", Quoted(value));
-    }
-  }
+  for (const std::string& word : arguments.OptionWords()) absl::StrAppend(&line, " ", Quoted(word));
   line += " --";
-  for (const std::string& word : arguments.operands) absl::StrAppend(&line, " ", Quoted(word));
+  for (const std::string& word : arguments.operands()) absl::StrAppend(&line, " ", Quoted(word));
   return line;
 }
 

@@ -1,11 +1,12 @@
-// One run of an exploration, with its output kept from the terminal.
+// One run of an exploration. Its output is captured, not shown.
 
 #pragma once
 
 #include <string>
 
+#include "base/child_environment.h"
+#include "base/command_line/arguments.h"
 #include "base/status.h"
-#include "cli/arguments.h"
 #include "cli/launch.h"
 
 namespace fauxband::cli {
@@ -23,8 +24,8 @@ struct Trial {
   bool has_leak;
 };
 
-// As Launch, but in a child process. Nothing that the command started outlives it.
-absl::StatusOr<Trial> RunTrial(const Arguments& arguments);
+// Calls Launch in a child process. Nothing that the command started outlives it.
+absl::StatusOr<Trial> RunTrial(const Arguments& arguments, const Environment& inherited);
 
 // The `fauxband run` that does the same, quoted for a shell.
 std::string CommandLine(const Arguments& arguments);

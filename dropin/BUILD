@@ -24,7 +24,7 @@ faux_library(
     hdrs = ["launch.h"],
     visibility = ["//cli:__pkg__"],
     deps = [
-        "//base:os",
+        "//base:child_environment",
         "//base:status",
         "//dropin/sysfs:tree",
         "//emu/profile:settings",
