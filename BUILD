@@ -12,6 +12,7 @@ prefix(
         "//emu:install",
         "//include/dat:install",
         "//include/fauxband:install",
+        "//packaging/manual:install",
         "//provider/emulated:install",
         "//provider/verbs:install",
         "//registry:install",

@@ -1,27 +1,21 @@
 #!/usr/bin/env bash
 # lay_out.sh BUILT PREFIX: copies Bazel's //:prefix, and adds all that needs no compiler.
 #
-# That is kept out of //:prefix so that a change to the manual does not run every test again.
+# That is kept out of //:prefix so that a change to docs/ does not run every test again.
 set -euo pipefail
 built=$1 prefix=$2
 here=$(dirname "${BASH_SOURCE[0]}")
 version=$("$built/bin/fauxband" --version)
 version=${version#* }
-description=$("$here/manual/describe.sh" "$built/bin/fauxband")
 
 # put PATH: writes the standard input there.
 put() { install -D -m 644 /dev/stdin "$prefix/$1"; }
 
 with_version() { sed "s/@VERSION@/$version/" "$1"; }
 
-completion() {
-  awk -f "$here/manual/completion.awk" <<<"$description"
-  grep -hv '^# shellcheck' "$here/manual/completion.sh" "$here/manual/$1"
-}
-
 find "$built/" ! -type d -printf '%P\0' | while read -r -d '' file; do
   mode=755
-  [[ $file != include/* && $file != *.so* ]] || mode=644
+  [[ $file != include/* && $file != share/* && $file != *.so* ]] || mode=644
   install -D -m "$mode" "$built/$file" "$prefix/$file"
 done
 ln -sf libfauxband.so.0 "$prefix/lib/fauxband/libfauxband.so"
@@ -36,12 +30,6 @@ with_version "$here/cmake/FauxbandConfigVersion.cmake.in" |
 put share/fauxband/bazel/repository.bzl <"$here/bazel/repository.bzl"
 put share/fauxband/bazel/BUILD <<<'exports_files(["repository.bzl"])'
 put share/fauxband/bazel/WORKSPACE <<<'workspace(name = "fauxband_package")'
-
-with_version "$here/manual/fauxband.1.in" |
-  sed -e '/^@COMMANDS@$/{r '<(awk -f "$here/manual/man.awk" <<<"$description") -e 'd;}' |
-  put share/man/man1/fauxband.1
-completion bash.sh | put share/bash-completion/completions/fauxband
-{ echo '#compdef fauxband' && completion zsh.zsh; } | put share/zsh/site-functions/_fauxband
 
 # By kind, so that nothing comes along that was built in an example's folder.
 (cd "$here/.." && find LICENSE README.md docs examples -name build -prune -o -type f \

@@ -48,7 +48,7 @@ check_manual() {
   [[ ! -s warnings ]] || fail "$(<warnings)"
   all_options >options
   while read -r command option; do
-    expect "^ +$option( |$)" sed -n "/^   $command\$/,/^   [a-z]/p" page
+    expect "^ +(-., )?$option( |$)" sed -n "/^   $command\$/,/^   [a-z]/p" page
     grep -qE -- "(\`|fauxband .*)$option\b" "$manual"/docs/*.md || fail "docs/ lacks $command $option"
   done <options
 }
