@@ -46,18 +46,11 @@ faux_binary(
     deps = [":pingpong"],
 )
 
-faux_binary(
-    name = "refuse_cross_memory",
-    srcs = ["refuse_cross_memory.c"],
-    visibility = ["//:__subpackages__"],
-)
-
 installed_files(
     name = "install",
     files = {
         ":dat_pingpong": "bin/",
         ":floors": "bin/",
-        ":refuse_cross_memory": "bin/",
         ":verbs_load": "bin/",
     },
 )

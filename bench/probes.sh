@@ -12,9 +12,7 @@ else
   readonly round_trips=20000 small_messages=1000000 large_messages=2000
 fi
 
-# Every program is started through this. A probe can put more before it, with a local `wrapper`.
-wrapper=()
-launch() { timeout --foreground --kill-after=2 "$patience" "${wrapper[@]}" "$@"; }
+launch() { timeout --foreground --kill-after=2 "$patience" "$@"; }
 
 # has_socket PORT [STATE]. It starts no program, which in the guest would slow the server down.
 has_socket() {
@@ -31,7 +29,7 @@ has_socket() {
 run_pair() {
   local port pid status=0 listening=0A
   until port=$((20000 + RANDOM % 10000)) && ! has_socket "$port"; do :; done
-  timeout --foreground --kill-after=2 "$patience" "${wrapper[@]}" "${server[@]/#PORT/$port}" >&2 &
+  timeout --foreground --kill-after=2 "$patience" "${server[@]/#PORT/$port}" >&2 &
   pid=$!
   until has_socket "$port" "$listening"; do
     kill -0 "$pid" || return
@@ -72,15 +70,6 @@ probe_send_rate() { perftest 5 1 ib_send_bw 8 "$small_messages" --noPeak; }
 probe_write_bw() { bandwidth ib_write_bw; }
 probe_read_bw() { bandwidth ib_read_bw; }
 probe_send_bw() { bandwidth ib_send_bw; }
-
-refused() {
-  local wrapper=(refuse_cross_memory)
-  "$@"
-}
-
-probe_refused_write_bw() { refused probe_write_bw; }
-probe_refused_read_bw() { refused probe_read_bw; }
-probe_refused_send_bw() { refused probe_send_bw; }
 
 probe_rxe_send_lat() { device=$GUEST_DEVICE probe_send_lat; }
 probe_rxe_write_lat() { device=$GUEST_DEVICE probe_write_lat; }

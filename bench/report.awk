@@ -28,7 +28,6 @@ function holds(number, relation, bound) {
 BEGIN {
   title["speed"] = "Speed"
   title["dat"] = "DAT on the emulator"
-  title["refused"] = "With `process_vm_readv` refused"
   title["costs"] = "Costs"
   title["floors"] = "The machine's floors"
   title["objects"] = "Many objects"

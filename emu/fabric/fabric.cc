@@ -127,17 +127,7 @@ void Fabric::Admit(const Frame& frame) {
 [[gnu::noinline]] void Fabric::PassThroughFilter(const Frame& arrived) {
   Frame frame = arrived;
   frame.in_batch = false;
-  if (!frame.is_reference()) return filter_.Pass(frame);
-  const uint32_t step = kMaxPayload / frame.header.mtu_bytes();
-  for (uint32_t skip = 0; skip < frame.packets(); skip += step) {
-    Frame part = frame.Slice(skip, step);
-    const std::span bytes = std::span(fetched_).first(part.header.payload_size);
-    // The adapter will fail in the same way, and ask for copies.
-    if (!part.sender->Read(part.reference, bytes, {})) return Dispatch(part);
-    part.header.by_reference = 0;
-    part.payload = bytes;
-    filter_.Pass(part);
-  }
+  filter_.Pass(frame);
 }
 
 void Fabric::Dispatch(const Frame& frame) {
@@ -182,18 +172,6 @@ void Fabric::NoteSent(const Header& header, std::span<const std::byte> payload) 
   if (reserved_ == &loopback_writer_) return;
   traffic_.NoteSent(header);
   if (traffic_.is_sending_stream()) reserved_->Prefetch(/*lines_ahead=*/1);
-}
-
-// An observer wants to see the bytes.
-bool Fabric::MayRefer(uint32_t destination_qp) {
-  const FrameWriter* writer = WriterTo(MemberOf(destination_qp));
-  return writer != nullptr && writer->MayRefer() && node_.observers().empty();
-}
-
-bool Fabric::SendReference(const Header& header, const std::byte* memory, uint32_t key) {
-  if (!peers_->SendReference(header, memory, key)) return false;
-  traffic_.NoteSent(header);
-  return true;
 }
 
 [[gnu::flatten]] bool Fabric::SendNow(Header header, std::span<const std::byte> payload) {

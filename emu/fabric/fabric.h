@@ -24,7 +24,7 @@
 
 namespace fauxband::emu {
 
-class Fabric final : private Host, private ReferenceHost, private Peers::Receiver {
+class Fabric final : private Host, private Peers::Receiver {
  public:
   // Runs on the real clock, or on `*virtual_clock` if that is not null.
   static absl::StatusOr<std::unique_ptr<Fabric>> Create(const Settings& settings,
@@ -78,18 +78,11 @@ class Fabric final : private Host, private ReferenceHost, private Peers::Receive
   bool SendNow(Header header, std::span<const std::byte> payload) override;
   bool Multicast(const Frame& frame) override;
   void SetMulticastInterest(bool interested) override;
-  ReferenceHost* references() override { return peers_ != nullptr ? this : nullptr; }
   bool ClaimPort(const Port& port) override;
   void ReleasePort(const Port& port) override;
   std::optional<Member> FindPortOwner(const Port& port) override;
   bool IsAddressOfThisMachine(const SocketAddress& address) override;
   absl::Status CheckMapped(const void* address, uint64_t length, bool writable) override;
-
-  // ReferenceHost
-  bool MayRefer(uint32_t destination_qp) override;
-  bool SendReference(const Header& header, const std::byte* memory, uint32_t key) override;
-  void Withdraw(const Lender& either) override { peers_->Withdraw(either); }
-  bool AwaitsReader(uint32_t qp_number) override { return peers_->AwaitsReader(qp_number); }
 
   // Peers::Receiver
   void Receive(const Frame& frame) override;
@@ -117,8 +110,6 @@ class Fabric final : private Host, private ReferenceHost, private Peers::Receive
   FrameWriter* reserved_ = nullptr;
   std::byte* reserved_payload_ = nullptr;
   std::array<std::byte, kMaxPayload> nowhere_;
-  // A part of a reference, for the filter.
-  std::array<std::byte, kMaxPayload> fetched_;
   std::vector<Member> multicast_members_;
   TrafficPattern traffic_;
   unsigned sips_ = 0;

@@ -22,7 +22,7 @@
 namespace fauxband::emu {
 
 // Raise this with any change to the claims, the queues, the frames or the connection messages.
-inline constexpr int kProtocolVersion = 2;
+inline constexpr int kProtocolVersion = 3;
 
 class FabricFolder {
  public:

@@ -11,14 +11,10 @@ constexpr size_t kLine = FrameQueueMemory::kLine;
 constexpr size_t kCapacity = FrameQueueMemory::kCapacity;
 constexpr size_t kDataCapacity = kCapacity / 4 * 3;
 constexpr size_t kSmallPayload = sizeof FrameQueueMemory::Head::small_payload;
-// Other QPs wait behind these, so each takes far more of the queue than it needs.
-constexpr size_t kMaxReferences = 8;
-constexpr size_t kReferenceFootprint = kDataCapacity / kMaxReferences;
 // Only a peer that sends without ever reading can push the backlog this far.
 constexpr size_t kMaxBacklog = 1 << 18;
 
 size_t Footprint(const Header& header) {
-  if (header.by_reference != 0) return kReferenceFootprint;
   if (header.payload_size <= kSmallPayload) return kLine;
   return kLine + (header.payload_size + kLine - 1) / kLine * kLine;
 }
@@ -36,9 +32,7 @@ uint64_t RandomOddWord() {
 }  // namespace
 
 FrameWriter::FrameWriter(FrameQueueMemory& memory)
-    : memory_(memory),
-      first_stamp_(RandomOddWord()),
-      references_(RandomOddWord(), memory.generation, kMaxReferences) {
+    : memory_(memory), first_stamp_(RandomOddWord()) {
   memory_.first_stamp = first_stamp_;
 }
 
@@ -46,19 +40,17 @@ FrameWriter::FrameWriter(FrameQueueMemory& memory)
   const uint64_t read = memory_.read.load(std::memory_order_acquire);
   broken_ |= read < read_ || read > written_;
   if (!broken_) read_ = read;
-  references_.CloseUpTo(read_);
 }
 
-// If not, the reader will ring when it has moved on.
-template <typename Condition>
-bool FrameWriter::ReaderHasGot(Condition far_enough) {
+// Whether the queue holds at most `bytes`. If not, the reader rings when it has made room.
+bool FrameWriter::HasDrainedTo(size_t bytes) {
   LookAtReader();
-  if (!far_enough() && !retried_) {
+  if (written_ - read_ > bytes && !retried_) {
     memory_.writer_needs_room.store(1, std::memory_order_relaxed);
     FenceStoreFromLoad();
     LookAtReader();
   }
-  return far_enough();
+  return written_ - read_ <= bytes;
 }
 
 std::byte* FrameWriter::Reserve(const Header& header) {
@@ -67,8 +59,7 @@ std::byte* FrameWriter::Reserve(const Header& header) {
 
 std::byte* FrameWriter::ReserveWithin(size_t limit, const Header& header) {
   const size_t footprint = Footprint(header);
-  const auto fits = [this, rest = limit - footprint] { return written_ - read_ <= rest; };
-  if (!fits() && !ReaderHasGot(fits)) return nullptr;
+  if (written_ - read_ > limit - footprint && !HasDrainedTo(limit - footprint)) return nullptr;
   return footprint == kLine ? small_payload_.data() : LinesAfter(memory_.At(written_));
 }
 
@@ -124,35 +115,6 @@ void FrameWriter::SendNow(const Header& header, std::span<const std::byte> paylo
   }
 }
 
-bool FrameWriter::MayRefer() const {
-  return memory_.reader_takes_references.load(std::memory_order_relaxed) != 0;
-}
-
-bool FrameWriter::SendReference(Header header, const std::byte* memory, uint32_t key) {
-  header.by_reference = 1;
-  std::byte* room = Reserve(header);
-  if (room == nullptr) return false;
-  const Reference reference =
-      references_.Open(memory, {header.source_qp, key}, written_ + Footprint(header));
-  std::ranges::copy(BytesOf(reference), room);
-  Commit(header);
-  return true;
-}
-
-void FrameWriter::Withdraw(const Lender& either) {
-  LookAtReader();
-  if (references_.Involve(either)) references_.VoidAll();
-}
-
-bool FrameWriter::HasOpenReferences() {
-  LookAtReader();
-  return !references_.empty();
-}
-
-bool FrameWriter::AwaitsReader(uint32_t qp_number) {
-  return !ReaderHasGot([&] { return !references_.Involve({.qp_number = qp_number}); });
-}
-
 bool FrameWriter::TakeDoorbell() {
   if (!std::exchange(wrote_, false)) return false;
   const Attention wakes = std::exchange(wakes_, Attention::kAll);
@@ -162,13 +124,8 @@ bool FrameWriter::TakeDoorbell() {
          memory_.attention.exchange(Attention::kNone) != Attention::kNone;
 }
 
-FrameReader::FrameReader(FrameQueueMemory& memory, Member writer, SenderMemory* writer_memory)
-    : memory_(memory),
-      first_stamp_(memory.first_stamp),
-      writer_(writer),
-      writer_memory_(writer_memory) {
-  memory_.reader_takes_references.store(writer_memory != nullptr ? 1 : 0);
-}
+FrameReader::FrameReader(FrameQueueMemory& memory, Member writer)
+    : memory_(memory), first_stamp_(memory.first_stamp), writer_(writer) {}
 
 bool FrameReader::Peek(Frame& frame) const {
   FrameQueueMemory::Head& head = memory_.At(read_);
@@ -177,15 +134,9 @@ bool FrameReader::Peek(Frame& frame) const {
   std::atomic_signal_fence(std::memory_order_seq_cst);
   const Header& header = frame.header;
   if (!IsWellFormed(header) || MemberOf(header.source_qp) != writer_) return false;
-  if (header.by_reference == 0) {
-    const bool is_small = header.payload_size <= kSmallPayload;
-    frame.payload = {is_small ? head.small_payload.data() : LinesAfter(head), header.payload_size};
-    return true;
-  }
-  frame.payload = {};
-  frame.reference = Load<Reference>({LinesAfter(head), sizeof(Reference)});
-  frame.sender = writer_memory_;
-  return writer_memory_ != nullptr;
+  const bool is_small = header.payload_size <= kSmallPayload;
+  frame.payload = {is_small ? head.small_payload.data() : LinesAfter(head), header.payload_size};
+  return true;
 }
 
 void FrameReader::Pop(const Header& header) {

@@ -14,7 +14,6 @@
 #include <utility>
 #include <vector>
 
-#include "emu/fabric/cross_memory.h"
 #include "emu/wire/frame.h"
 
 namespace fauxband::emu {
@@ -51,9 +50,6 @@ struct FrameQueueMemory {
   // Each is set by the end that wants to be woken, and cleared by the one that wakes it.
   alignas(kApart) std::atomic<Attention> attention;
   alignas(kApart) std::atomic<uint32_t> writer_needs_room;
-  std::atomic<uint32_t> reader_takes_references;
-  // A copy of the references' generation.
-  std::atomic<uint64_t> generation;
   // A frame that starts near the end runs on past it, so that none is cut in two.
   alignas(kApart) std::array<Head, (kCapacity + kMaxPayload) / kLine> lines;
 
@@ -77,13 +73,6 @@ class FrameWriter {
   bool has_backlog() const { return !backlog_.empty(); }
   void SendBacklog();
 
-  // As in ReferenceHost.
-  bool MayRefer() const;
-  bool SendReference(Header header, const std::byte* memory, uint32_t key);
-  void Withdraw(const Lender& either);
-  bool AwaitsReader(uint32_t qp_number);
-  bool HasOpenReferences();
-
   // While a thread keeps trying by itself, a writer that is held up does not ask to be woken.
   void set_retried(bool retried) { retried_ = retried; }
   // Whether the reader must be woken for what was written since the last call.
@@ -97,8 +86,7 @@ class FrameWriter {
     std::vector<std::byte> payload;
   };
 
-  template <typename Condition>
-  bool ReaderHasGot(Condition far_enough);
+  bool HasDrainedTo(size_t bytes);
   void LookAtReader();
   std::byte* ReserveWithin(size_t limit, const Header& header);
   void HoldBack(const Header& header, std::span<const std::byte> payload);
@@ -117,15 +105,14 @@ class FrameWriter {
   bool retried_ = false;
   bool broken_ = false;
   std::deque<WaitingFrame> backlog_;
-  OpenReferences references_;
 };
 
 class FrameReader {
  public:
   enum class Outcome : uint8_t { kEmpty, kDrained, kGarbage };
 
-  // Frames must come from `writer`. References are taken only if there is `writer_memory`.
-  FrameReader(FrameQueueMemory& memory, Member writer, SenderMemory* writer_memory = nullptr);
+  // Frames must come from `writer`.
+  FrameReader(FrameQueueMemory& memory, Member writer);
 
   bool empty() const {
     return memory_.At(read_).stamp.load(std::memory_order_acquire) != first_stamp_ + read_;
@@ -173,7 +160,6 @@ class FrameReader {
   FrameQueueMemory& memory_;
   const uint64_t first_stamp_;
   const Member writer_;
-  SenderMemory* const writer_memory_;
   uint64_t read_ = 0;
 };
 

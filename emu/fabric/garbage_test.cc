@@ -22,11 +22,6 @@ TEST_F(SharedFabricTest, GarbageInAQueueCostsOnlyThatLink) {
         Header{.source_qp = own, .opcode = Opcode::kSend, .mtu = 77},
         Header{.source_qp = own, .opcode = Opcode::kFetchAdd, .mtu = IBV_MTU_256},
         Header{.source_qp = own, .payload_size = 1 << 30, .mtu = IBV_MTU_256},
-        Header{.source_qp = own,
-        .payload_size = 9,
-        .service = IBV_QPT_UD,
-        .mtu = IBV_MTU_256,
-        .by_reference = 1},
         // In the name of another process.
         Header{.source_qp = a.channel.number(), .opcode = Opcode::kAck, .mtu = IBV_MTU_256}}) {
     const auto link =

@@ -63,8 +63,7 @@ class InboundLink : public Link {
  private:
   using Link::Link;
 
-  PeerMemory peer_memory_{socket(), memory().generation};
-  FrameReader reader_{memory(), peer(), peer_memory_.IsReadable() ? &peer_memory_ : nullptr};
+  FrameReader reader_{memory(), peer()};
 };
 
 }  // namespace fauxband::emu

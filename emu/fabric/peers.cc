@@ -41,7 +41,6 @@ absl::StatusOr<std::unique_ptr<Peers>> Peers::Join(const std::string& path) {
 Peers::Peers(std::unique_ptr<FabricFolder> folder, UniqueFd listener, UniqueFd epoll)
     : folder_(std::move(folder)), listener_(std::move(listener)), epoll_(std::move(epoll)) {
   unflushed_.reserve(outboxes_.size());
-  borrowers_.reserve(outboxes_.size());
 }
 
 FrameWriter* Peers::WriterTo(Member member) {
@@ -52,39 +51,6 @@ FrameWriter* Peers::WriterTo(Member member) {
   if (!std::exchange(outbox.needs_flush, true)) unflushed_.push_back(member);
   outbox.link->writer().set_retried(attended_);
   return &outbox.link->writer();
-}
-
-bool Peers::SendReference(const Header& header, const std::byte* memory, uint32_t key) {
-  const Member member = MemberOf(header.destination_qp);
-  Outbox& outbox = outboxes_[member];
-  if (!std::exchange(outbox.is_borrower, true)) borrowers_.push_back(member);
-  return outbox.link->writer().SendReference(header, memory, key);
-}
-
-void Peers::Withdraw(const Lender& either) {
-  for (const Member member : borrowers_) {
-    if (OutboundLink* link = outboxes_[member].link.get()) link->writer().Withdraw(either);
-  }
-  ForgetFinishedBorrowers();
-}
-
-bool Peers::HasOpenReferences() {
-  ForgetFinishedBorrowers();
-  return !borrowers_.empty();
-}
-
-void Peers::ForgetFinishedBorrowers() {
-  std::erase_if(borrowers_, [&](Member member) {
-    Outbox& outbox = outboxes_[member];
-    outbox.is_borrower = outbox.link != nullptr && outbox.link->writer().HasOpenReferences();
-    return !outbox.is_borrower;
-  });
-}
-
-bool Peers::AwaitsReader(uint32_t qp_number) {
-  return std::ranges::any_of(borrowers_, [&](Member member) {
-    return outboxes_[member].link != nullptr && WriterTo(member)->AwaitsReader(qp_number);
-  });
 }
 
 [[gnu::noinline]] void Peers::Connect(Member member) {

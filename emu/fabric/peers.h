@@ -40,12 +40,6 @@ class Peers {
   void Flush();
   bool needs_flush() const { return !unflushed_.empty(); }
 
-  // As in ReferenceHost. SendReference follows a WriterTo that found the member.
-  bool SendReference(const Header& header, const std::byte* memory, uint32_t key);
-  void Withdraw(const Lender& either);
-  bool AwaitsReader(uint32_t qp_number);
-  bool HasOpenReferences();
-
   // These pass on frames that have arrived, with no system call unless a sender was held up. They
   // return false if there were none.
   bool Drain(Receiver& receiver);
@@ -67,7 +61,6 @@ class Peers {
   struct Outbox {
     std::unique_ptr<OutboundLink> link;
     bool needs_flush = false;
-    bool is_borrower = false;
     bool failure_reported = false;
   };
 
@@ -75,7 +68,6 @@ class Peers {
 
   static constexpr size_t kBusyLinks = 4;
 
-  void ForgetFinishedBorrowers();
   size_t Count(Links which) const;
   void SipFrom(size_t index, Receiver& receiver);
   void AfterFrames(size_t index, FrameReader::Outcome outcome, Receiver& receiver);
@@ -94,8 +86,6 @@ class Peers {
   UniqueFd epoll_;
   std::array<Outbox, kLastMember + 1> outboxes_;
   std::vector<Member> unflushed_;
-  // Those that may not have read every reference.
-  std::vector<Member> borrowers_;
   // The busy ones come first.
   std::vector<std::unique_ptr<InboundLink>> inbound_;
   size_t next_quiet_ = 0;

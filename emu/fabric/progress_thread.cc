@@ -29,8 +29,6 @@ constexpr Time kFruitlessYield = microseconds(2);
 // Long enough for the peer's thread to be woken, which is how an exchange gets going. It is in
 // polls so that it grows on a slow or emulated machine, as a wake-up does.
 constexpr uint64_t kLinger = 4096;
-// Long enough for the peer to copy what a reference shows.
-constexpr uint64_t kLingerForReader = 8 * kLinger;
 constexpr Time kRetryWhenStarved = milliseconds(50);
 
 }  // namespace
@@ -183,7 +181,7 @@ Time ProgressThread::NextTurn() {
   if (!reply_backoff_.TakeChance()) return;
   Peers& peers = *fabric_.peers();
   peers.SetAttention(Attention::kNone, Peers::Links::kBusy);
-  Linger(fabric_.traffic().writes(), kLinger, reply_backoff_);
+  Linger(fabric_.traffic().writes(), reply_backoff_);
   // On every link, since lingering may have changed which are the busy ones.
   AskForDoorbells();
 }
@@ -196,17 +194,17 @@ void ProgressThread::LingerForRequests() {
   for (;;) {
     peers->SetAttention(Attention::kNone, Peers::Links::kBusy);
     for (const Time end = fabric_.Now() + kLease; fabric_.Now() < end;) {
-      const uint64_t patience = peers->HasOpenReferences() ? kLingerForReader : kLinger;
-      if (!Linger(fabric_.traffic().moves(), patience, request_backoff_)) return;
+      if (!Linger(fabric_.traffic().moves(), request_backoff_)) return;
     }
     fabric_.ServePeers();
   }
 }
 
-// Works until `counter` changes, which it reports, or for `polls`, or until the lock is wanted.
-bool ProgressThread::Linger(const uint64_t& counter, uint64_t polls, Backoff& backoff) {
+// Works until `counter` changes, which it reports, or for kLinger polls, or until the lock is
+// wanted.
+bool ProgressThread::Linger(const uint64_t& counter, Backoff& backoff) {
   const uint64_t before = counter;
-  for (uint64_t made = 0; made < polls;) {
+  for (uint64_t made = 0; made < kLinger;) {
     if (mutex_.is_wanted()) return false;
     made += Sip();
     if (counter != before) {

@@ -54,7 +54,7 @@ class ProgressThread final : public Driver {
 
   void LingerForReply();
   void LingerForRequests();
-  bool Linger(const uint64_t& counter, uint64_t polls, Backoff& backoff);
+  bool Linger(const uint64_t& counter, Backoff& backoff);
 
   Fabric& fabric_;
   FutexLock& mutex_;

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "emu/hca/adapter.h"
+#include "emu/hca/guarded_memory.h"
 
 namespace fauxband::emu {
 namespace {
@@ -74,7 +75,8 @@ std::optional<Refusal> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, uint64_t 
   return std::nullopt;
 }
 
-std::optional<Refusal> PlaceInReceive(QueuePair& qp, uint64_t offset, const Payload& payload) {
+std::optional<Refusal> PlaceInReceive(QueuePair& qp, uint64_t offset,
+                                      std::span<const std::byte> payload) {
   const TakenReceive* receive = qp.TakeReceive();
   if (receive == nullptr) return Refusal{Refusal::kNoReceive};
   if (const uint64_t room = TotalLength(receive->list); offset + payload.size() > room) {
@@ -127,14 +129,14 @@ std::optional<Refusal> InboundMessage::CheckShape(const Frame& frame) const {
 }
 
 std::optional<Refusal> InboundMessage::PlaceSend(const Frame& frame) {
-  if (auto refusal = PlaceInReceive(qp_, placed_, Payload(frame))) return refusal;
+  if (auto refusal = PlaceInReceive(qp_, placed_, frame.payload)) return refusal;
   if (!frame.header.has(Header::kInvalidate)) return std::nullopt;
   return AsRefusal(Refusal::kInvalidRequest,
                    MemoryWindow::Invalidate(qp_.accessor(), frame.header.value));
 }
 
 std::optional<Refusal> InboundMessage::PlaceWrite(const Frame& frame) {
-  const Payload payload(frame);
+  const std::span<const std::byte> payload = frame.payload;
   const uint64_t end = placed_ + payload.size();
   if (frame.header.has(Header::kLast) ? end != first_.length : end >= first_.length) {
     return Refusal{Refusal::kInvalidRequest, "the write's packets do not add up to its length"};
@@ -148,7 +150,7 @@ std::optional<Refusal> InboundMessage::PlaceWrite(const Frame& frame) {
   if (frame.header.has(Header::kImmediate) && qp_.TakeReceive() == nullptr) {
     return Refusal{Refusal::kNoReceive};
   }
-  if (payload.WriteTo(0, {memory + placed_, payload.size()})) return std::nullopt;
+  if (WriteMemory(payload, memory + placed_)) return std::nullopt;
   return AsRefusal(Refusal::kNoAccess, UnmappedError(first_.key));
 }
 

@@ -44,7 +44,8 @@ std::optional<Refusal> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, uint64_t 
                                          std::byte*& memory);
 
 // Puts `payload` `offset` bytes into the QP's current receive, taking one if need be.
-std::optional<Refusal> PlaceInReceive(QueuePair& qp, uint64_t offset, const Payload& payload);
+std::optional<Refusal> PlaceInReceive(QueuePair& qp, uint64_t offset,
+                                      std::span<const std::byte> payload);
 
 // A send or a write on a connected QP, from its first packet to its last.
 class InboundMessage {

@@ -109,24 +109,11 @@ absl::Status KeyTable::Gather(const Accessor& accessor, std::span<const ibv_sge>
 }
 
 absl::Status KeyTable::Scatter(const Accessor& accessor, std::span<const ibv_sge> list,
-                               uint64_t offset, const Payload& from) const {
+                               uint64_t offset, std::span<const std::byte> from) const {
   return Walk(*this, accessor, list, offset, from.size(), IBV_ACCESS_LOCAL_WRITE,
-              [&from](std::byte* memory, size_t done, size_t size) {
-                return from.WriteTo(done, {memory, size});
+              [from](std::byte* memory, size_t done, size_t size) {
+                return WriteMemory(from.subspan(done, size), memory);
               });
-}
-
-[[gnu::noinline]] Extent KeyTable::Locate(const Accessor& accessor, std::span<const ibv_sge> list,
-                                          uint64_t offset) const {
-  for (const ibv_sge& segment : list) {
-    if (offset < segment.length) {
-      const auto memory = ResolveLocal(accessor, segment.lkey, segment.addr, segment.length, 0);
-      return memory.ok() ? Extent{*memory + offset, segment.length - offset, segment.lkey}
-                         : Extent{};
-    }
-    offset -= segment.length;
-  }
-  return {};
 }
 
 uint64_t TotalLength(std::span<const ibv_sge> list) {

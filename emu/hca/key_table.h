@@ -10,7 +10,6 @@
 
 #include "base/status.h"
 #include "emu/hca/number_map.h"
-#include "emu/hca/payload.h"
 
 namespace fauxband::emu {
 
@@ -44,13 +43,6 @@ struct Accessor {
 
 constexpr uint32_t IndexOfKey(uint32_t key) { return key >> 8; }
 
-// Registered memory in one piece.
-struct Extent {
-  const std::byte* memory;
-  uint64_t length;
-  uint32_t key;
-};
-
 // A key is a 24-bit index and an 8-bit variant. Indices are handed out in rotation, so a freed key
 // stays dead until 16 million others have been made.
 class KeyTable {
@@ -78,9 +70,7 @@ class KeyTable {
   absl::Status Gather(const Accessor& accessor, std::span<const ibv_sge> list, uint64_t offset,
                       std::span<std::byte> to) const;
   absl::Status Scatter(const Accessor& accessor, std::span<const ibv_sge> list, uint64_t offset,
-                       const Payload& from) const;
-  // From `offset` bytes into the list to the end of that segment. Empty if its key is bad.
-  Extent Locate(const Accessor& accessor, std::span<const ibv_sge> list, uint64_t offset) const;
+                       std::span<const std::byte> from) const;
 
  private:
   NumberMap<Grant> grants_;

@@ -44,10 +44,6 @@ absl::Status CheckRegion(Adapter& adapter, const RegionSpec& spec) {
   return adapter.host().CheckMapped(spec.memory, spec.length, writable);
 }
 
-void WithdrawReferences(const Grant& grant) {
-  if (grant.valid) grant.pd->adapter().node().WithdrawReferences({.key = IndexOfKey(grant.rkey)});
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ProtectionDomain>> ProtectionDomain::Create(Adapter& adapter) {
@@ -80,7 +76,6 @@ MemoryRegion::~MemoryRegion() {
       if (grant->window != nullptr && grant->window->region_.get() == this) grant->window->Unbind();
     }
   }
-  WithdrawReferences(grant_);
   adapter.keys().Remove(grant_.lkey);
   adapter.node().ChangeLockedMemory(locked_bytes_, 0).IgnoreError();
 }
@@ -91,7 +86,6 @@ absl::Status MemoryRegion::Reregister(ProtectionDomain& pd, const RegionSpec& sp
   FAUX_RETURN_IF_ERROR(CheckUnused(*this, "memory region"));
   FAUX_RETURN_IF_ERROR(CheckRegion(adapter, spec));
   FAUX_RETURN_IF_ERROR(adapter.node().ChangeLockedMemory(locked_bytes_, PinnedBytes(spec)));
-  WithdrawReferences(grant_);
   locked_bytes_ = PinnedBytes(spec);
   pd_ = Use(&pd);
   grant_.pd = &pd;
@@ -152,7 +146,6 @@ MemoryWindow::~MemoryWindow() {
     FAUX_ASSIGN_OR_RETURN(
         grant->memory,
         keys.ResolveLocal(accessor, binding.region_lkey, binding.address, binding.length, needed));
-    WithdrawReferences(*grant);
     window.region_ = Use(keys.Find(binding.region_lkey)->region);
     grant->valid = true;
     grant->address = zero_based ? 0 : binding.address;
@@ -180,7 +173,6 @@ MemoryWindow::~MemoryWindow() {
 }
 
 void MemoryWindow::Unbind() {
-  WithdrawReferences(grant_);
   grant_.valid = false;
   region_ = {};
 }

@@ -72,10 +72,6 @@ void Node::Unschedule(QueuePair& qp) {
   if (std::exchange(qp.scheduled_, false)) std::erase(scheduled_, &qp);
 }
 
-void Node::WithdrawReferences(const Lender& either) {
-  if (ReferenceHost* references = host_.references()) references->Withdraw(either);
-}
-
 absl::Status Node::ChangeLockedMemory(uint64_t from_bytes, uint64_t to_bytes) {
   const uint64_t others = locked_bytes_ - from_bytes;
   const uint64_t limit = profile_.limits.locked_memory;

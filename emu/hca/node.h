@@ -52,8 +52,6 @@ class Node {
   TimerQueue& timers() const { return timers_; }
   void Schedule(QueuePair& qp);
   void Unschedule(QueuePair& qp);
-  // MR-2. Call this before the program can learn that it has its memory back.
-  void WithdrawReferences(const Lender& either);
   absl::Status ChangeLockedMemory(uint64_t from_bytes, uint64_t to_bytes);
   void UpdateMulticastInterest();
 

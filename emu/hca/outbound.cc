@@ -58,31 +58,13 @@ uint8_t LastPacketFlags(const SendRequest& request) {
          (request.has(IBV_SEND_SOLICITED) ? Header::kSolicited : 0);
 }
 
-uint32_t ReferredSize(QueuePair& qp, const Extent& data, uint64_t rest_of_message) {
-  ReferenceHost* references = qp.adapter().host().references();
-  if (data.length <= kMaxPayload || references == nullptr ||
-      !references->MayRefer(qp.attributes().dest_qp_num)) {
-    return 0;
-  }
-  const auto size = static_cast<uint32_t>(std::min<uint64_t>(data.length, kMaxReferredPayload));
-  return size == rest_of_message ? size : size / qp.mtu() * qp.mtu();
-}
-
-FrameOutcome SendPayloadFrame(QueuePair& qp, const SendRequest& request, Sequence from,
-                              bool may_refer) {
+FrameOutcome SendPayloadFrame(QueuePair& qp, const SendRequest& request, Sequence from) {
   SendQueue& sends = qp.sends();
   const uint64_t offset = (from - request.first) * qp.mtu();
   const uint64_t rest = request.length - offset;
-  Extent data = {};
-  uint32_t referred = 0;
-  if (request.length >= kMinReferredMessage && may_refer && !request.has(IBV_SEND_INLINE)) {
-    data = qp.adapter().keys().Locate(qp.accessor(), sends.ListOf(request), offset);
-    referred = ReferredSize(qp, data, rest);
-  }
-
   Header header = qp.HeaderFor(request.operation->wire);
   header.psn = PsnOf(from);
-  header.payload_size = referred != 0 ? referred : std::min<uint64_t>(rest, kMaxPayload);
+  header.payload_size = std::min<uint64_t>(rest, kMaxPayload);
   header.address = request.remote.address;
   header.key = request.remote.rkey;
   header.length = request.length;
@@ -91,15 +73,11 @@ FrameOutcome SendPayloadFrame(QueuePair& qp, const SendRequest& request, Sequenc
   if (header.payload_size == rest) header.flags |= LastPacketFlags(request);
 
   Host& host = qp.adapter().host();
-  if (referred != 0) {
-    if (!host.references()->SendReference(header, data.memory, IndexOfKey(data.key))) return {};
-  } else {
-    std::byte* payload = host.Reserve(header);
-    if (payload == nullptr) return {};
-    const absl::Status gathered = sends.Gather(request, offset, {payload, header.payload_size});
-    if (!gathered.ok()) return {.failure = AsFailure(IBV_WC_LOC_PROT_ERR, gathered)};
-    host.Commit(header);
-  }
+  std::byte* payload = host.Reserve(header);
+  if (payload == nullptr) return {};
+  const absl::Status gathered = sends.Gather(request, offset, {payload, header.payload_size});
+  if (!gathered.ok()) return {.failure = AsFailure(IBV_WC_LOC_PROT_ERR, gathered)};
+  host.Commit(header);
   return {.packets_sent = PacketsFor(header.payload_size, qp.mtu())};
 }
 

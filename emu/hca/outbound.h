@@ -36,11 +36,6 @@ struct FrameOutcome {
 };
 
 // Sends one frame of a started send or write on a connected QP, beginning with packet `from`.
-FrameOutcome SendPayloadFrame(QueuePair& qp, const SendRequest& request, Sequence from,
-                              bool may_refer);
-
-// How much of `data` the next frame of a message should refer to. 0 if a copy is the better way, or
-// the only one.
-uint32_t ReferredSize(QueuePair& qp, const Extent& data, uint64_t rest_of_message);
+FrameOutcome SendPayloadFrame(QueuePair& qp, const SendRequest& request, Sequence from);
 
 }  // namespace fauxband::emu

@@ -156,7 +156,6 @@ absl::Status QueuePair::Resize(uint32_t send_depth, uint32_t receive_depth) {
     case IBV_QPS_SQE:
       return FlushSends();
     case IBV_QPS_ERR:
-      adapter().node().WithdrawReferences({.qp_number = number_});
       if (responder_ != nullptr) responder_->Abandon();
       FlushSends();
       FlushReceives();
@@ -168,7 +167,6 @@ absl::Status QueuePair::Resize(uint32_t send_depth, uint32_t receive_depth) {
 }
 
 void QueuePair::Reset() {
-  adapter().node().WithdrawReferences({.qp_number = number_});
   if (responder_ != nullptr) responder_->Abandon();
   requester_.reset();
   responder_.reset();

@@ -65,7 +65,6 @@ class ReliableRequester final : public Requester, private Timer {
   void OnTimeout(absl::string_view trouble);
   void OnGap();
   void Retry(const char* cause, absl::string_view trouble = {});
-  void RetryWithCopies();
   void Rewind();
 
   uint32_t mtu() const { return qp_.mtu(); }
@@ -79,9 +78,6 @@ class ReliableRequester final : public Requester, private Timer {
   Sequence next_;        // The packet to send next. It falls back for a retry.
   Sequence sent_;        // The first packet that has never been sent.
   Sequence assigned_;    // The first packet of the next request to start.
-
-  // The packets before this one must not go by reference.
-  Sequence copies_until_ = 0;
 
   // Positions in the send queue: cursor_ <= started_.
   size_t cursor_ = 0;   // The request that holds next_.
@@ -152,7 +148,7 @@ bool ReliableRequester::Start(SendRequest& request) {
 
 FrameOutcome ReliableRequester::SendFrame(const SendRequest& request) {
   if (!request.operation->expects_data()) {
-    return SendPayloadFrame(qp_, request, next_, /*may_refer=*/next_ >= copies_until_);
+    return SendPayloadFrame(qp_, request, next_);
   }
 
   // A read takes one PSN for each packet of its response. A retry asks only for what is missing.
@@ -195,7 +191,7 @@ FrameOutcome ReliableRequester::SendFrame(const SendRequest& request) {
     case Opcode::kAtomicAck:
       return TakeData(response, first);
     case Opcode::kSequenceNak:
-      return header.value == Header::kSendCopies ? RetryWithCopies() : OnGap();
+      return OnGap();
     case Opcode::kRnrNak:
       return OnRnrNak(header.value % 32);
     case Opcode::kInvalidRequestNak:
@@ -237,9 +233,7 @@ bool ReliableRequester::AcknowledgeBefore(Sequence end) {
                         "QPs have the same path MTU?");
   }
   qp_.observers().Tell(&Observer::BeforeDelivery, qp_);
-  if (const absl::Status placed = sends_.Scatter(request, offset, Payload(response));
-      !placed.ok()) {
-    if (response.is_reference()) return RetryWithCopies();
+  if (const absl::Status placed = sends_.Scatter(request, offset, response.payload); !placed.ok()) {
     return qp_.FailSend(IBV_WC_LOC_PROT_ERR, placed.message());
   }
   Advance(unanswered_ + PacketsFor(size, mtu()));
@@ -249,8 +243,7 @@ void ReliableRequester::Advance(Sequence to) {
   unanswered_ = to;
   next_ = std::max(next_, to);
   retries_ = rnr_retries_ = 0;
-  // Until then, answers to the first round of requests may still come, and show no loss.
-  retried_for_gap_ = to < copies_until_;
+  retried_for_gap_ = false;
   waiting_ = Waiting::kForAnswer;
   RestartAckTimer();
   Retire();
@@ -336,15 +329,6 @@ void ReliableRequester::OnGap() {
                         trouble.empty() ? "" : "; ", trouble));
   }
   ++qp_.counters().retries;
-  Rewind();
-  waiting_ = Waiting::kForAnswer;
-  qp_.Schedule();
-}
-
-// A read that is asked for again is answered with copies too.
-void ReliableRequester::RetryWithCopies() {
-  copies_until_ = sent_;
-  retried_for_gap_ = true;
   Rewind();
   waiting_ = Waiting::kForAnswer;
   qp_.Schedule();

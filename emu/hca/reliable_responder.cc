@@ -9,7 +9,6 @@
 #include "emu/hca/adapter.h"
 #include "emu/hca/guarded_memory.h"
 #include "emu/hca/inbound.h"
-#include "emu/hca/outbound.h"
 #include "emu/hca/queue_pair.h"
 #include "emu/hca/transport.h"
 
@@ -37,7 +36,6 @@ class ReliableResponder final : public Responder {
     // For a duplicate request. Those do not count against the requester's limit.
     bool is_repeat;
     bool has_begun;
-    bool may_refer;
     Sequence next;
     Sequence end;
     uint64_t address;
@@ -48,7 +46,6 @@ class ReliableResponder final : public Responder {
   struct Acknowledgement {
     Opcode opcode;
     Sequence sequence;
-    bool asks_for_copies = false;
   };
   struct AtomicResult {
     Sequence sequence;
@@ -57,6 +54,9 @@ class ReliableResponder final : public Responder {
 
   void Execute(const Frame& request);
   void ExecuteRest(const Frame& request, Sequence first);
+  std::optional<Refusal> ExecuteSendOrWrite(const Frame& request);
+  void AcknowledgeExecuted(bool in_batch);
+  std::optional<Refusal> ExecuteReadOrAtomic(const Frame& request);
   std::optional<Refusal> CheckRoomToAnswer() const;
   std::optional<Refusal> ExecuteRead(const Header& request);
   std::optional<Refusal> ExecuteAtomic(const Frame& request);
@@ -73,7 +73,6 @@ class ReliableResponder final : public Responder {
   void SendBatchAck();
   void SendAcknowledgement();
   void SendFatalNak(const Header& header);
-  bool MustDelayFailure() const;
 
   size_t max_reads() const { return qp_.attributes().max_dest_rd_atomic; }
 
@@ -112,35 +111,42 @@ class ReliableResponder final : public Responder {
 }
 
 void ReliableResponder::Execute(const Frame& request) {
-  const Header& header = request.header;
-  std::optional<Refusal> refusal;
-  if (header.has(Header::kRefuseOperation)) {
-    refusal = ForcedRefusal(header);
-  } else if (header.opcode == Opcode::kSend || header.opcode == Opcode::kWrite) {
-    refusal = message_.Place(request);
-    if (!refusal.has_value()) {
-      expected_ += request.packets();
-      // RC-3: the program cannot poll before the batch has ended, and its ACK has gone.
-      acknowledgement_ = {Opcode::kAck, expected_ - 1};
-      if (request.in_batch && !request.is_reference()) {
-        qp_.Schedule();
-      } else if (answers_.empty()) {
-        SendAcknowledgement();
-      }
-      message_.CompleteIfLast(header);
-    } else if (request.is_reference() && refusal->kind != Refusal::kNoReceive) {
-      nak_sent_ = true;
-      return Acknowledge({Opcode::kSequenceNak, expected_, /*asks_for_copies=*/true});
-    }
-  } else if (refusal = CheckRoomToAnswer(); !refusal.has_value()) {
-    SendBatchAck();
-    // The answer will acknowledge all that came before it.
-    acknowledgement_.reset();
-    refusal = header.opcode == Opcode::kReadRequest ? ExecuteRead(header) : ExecuteAtomic(request);
+  std::optional<Refusal> error;
+  if (request.header.has(Header::kRefuseOperation)) {
+    error = ForcedRefusal(request.header);
+  } else if (request.header.opcode == Opcode::kSend || request.header.opcode == Opcode::kWrite) {
+    error = ExecuteSendOrWrite(request);
+  } else {
+    error = ExecuteReadOrAtomic(request);
   }
-  if (!refusal.has_value()) return;
+  if (!error.has_value()) return;
   SendBatchAck();
-  Refuse(*std::move(refusal), expected_);
+  Refuse(*std::move(error), expected_);
+}
+
+std::optional<Refusal> ReliableResponder::ExecuteSendOrWrite(const Frame& request) {
+  if (auto error = message_.Place(request)) return error;
+  expected_ += request.packets();
+  AcknowledgeExecuted(request.in_batch);
+  message_.CompleteIfLast(request.header);
+  return std::nullopt;
+}
+
+// RC-3: the ACK must be on its way before the program can poll the receive. One ACK at the end of a
+// batch is early enough, since the batch holds the emulator's lock.
+void ReliableResponder::AcknowledgeExecuted(bool in_batch) {
+  acknowledgement_ = {Opcode::kAck, expected_ - 1};
+  if (in_batch) return qp_.Schedule();
+  if (answers_.empty()) SendAcknowledgement();
+}
+
+std::optional<Refusal> ReliableResponder::ExecuteReadOrAtomic(const Frame& request) {
+  if (auto error = CheckRoomToAnswer()) return error;
+  SendBatchAck();
+  // The response acknowledges all that came before it.
+  acknowledgement_.reset();
+  return request.header.opcode == Opcode::kReadRequest ? ExecuteRead(request.header)
+                                                       : ExecuteAtomic(request);
 }
 
 // RC-3: what is about to take the place of this ACK may have to wait for room.
@@ -170,8 +176,7 @@ void ReliableResponder::Execute(const Frame& request) {
                                        IBV_ACCESS_REMOTE_READ, memory)) {
     return refusal;
   }
-  Answer answer = ReadAnswer(request, expected_);
-  answer.may_refer = request.length >= kMinReferredMessage;
+  const Answer answer = ReadAnswer(request, expected_);
   expected_ = answer.end;
   Owe(answer);
   return std::nullopt;
@@ -239,7 +244,6 @@ void ReliableResponder::Execute(const Frame& request) {
       owed != answers_.end()) {
     answer->is_repeat = owed->is_repeat;
     if (answer->next < owed->next) *owed = *answer;
-    owed->may_refer = false;
   } else if (std::cmp_less(std::ranges::count(answers_, true, &Answer::is_repeat), max_reads())) {
     answer->is_repeat = true;
     Owe(*answer);
@@ -276,7 +280,6 @@ Flow ReliableResponder::Transmit() {
       answers_.erase(answers_.begin());
     }
   }
-  if (MustDelayFailure()) return Flow::kBlocked;
   SendAcknowledgement();
   if (probe_.has_value()) EchoProbe(host_, *probe_);
   probe_.reset();
@@ -316,22 +319,14 @@ Flow ReliableResponder::SendAtomicResult(Answer& answer) {
                                        IBV_ACCESS_REMOTE_READ, memory)) {
     return refuse(*std::move(refusal));
   }
-  const uint32_t referred =
-      answer.may_refer ? ReferredSize(qp_, {memory, answer.length}, answer.length) : 0;
-  const uint32_t size = referred != 0 ? referred : std::min(answer.length, kMaxPayload);
+  const uint32_t size = std::min(answer.length, kMaxPayload);
   const Header header = AnswerHeader(answer, size);
-  if (referred != 0) {
-    if (!host_.references()->SendReference(header, memory, IndexOfKey(answer.rkey))) {
-      return Flow::kBlocked;
-    }
-  } else {
-    std::byte* payload = host_.Reserve(header);
-    if (payload == nullptr) return Flow::kBlocked;
-    if (!ReadMemory(memory, {payload, size})) {
-      return refuse({Refusal::kNoAccess, absl::StrCat(UnmappedError(answer.rkey).message())});
-    }
-    host_.Commit(header);
+  std::byte* payload = host_.Reserve(header);
+  if (payload == nullptr) return Flow::kBlocked;
+  if (!ReadMemory(memory, {payload, size})) {
+    return refuse({Refusal::kNoAccess, absl::StrCat(UnmappedError(answer.rkey).message())});
   }
+  host_.Commit(header);
   answer.address += size;
   answer.length -= size;
   answer.has_begun = true;
@@ -349,23 +344,14 @@ Flow ReliableResponder::SendAtomicResult(Answer& answer) {
 // An acknowledgement that overtook an answer would tell the requester that the answer was lost.
 void ReliableResponder::Acknowledge(const Acknowledgement& acknowledgement) {
   acknowledgement_ = acknowledgement;
-  if (MustDelayFailure()) return qp_.Schedule();
   if (answers_.empty()) SendAcknowledgement();
-}
-
-// Going to ERR withdraws references, and the reads before a bad request must still succeed.
-bool ReliableResponder::MustDelayFailure() const {
-  if (!fatal_.has_value()) return false;
-  ReferenceHost* references = host_.references();
-  return references != nullptr && references->AwaitsReader(qp_.number());
 }
 
 void ReliableResponder::SendAcknowledgement() {
   if (!acknowledgement_.has_value()) return;
   Header header = qp_.HeaderFor(acknowledgement_->opcode);
   header.psn = PsnOf(acknowledgement_->sequence);
-  header.value =
-      acknowledgement_->asks_for_copies ? Header::kSendCopies : qp_.attributes().min_rnr_timer;
+  header.value = qp_.attributes().min_rnr_timer;
   acknowledgement_.reset();
   if (fatal_.has_value()) return SendFatalNak(header);
   host_.SendNow(header, {});

@@ -186,7 +186,8 @@ absl::Status SendQueue::Gather(const SendRequest& request, uint64_t offset,
   return absl::OkStatus();
 }
 
-absl::Status SendQueue::Scatter(const SendRequest& request, uint64_t offset, const Payload& from) {
+absl::Status SendQueue::Scatter(const SendRequest& request, uint64_t offset,
+                                std::span<const std::byte> from) {
   return owner_.pd->adapter().keys().Scatter(owner_, ListOf(request), offset, from);
 }
 

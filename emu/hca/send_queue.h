@@ -94,7 +94,8 @@ class SendQueue {
 
   // Copy out of, and into, the local buffers of a request.
   absl::Status Gather(const SendRequest& request, uint64_t offset, std::span<std::byte> to);
-  absl::Status Scatter(const SendRequest& request, uint64_t offset, const Payload& from);
+  absl::Status Scatter(const SendRequest& request, uint64_t offset,
+                       std::span<const std::byte> from);
 
   // Ends the oldest request. False if its completion overran the CQ.
   [[nodiscard]] bool Complete(ibv_wc_status status, CompletionQueue& cq);

@@ -23,9 +23,8 @@ class UnreliableRequester final : public Requester {
       SendRequest& request = qp_.sends()[0];
       Failure failure = started_ ? nullptr : Start(request);
       while (failure == nullptr && next_ < request.end()) {
-        FrameOutcome outcome = qp_.type() == IBV_QPT_UD
-                                   ? SendDatagram(request)
-                                   : SendPayloadFrame(qp_, request, next_, /*may_refer=*/false);
+        FrameOutcome outcome = qp_.type() == IBV_QPT_UD ? SendDatagram(request)
+                                                        : SendPayloadFrame(qp_, request, next_);
         if (outcome.packets_sent == 0 && outcome.failure == nullptr) return Flow::kBlocked;
         next_ += outcome.packets_sent;
         failure = std::move(outcome.failure);

@@ -56,10 +56,9 @@ class DatagramResponder final : public Responder {
     const auto data = request.payload.subspan(is_global ? sizeof(ibv_grh) : 0);
     std::optional<Refusal> refusal;
     if (is_global) {
-      refusal =
-          PlaceInReceive(qp_, 0, Payload(BytesOf(port.AsReceived(Load<ibv_grh>(request.payload)))));
+      refusal = PlaceInReceive(qp_, 0, BytesOf(port.AsReceived(Load<ibv_grh>(request.payload))));
     }
-    if (!refusal.has_value()) refusal = PlaceInReceive(qp_, sizeof(ibv_grh), Payload(data));
+    if (!refusal.has_value()) refusal = PlaceInReceive(qp_, sizeof(ibv_grh), data);
 
     if (!refusal.has_value()) {
       Header last = header;

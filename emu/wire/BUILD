@@ -13,7 +13,6 @@ faux_library(
         "frame.h",
         "host.h",
         "numbers.h",
-        "references.h",
         "timer.h",
     ],
     deps = [

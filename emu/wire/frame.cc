@@ -1,17 +1,6 @@
 #include "emu/wire/frame.h"
 
 namespace fauxband::emu {
-namespace {
-
-bool MayBeReference(const Header& header) {
-  return header.service == IBV_QPT_RC && header.destination_qp != kMulticastQp &&
-         header.payload_size > 0 && header.payload_size <= kMaxReferredPayload &&
-         (header.opcode == Opcode::kSend || header.opcode == Opcode::kWrite ||
-          header.opcode == Opcode::kReadResponse);
-}
-
-}  // namespace
-
 Frame Frame::Slice(uint32_t skip, uint32_t count) const {
   const uint32_t offset = skip * header.mtu_bytes();
   Frame part = *this;
@@ -23,19 +12,13 @@ Frame Frame::Slice(uint32_t skip, uint32_t count) const {
     part.header.flags &=
         ~(Header::kLast | Header::kSolicited | Header::kImmediate | Header::kInvalidate);
   }
-  if (is_reference()) {
-    part.reference.address += offset;
-  } else {
-    part.payload = payload.subspan(offset, part.header.payload_size);
-  }
+  part.payload = payload.subspan(offset, part.header.payload_size);
   return part;
 }
 
 bool IsWellFormed(const Header& header) {
   if (header.opcode > Opcode::kProbeEcho) return false;
-  if (header.by_reference != 0 ? !MayBeReference(header) : header.payload_size > kMaxPayload) {
-    return false;
-  }
+  if (header.payload_size > kMaxPayload) return false;
   if (header.mtu < IBV_MTU_256 || header.mtu > IBV_MTU_4096) return false;
   if ((header.psn | header.source_qp | header.destination_qp) > kPsnMask) return false;
   if (header.has(Header::kGlobalRoute) && header.payload_size < sizeof(ibv_grh)) return false;

@@ -12,7 +12,6 @@
 
 #include "base/mtu.h"
 #include "emu/wire/numbers.h"
-#include "emu/wire/references.h"
 
 namespace fauxband::emu {
 
@@ -65,9 +64,6 @@ struct Header {
   static constexpr uint8_t kRefuseAccess = 2 << 6;
   static constexpr uint8_t kRefuseOperation = 3 << 6;
 
-  // Nothing was lost: the responder could not use a reference.
-  static constexpr uint32_t kSendCopies = 1 << 8;
-
   bool has(uint8_t flag) const { return (flags & flag) != 0; }
   uint32_t mtu_bytes() const { return MtuBytes(mtu); }
 
@@ -75,7 +71,6 @@ struct Header {
   uint32_t key;     // An rkey; for UD, the Q_Key.
   uint32_t length;  // Of the whole write or read.
   // Immediate data, the key to invalidate, an RNR NAK's timer, or a probe's number.
-  // In a sequence NAK it may be kSendCopies.
   uint32_t value;
   uint32_t source_qp;
   uint32_t destination_qp;
@@ -89,9 +84,6 @@ struct Header {
   DeviceIndex source_device;
   DeviceIndex destination_device;
   uint8_t service_level;
-  // If not 0, a Reference travels in place of the payload.
-  uint8_t by_reference;
-  uint16_t unused;
 };
 
 // Small enough that an 8-byte message fits in one cache line.
@@ -113,7 +105,6 @@ inline bool IsOneSided(const Header& header) {
 // One packet, or for speed a run of consecutive packets of one message. The flags and the PSN are
 // those of the run as a whole: `psn` is its first packet's.
 struct Frame {
-  bool is_reference() const { return header.by_reference != 0; }
   uint32_t packets() const {
     const bool is_cut = header.service != IBV_QPT_UD &&
                         (header.opcode == Opcode::kSend || header.opcode == Opcode::kWrite ||
@@ -125,10 +116,7 @@ struct Frame {
   Frame Without(uint32_t skip) const { return Slice(skip, packets() - skip); }
 
   Header header;
-  // Empty for a reference, which has the next two in its place.
   std::span<const std::byte> payload;
-  Reference reference = {};
-  SenderMemory* sender = nullptr;
   // The frame is one of a batch, and one ACK may answer them all.
   bool in_batch = false;
 };

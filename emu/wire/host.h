@@ -42,8 +42,6 @@ class Host {
   // Sends to every process that has joined a group. False, with nothing sent, if one is full.
   virtual bool Multicast(const Frame& frame) = 0;
   virtual void SetMulticastInterest(bool interested) = 0;
-  // Null if every payload must be copied.
-  virtual ReferenceHost* references() { return nullptr; }
 
   // False if the port is held, by this process or another.
   virtual bool ClaimPort(const Port& port) = 0;

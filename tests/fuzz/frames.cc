@@ -142,19 +142,6 @@ struct Side {
   std::vector<std::unique_ptr<emu::QueuePair>> qps;
 };
 
-// The memory of a process that sends references, whatever they say.
-struct Sender final : emu::SenderMemory {
-  bool Read(const emu::Reference& /*reference*/, std::span<std::byte> body,
-            std::span<std::byte> tail) override {
-    for (const std::span<std::byte> part : {body, tail}) {
-      if (!part.empty()) std::memset(part.data(), 3, part.size());
-    }
-    return is_readable;
-  }
-
-  bool is_readable = true;
-};
-
 class Stage {
  public:
   explicit Stage(const std::string& input) : script_(input) {
@@ -232,16 +219,13 @@ class Stage {
     Packet packet = script_.OneOf(history_);
     script_.Alter(std::as_writable_bytes(std::span(&packet.header, 1)));
     if (!emu::IsWellFormed(packet.header)) return;
-    packet.payload.resize(packet.header.by_reference != 0 ? 0 : packet.header.payload_size);
+    packet.payload.resize(packet.header.payload_size);
     packet.payload.shrink_to_fit();
     script_.Alter(packet.payload);
-    const uint32_t manner = script_.Below(8);
-    sender_.is_readable = (manner & 4) == 0;
-    const Frame frame = {.header = packet.header,
-                         .payload = packet.payload,
-                         .sender = &sender_,
-                         .in_batch = (manner & 2) != 0};
-    if ((manner & 1) != 0 && !frame.is_reference()) return fabric_->filter().Pass(frame);
+    const uint32_t manner = script_.Below(4);
+    const Frame frame = {
+        .header = packet.header, .payload = packet.payload, .in_batch = (manner & 2) != 0};
+    if ((manner & 1) != 0) return fabric_->filter().Pass(frame);
     if (frame.header.opcode == emu::Opcode::kManagement) return manager_.Receive(frame);
     fabric_->node().Receive(frame);
   }
@@ -290,7 +274,6 @@ class Stage {
 
   Script script_;
   Time clock_ = {};
-  Sender sender_;
   // The newest first.
   std::deque<Packet> history_;
   // A bit for each of the next packets.

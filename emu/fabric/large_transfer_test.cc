@@ -1,13 +1,9 @@
-// Large payloads between members, which may travel by reference.
-
-#include <sys/uio.h>
-#include <unistd.h>
+// Payloads that are several times as large as the queue between two processes.
 
 #include <optional>
 #include <random>
 
 #include "emu/fabric/fixture_test.h"
-#include "emu/fabric/queue_mapping.h"
 
 namespace fauxband::emu {
 namespace {
@@ -15,7 +11,7 @@ namespace {
 // Holding a member's lock keeps it from reading its queues.
 using Pause = Emulator::Call;
 
-class ReferenceTest : public SharedFabricTest {
+class LargeTransferTest : public SharedFabricTest {
  protected:
   void SetUp() override {
     // The answer shows that each has taken the other's link.
@@ -57,26 +53,11 @@ class ReferenceTest : public SharedFabricTest {
   Party b_{settings_};
 };
 
-TEST_F(ReferenceTest, ReceiverCopiesFromTheSendersOwnBuffer) {
-  char byte = 0;
-  const iovec range = {&byte, 1};
-  if (process_vm_readv(getpid(), &range, 1, &range, 1, 0) != 1) {
-    GTEST_SKIP() << "process_vm_readv is refused here";
-  }
-  {
-    const Pause receiver(*b_.emulator);
-    ASSERT_OK(a_.channel.Post(Work::Write({a_.buffer.All()}, b_.buffer.At())));
-    Overwrite(a_.buffer.bytes());
-  }
-  EXPECT_EQ(NextStatus(a_.channel.sends()), IBV_WC_SUCCESS);
-  EXPECT_TRUE(TextOf(b_.buffer) == std::string(kSize, 'x'));
-}
-
 // RC-1
-TEST_F(ReferenceTest, EveryByteArrivesWhereverTheListsAreCut) {
+TEST_F(LargeTransferTest, EveryByteArrivesWhereverTheListsAreCut) {
   std::mt19937 random(1);
   for (uint32_t round = 0; round < 18; ++round) {
-    const uint32_t size = kMinReferredMessage + random() % (kSize - kMinReferredMessage);
+    const uint32_t size = kSize / 8 + random() % (kSize - kSize / 8);
     const auto cut = [&](const Buffer& buffer) {
       const uint32_t first = round % 2 == 0 ? random() % size : size - 1 - random() % 8;
       return Segments{buffer.Part(0, first), buffer.Part(first, size - first)};
@@ -99,7 +80,7 @@ TEST_F(ReferenceTest, EveryByteArrivesWhereverTheListsAreCut) {
 }
 
 // MR-2
-TEST_F(ReferenceTest, NothingIsReadFromARegionAfterItsDeregistration) {
+TEST_F(LargeTransferTest, NothingIsReadFromARegionAfterItsDeregistration) {
   std::optional<Buffer> source = Must(Buffer::Register(a_.device, RegionOver(a_.buffer)));
   {
     const Pause receiver(*b_.emulator);
@@ -112,7 +93,7 @@ TEST_F(ReferenceTest, NothingIsReadFromARegionAfterItsDeregistration) {
 }
 
 // MR-2
-TEST_F(ReferenceTest, NothingIsReadFromARemoteRegionAfterItsDeregistration) {
+TEST_F(LargeTransferTest, NothingIsReadFromARemoteRegionAfterItsDeregistration) {
   std::optional<Buffer> source = Must(Buffer::Register(b_.device, RegionOver(b_.buffer)));
   std::optional<Pause> requester;
   PostAndAwaitAnswer({Work::Read({a_.buffer.All()}, source->At())}, requester);
@@ -124,7 +105,7 @@ TEST_F(ReferenceTest, NothingIsReadFromARemoteRegionAfterItsDeregistration) {
 }
 
 // QP-3, RC-8
-TEST_F(ReferenceTest, FlushGivesTheBufferBackAndCostsOtherQpsNoRetry) {
+TEST_F(LargeTransferTest, FlushGivesTheBufferBackAndCostsOtherQpsNoRetry) {
   auto flushed = Must(a_.channel.Clone());
   auto its_peer = Must(b_.channel.Clone());
   ASSERT_OK(flushed.Connect(its_peer));
@@ -143,25 +124,8 @@ TEST_F(ReferenceTest, FlushGivesTheBufferBackAndCostsOtherQpsNoRetry) {
   EXPECT_TRUE(IsBlank(target));
 }
 
-// RC-2
-TEST_F(ReferenceTest, WorkBehindAReadThatIsAskedForAgainCostsNoRetry) {
-  auto other = Must(ConnectedChannel::Create(a_.device));
-  auto its_peer = Must(b_.channel.Clone());
-  ASSERT_OK(other.Connect(its_peer));
-  std::optional<Buffer> withdrawn = Must(Buffer::Create(b_.device, kSize));
-  const Buffer scratch = Must(Buffer::Create(a_.device, kSize));
-  const Work write = Work::Write({scratch.Part(0, 8)}, b_.buffer.At(kSize - 8));
-  const Work read = Work::Read({a_.buffer.All()}, b_.buffer.At());
-  std::optional<Pause> requester;
-  PostAndAwaitAnswer({read, write, write}, requester,
-                     [&] { ASSERT_OK(other.Post(Work::Read({scratch.All()}, withdrawn->At()))); });
-  withdrawn.reset();
-  requester.reset();
-  for (int i = 0; i < 3; ++i) EXPECT_EQ(NextStatus(a_.channel.sends()), IBV_WC_SUCCESS);
-}
-
 // RC-3
-TEST_F(ReferenceTest, SendIsAcknowledgedThoughTheReadBehindItFindsNoRoom) {
+TEST_F(LargeTransferTest, SendIsAcknowledgedThoughTheReadBehindItFindsNoRoom) {
   auto other = Must(ConnectedChannel::Create(a_.device));
   auto its_peer = Must(b_.channel.Clone());
   ASSERT_OK(other.Connect(its_peer));
@@ -178,18 +142,8 @@ TEST_F(ReferenceTest, SendIsAcknowledgedThoughTheReadBehindItFindsNoRoom) {
   EXPECT_EQ(NextStatus(a_.channel.sends()), IBV_WC_SUCCESS);
 }
 
-TEST(OpenReferencesTest, OutliveAForkedChildsCopy) {
-  const UniqueFd file = Must(CreateQueueFile());
-  const QueueMapping queue = Must(MapQueueFile(file.get()));
-  std::optional<OpenReferences> references(std::in_place, 7, queue->generation, 1);
-  EXPECT_EQ(Child([&](const Line& /*parent*/) { references.reset(); }).Wait(), 0);
-  EXPECT_EQ(queue->generation, 7);
-  references.reset();
-  EXPECT_NE(queue->generation, 7);
-}
-
 // RC-5, QP-7
-TEST_F(ReferenceTest, ReadSucceedsThoughTheNextRequestEndsTheConnection) {
+TEST_F(LargeTransferTest, ReadSucceedsThoughTheNextRequestEndsTheConnection) {
   std::optional<Pause> requester;
   PostAndAwaitAnswer({Work::Read({a_.buffer.All()}, b_.buffer.At()),
                       Work::Write({a_.buffer.Part(0, 8)}, b_.buffer.At(kSize - 4))},
@@ -201,7 +155,7 @@ TEST_F(ReferenceTest, ReadSucceedsThoughTheNextRequestEndsTheConnection) {
 }
 
 // RC-5, RC-6, RC-7
-TEST_F(ReferenceTest, FailsAsACopyWould) {
+TEST_F(LargeTransferTest, FailsWithTheStatusOfASmallOne) {
   const Pages pages_here(kSize);
   const Pages pages_there(kSize);
   const Buffer gone_here = Must(Buffer::Register(a_.device, pages_here.Region()));
@@ -225,7 +179,7 @@ TEST_F(ReferenceTest, FailsAsACopyWould) {
 }
 
 // RC-2
-TEST_F(ReferenceTest, FaultsStillMeetEachPacket) {
+TEST_F(LargeTransferTest, FaultsStillMeetEachPacket) {
   auto from = Must(a_.channel.Clone());
   auto to = Must(b_.channel.Clone());
   ASSERT_OK(from.Connect(to, {.mtu = IBV_MTU_4096}));
