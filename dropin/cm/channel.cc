@@ -42,15 +42,15 @@ void QueuedCmEvent::Deliver() const {
   static_cast<Id*>(event->id)->OnDelivery(*event);
 }
 
-CmChannel::CmChannel(emu::Emulator& emulator, Bell bell)
-    : rdma_event_channel{bell.fd()},
+CmChannel::CmChannel(emu::Emulator& emulator, EventFd event_fd)
+    : rdma_event_channel{event_fd.fd()},
       simulation_(emu::Simulation::Hold(emulator)),
       emulator_(emulator),
-      events_(std::move(bell)) {}
+      events_(std::move(event_fd)) {}
 
 absl::StatusOr<std::shared_ptr<CmChannel>> CmChannel::Create(emu::Emulator& emulator) {
-  FAUX_ASSIGN_OR_RETURN(Bell bell, Bell::Create());
-  auto channel = std::make_shared<CmChannel>(emulator, std::move(bell));
+  FAUX_ASSIGN_OR_RETURN(EventFd event_fd, EventFd::Create());
+  auto channel = std::make_shared<CmChannel>(emulator, std::move(event_fd));
   const std::lock_guard lock(CmMutex());
   return LiveChannels()[channel.get()] = channel;
 }
@@ -96,7 +96,7 @@ absl::Status Acknowledge(rdma_cm_event* event) {
   FAUX_RETURN_IF_ERROR(CheckGiven(event, "event"));
   const std::unique_ptr<CmEvent> own(static_cast<CmEvent*>(event));
   return own->owner != nullptr
-             ? own->owner->unacknowledged().Acknowledge(1, emu::Loan::kConnectionEvent)
+             ? own->owner->unacknowledged().Acknowledge(1, emu::HeldResource::kConnectionEvent)
              : absl::OkStatus();
 }
 

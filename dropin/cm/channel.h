@@ -35,7 +35,7 @@ class CmChannel : public rdma_event_channel {
   static absl::StatusOr<std::shared_ptr<CmChannel>> Find(const rdma_event_channel* channel);
   void Retire();
 
-  CmChannel(emu::Emulator& emulator, Bell bell);
+  CmChannel(emu::Emulator& emulator, EventFd event_fd);
 
   emu::Emulator& emulator() const { return emulator_; }
   EventQueue<QueuedCmEvent>& events() { return events_; }

@@ -128,7 +128,7 @@ absl::Status Id::SetOption(int level, int name, const void* value, size_t size) 
       return OptionValue<int>(value, size).status();
     case RDMA_OPTION_ID_AFONLY: {
       FAUX_ASSIGN_OR_RETURN(const int only, OptionValue<int>(value, size));
-      if (state_ > State::kBound) return ErrnoError(EINVAL, "the id is already in use");
+      if (is_in_use()) return ErrnoError(EINVAL, "the id is already in use");
       own_family_only_ = only != 0;
       return absl::OkStatus();
     }

@@ -30,7 +30,8 @@ class Id final : public rdma_cm_id {
   Unacknowledged& unacknowledged() { return unacknowledged_; }
   // The events of a synchronous id are the library's to acknowledge, and so are not checked.
   void CountDeliveredEvent() {
-    unacknowledged_.Add(synchronous_ ? nullptr : emulator_.checker(), emu::Loan::kConnectionEvent);
+    unacknowledged_.Add(synchronous_ ? nullptr : emulator_.checker(),
+                        emu::HeldResource::kConnectionEvent);
   }
   // For rdma_create_ep: what the QP of each request to this listener is made with.
   std::optional<ibv_qp_init_attr>& qp_for_requests() { return qp_for_requests_; }
@@ -83,6 +84,7 @@ class Id final : public rdma_cm_id {
 
   // Under the lock.
   emu::PortSpace space() const;
+  bool is_in_use() const { return state_ != State::kIdle && state_ != State::kBound; }
   emu::Adapter& adapter() const { return emulator_.adapters()[local_device_]; }
   absl::Status CheckState(State wanted, const char* complaint) const;
   absl::Status BindPort(const SocketAddress& address, bool as_ib);
@@ -94,7 +96,7 @@ class Id final : public rdma_cm_id {
   void OnRequest(emu::CmEvent request);
   void OnConnectionEvent(emu::CmEvent happened);
   void Describe(std::vector<std::byte> private_data, CmEvent& to) const;
-  emu::Terms TermsFrom(const rdma_conn_param* parameters, const Qp* own_qp) const;
+  emu::ConnParams ParamsFrom(const rdma_conn_param* parameters, const Qp* own_qp) const;
   absl::StatusOr<emu::QpChange> ChangeTo(ibv_qp_state state) const;
   absl::Status Activate(Qp& own_qp) const;
 

@@ -43,7 +43,7 @@ absl::Status Id::ResolveAddress(const sockaddr* source, const sockaddr* destinat
   }
   {
     const EmulatorLock lock(emulator_);
-    if (state_ > State::kBound) return ErrnoError(EINVAL, "the id is already in use");
+    if (is_in_use()) return ErrnoError(EINVAL, "the id is already in use");
     const sockaddr* own = state_ == State::kBound ? &route.addr.src_addr : source;
     if ((state_ == State::kBound || has_source) && own->sa_family != destination->sa_family) {
       return ErrnoError(EINVAL, "the source and the destination are of different families");
@@ -122,7 +122,7 @@ void Id::ShowRoute() {
            .rate_selector = kExactly,
            .rate = IBV_RATE_100_GBPS,
            .packet_life_time_selector = kExactly,
-           .packet_life_time = static_cast<uint8_t>(emu::Terms().ack_timeout - 1)};
+           .packet_life_time = static_cast<uint8_t>(emu::ConnParams().ack_timeout - 1)};
   route.path_rec = &path_;
   route.num_paths = 1;
 }

@@ -1,4 +1,4 @@
-// An id's connection, or its datagram look-up.
+// An id's connection, or its SIDR exchange.
 
 #include <algorithm>
 
@@ -7,9 +7,9 @@
 namespace fauxband::dropin {
 namespace {
 
-// How a look-up reports that it was refused.
-constexpr int kNoSuchService = 1;
-constexpr int kLookUpRejected = 2;
+// How SIDR reports that it was refused.
+constexpr int kSidrUnsupported = 1;
+constexpr int kSidrRejected = 2;
 
 std::span<const std::byte> Bytes(const void* data, size_t size) {
   return {static_cast<const std::byte*>(data), data != nullptr ? size : 0};
@@ -76,7 +76,7 @@ absl::StatusOr<Id*> Id::GetRequest() {
   }
   // The request stays with the new id, and must not keep the listener from being destroyed.
   std::exchange(request->owner, nullptr)
-      ->unacknowledged_.Acknowledge(1, emu::Loan::kConnectionEvent)
+      ->unacknowledged_.Acknowledge(1, emu::HeldResource::kConnectionEvent)
       .IgnoreError();
   Id* const passive = static_cast<Id*>(request->id);
   absl::Status status = passive->Migrate(nullptr);
@@ -88,18 +88,18 @@ absl::StatusOr<Id*> Id::GetRequest() {
 
 void Id::OnConnectionEvent(emu::CmEvent happened) {
   using Kind = emu::CmEvent::Kind;
-  const bool look_up = qp_type == IBV_QPT_UD;
+  const bool is_sidr = qp_type == IBV_QPT_UD;
   switch (happened.kind) {
     case Kind::kReply:
       return Describe(std::move(happened.private_data), Queue(RDMA_CM_EVENT_CONNECT_RESPONSE));
     case Kind::kEstablished:
-      if (!look_up) return void(Queue(RDMA_CM_EVENT_ESTABLISHED));
+      if (!is_sidr) return void(Queue(RDMA_CM_EVENT_ESTABLISHED));
       return Describe(std::move(happened.private_data), Queue(RDMA_CM_EVENT_ESTABLISHED));
     case Kind::kRejected: {
       const bool by_consumer = happened.reason == emu::RejectReason::kConsumer;
       return Describe(
           std::move(happened.private_data),
-          look_up ? Queue(RDMA_CM_EVENT_UNREACHABLE, by_consumer ? kLookUpRejected : kNoSuchService)
+          is_sidr ? Queue(RDMA_CM_EVENT_UNREACHABLE, by_consumer ? kSidrRejected : kSidrUnsupported)
                   : Queue(RDMA_CM_EVENT_REJECTED, static_cast<int>(happened.reason)));
     }
     case Kind::kUnreachable:
@@ -116,7 +116,7 @@ void Id::Describe(std::vector<std::byte> private_data, CmEvent& to) const {
   const void* const data = to.private_data.empty() ? nullptr : to.private_data.data();
   const auto size = static_cast<uint8_t>(to.private_data.size());
   // A refusal can come before Connect has returned the connection.
-  const emu::Terms peer = to.status == 0 ? connection_->peer_terms() : emu::Terms{};
+  const emu::ConnParams peer = to.status == 0 ? connection_->peer_params() : emu::ConnParams{};
   if (qp_type == IBV_QPT_UD) {
     to.param.ud = {data, size, adapter().port().PathTo(remote_device_), peer.qp_number, peer.qkey};
   } else if (to.status != 0) {
@@ -125,8 +125,8 @@ void Id::Describe(std::vector<std::byte> private_data, CmEvent& to) const {
     // The depths are given from this side's point of view.
     to.param.conn = {.private_data = data,
                      .private_data_len = size,
-                     .responder_resources = peer.reads_out,
-                     .initiator_depth = peer.reads_in,
+                     .responder_resources = peer.initiator_depth,
+                     .initiator_depth = peer.responder_resources,
                      .flow_control = peer.flow_control,
                      .retry_count = state_ == State::kPassive ? peer.retry_count : uint8_t{0},
                      .rnr_retry_count = peer.rnr_retry_count,
@@ -135,35 +135,36 @@ void Id::Describe(std::vector<std::byte> private_data, CmEvent& to) const {
   }
 }
 
-emu::Terms Id::TermsFrom(const rdma_conn_param* parameters, const Qp* own_qp) const {
+emu::ConnParams Id::ParamsFrom(const rdma_conn_param* parameters, const Qp* own_qp) const {
   constexpr rdma_conn_param kDefaults = {.responder_resources = RDMA_MAX_RESP_RES,
                                          .initiator_depth = RDMA_MAX_INIT_DEPTH,
                                          .retry_count = 7,
                                          .rnr_retry_count = 7};
   const rdma_conn_param& given = parameters != nullptr ? *parameters : kDefaults;
-  emu::Terms terms = {
+  emu::ConnParams params = {
       .qp_number = own_qp != nullptr ? qp->qp_num : given.qp_num & emu::kMulticastQp,
       .qkey = RDMA_UDP_QKEY};
-  if (qp_type == IBV_QPT_UD) return terms;
-  terms.reads_in = given.responder_resources;
-  terms.reads_out = given.initiator_depth;
+  if (qp_type == IBV_QPT_UD) return params;
+  params.responder_resources = given.responder_resources;
+  params.initiator_depth = given.initiator_depth;
   // The largest value means all that the device can, or that a request asks for.
   const bool passive = state_ == State::kPassive;
   const emu::Limits& limits = adapter().limits();
-  if (terms.reads_in == RDMA_MAX_RESP_RES) {
-    terms.reads_in =
-        AtMost(limits.max_qp_rd_atom, passive ? connection_->peer_terms().reads_out : UINT8_MAX);
+  if (params.responder_resources == RDMA_MAX_RESP_RES) {
+    params.responder_resources = AtMost(
+        limits.max_qp_rd_atom, passive ? connection_->peer_params().initiator_depth : UINT8_MAX);
   }
-  if (terms.reads_out == RDMA_MAX_INIT_DEPTH) {
-    terms.reads_out = AtMost(limits.max_qp_init_rd_atom,
-                             passive ? connection_->peer_terms().reads_in : UINT8_MAX);
+  if (params.initiator_depth == RDMA_MAX_INIT_DEPTH) {
+    params.initiator_depth =
+        AtMost(limits.max_qp_init_rd_atom,
+               passive ? connection_->peer_params().responder_resources : UINT8_MAX);
   }
-  terms.retry_count = AtMost(given.retry_count, 7);
-  terms.rnr_retry_count = AtMost(given.rnr_retry_count, 7);
-  terms.ack_timeout = ack_timeout_.value_or(terms.ack_timeout);
-  terms.has_srq = (own_qp != nullptr ? qp->srq != nullptr : given.srq != 0) ? 1 : 0;
-  terms.flow_control = given.flow_control != 0 ? 1 : 0;
-  return terms;
+  params.retry_count = AtMost(given.retry_count, 7);
+  params.rnr_retry_count = AtMost(given.rnr_retry_count, 7);
+  params.ack_timeout = ack_timeout_.value_or(params.ack_timeout);
+  params.has_srq = (own_qp != nullptr ? qp->srq != nullptr : given.srq != 0) ? 1 : 0;
+  params.flow_control = given.flow_control != 0 ? 1 : 0;
+  return params;
 }
 
 absl::Status Id::Connect(const rdma_conn_param* parameters) {
@@ -174,7 +175,7 @@ absl::Status Id::Connect(const rdma_conn_param* parameters) {
     FAUX_ASSIGN_OR_RETURN(connection_,
                           emulator_.connections().Connect(
                               {.route = {space(), local_, remote_, local_device_, remote_device_},
-                               .terms = TermsFrom(parameters, own_qp),
+                               .params = ParamsFrom(parameters, own_qp),
                                .private_data = PrivateData(parameters),
                                .has_ip_header = !shows_ib_addresses_,
                                .handler = std::bind_front(&Id::OnConnectionEvent, this)}));
@@ -191,8 +192,8 @@ absl::Status Id::Accept(const rdma_conn_param* parameters) {
     if (state_ == State::kActive && own_qp == nullptr) return connection_->Establish();
     FAUX_RETURN_IF_ERROR(CheckState(State::kPassive, "the id has no request to accept"));
     const std::span<const std::byte> private_data = PrivateData(parameters);
-    FAUX_RETURN_IF_ERROR(emu::CheckPrivateData(private_data, emu::kReplyData));
-    FAUX_RETURN_IF_ERROR(connection_->SetTerms(TermsFrom(parameters, own_qp)));
+    FAUX_RETURN_IF_ERROR(emu::CheckPrivateData(private_data, emu::kRepData));
+    FAUX_RETURN_IF_ERROR(connection_->SetParams(ParamsFrom(parameters, own_qp)));
     if (qp_type == IBV_QPT_UD) return connection_->Accept(private_data);
     if (own_qp != nullptr) FAUX_RETURN_IF_ERROR(Activate(*own_qp));
     FAUX_RETURN_IF_ERROR(connection_->Accept(private_data));
@@ -254,7 +255,7 @@ absl::StatusOr<emu::QpChange> Id::AttributesFor(ibv_qp_state state) {
 
 absl::StatusOr<emu::QpChange> Id::ChangeTo(ibv_qp_state state) const {
   if (local_device_ == emu::kNoDevice) return ErrnoError(EINVAL, "the id is bound to no device");
-  if (state < IBV_QPS_INIT || state > IBV_QPS_RTS) {
+  if (state != IBV_QPS_INIT && state != IBV_QPS_RTR && state != IBV_QPS_RTS) {
     return ErrnoError(EINVAL, "an id has attributes only for INIT, RTR and RTS");
   }
   if (qp_type == IBV_QPT_UD) return emu::DatagramStart(RDMA_UDP_QKEY)[state - IBV_QPS_INIT];

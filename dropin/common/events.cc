@@ -17,31 +17,31 @@ constexpr std::chrono::seconds kLongWait(2);
 
 }  // namespace
 
-absl::StatusOr<Bell> Bell::Create() {
+absl::StatusOr<EventFd> EventFd::Create() {
   std::array<int, 2> ends = {};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return LastSystemError("cannot create an event descriptor");
   }
-  return Bell(UniqueFd(ends[0]), UniqueFd(ends[1]));
+  return EventFd(UniqueFd(ends[0]), UniqueFd(ends[1]));
 }
 
-Bell::Bell(UniqueFd ear, UniqueFd clapper)
-    : ear_(std::move(ear)), clapper_(std::move(clapper)), process_(getpid()) {}
+EventFd::EventFd(UniqueFd read_end, UniqueFd write_end)
+    : read_end_(std::move(read_end)), write_end_(std::move(write_end)), process_(getpid()) {}
 
-bool Bell::blocks() const { return (fcntl(fd(), F_GETFL) & O_NONBLOCK) == 0; }
+bool EventFd::blocks() const { return (fcntl(fd(), F_GETFL) & O_NONBLOCK) == 0; }
 
-void Bell::Set(bool ringing) {
-  if (std::exchange(ringing_, ringing) == ringing || getpid() != process_) return;
+void EventFd::Set(bool readable) {
+  if (std::exchange(readable_, readable) == readable || getpid() != process_) return;
   const NoCancel no_cancel;
   char byte = 0;
-  if (ringing) {
-    send(clapper_.get(), &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (readable) {
+    send(write_end_.get(), &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   } else {
-    recv(ear_.get(), &byte, 1, MSG_DONTWAIT);
+    recv(read_end_.get(), &byte, 1, MSG_DONTWAIT);
   }
 }
 
-absl::Status Bell::Await(emu::Emulator& emulator) const {
+absl::Status EventFd::Await(emu::Emulator& emulator) const {
   if (getpid() != process_) {
     return ErrnoError(EINVAL, "the channel was made before a fork, and belongs to the parent");
   }
@@ -55,28 +55,28 @@ absl::Status Bell::Await(emu::Emulator& emulator) const {
   }
   if (!blocks()) {
     emulator.Idle();
-    return ringing_ ? absl::OkStatus() : ErrnoError(EAGAIN, "there is no event");
+    return readable_ ? absl::OkStatus() : ErrnoError(EAGAIN, "there is no event");
   }
-  if (simulator->RunUntil([this] { return ringing_; }) == emu::Simulator::Outcome::kDone) {
+  if (simulator->RunUntil([this] { return readable_; }) == emu::Simulator::Outcome::kDone) {
     return absl::OkStatus();
   }
   return ErrnoError(EDEADLK, "nothing in the simulation can cause an event");
 }
 
-void Unacknowledged::Add(emu::Checker* checker, emu::Loan kind) {
+void Unacknowledged::Add(emu::Checker* checker, emu::HeldResource kind) {
   const std::lock_guard lock(mutex_);
   ++count_;
   if (checker == nullptr) return;
   checker_ = checker;
-  ++on_loan_[static_cast<size_t>(kind)];
+  ++held_[static_cast<size_t>(kind)];
   checker->Count(kind, 1);
 }
 
-absl::Status Unacknowledged::Acknowledge(unsigned count, emu::Loan kind) {
+absl::Status Unacknowledged::Acknowledge(unsigned count, emu::HeldResource kind) {
   const std::lock_guard lock(mutex_);
-  if (int64_t& lent = on_loan_[static_cast<size_t>(kind)]; lent > 0) {
-    const int64_t returned = std::min<int64_t>(count, lent);
-    lent -= returned;
+  if (int64_t& held = held_[static_cast<size_t>(kind)]; held > 0) {
+    const int64_t returned = std::min<int64_t>(count, held);
+    held -= returned;
     checker_->Count(kind, -returned);
   }
   const uint64_t before = count_;

@@ -25,41 +25,41 @@ namespace fauxband::dropin {
 //
 // It is a socket because a peek at one acts as a read of the kernel's event files does, yet takes
 // nothing away: it obeys O_NONBLOCK and SA_RESTART, and is a cancellation point.
-class Bell {
+class EventFd {
  public:
-  static absl::StatusOr<Bell> Create();
+  static absl::StatusOr<EventFd> Create();
 
-  int fd() const { return ear_.get(); }
+  int fd() const { return read_end_.get(); }
   bool blocks() const;
   // Under the emulator's lock.
-  void Set(bool ringing);
+  void Set(bool readable);
   // With no lock held. EAGAIN, EINTR, or EDEADLK if a simulation can never set it.
   absl::Status Await(emu::Emulator& emulator) const;
 
  private:
-  Bell(UniqueFd ear, UniqueFd clapper);
+  EventFd(UniqueFd read_end, UniqueFd write_end);
 
-  UniqueFd ear_;
-  UniqueFd clapper_;
+  UniqueFd read_end_;
+  UniqueFd write_end_;
   // A forked child shares the sockets, and must leave them alone.
   pid_t process_;
-  bool ringing_ = false;
+  bool readable_ = false;
 };
 
 // Guarded by the emulator's lock, which Take takes for itself.
 template <typename Event>
 class EventQueue {
  public:
-  explicit EventQueue(Bell bell) : bell_(std::move(bell)) {}
+  explicit EventQueue(EventFd event_fd) : event_fd_(std::move(event_fd)) {}
 
-  int fd() const { return bell_.fd(); }
+  int fd() const { return event_fd_.fd(); }
 
   // Whether Take would sleep.
-  bool would_block() const { return events_.empty() && bell_.blocks(); }
+  bool would_block() const { return events_.empty() && event_fd_.blocks(); }
 
   void Push(Event event) {
     events_.push_back(std::move(event));
-    bell_.Set(true);
+    event_fd_.Set(true);
   }
 
   // Removes the events that match, and gives them in order.
@@ -68,7 +68,7 @@ class EventQueue {
     const auto tail = std::ranges::stable_partition(events_, std::not_fn(matches));
     std::vector<Event> extracted(std::move_iterator(tail.begin()), std::move_iterator(tail.end()));
     events_.erase(tail.begin(), tail.end());
-    bell_.Set(!events_.empty());
+    event_fd_.Set(!events_.empty());
     return extracted;
   }
 
@@ -78,16 +78,16 @@ class EventQueue {
       if (const EmulatorLock lock(emulator); !events_.empty()) {
         Event event = std::move(events_.front());
         events_.erase(events_.begin());
-        bell_.Set(!events_.empty());
+        event_fd_.Set(!events_.empty());
         event.Deliver();
         return event;
       }
-      FAUX_RETURN_IF_ERROR(bell_.Await(emulator));
+      FAUX_RETURN_IF_ERROR(event_fd_.Await(emulator));
     }
   }
 
  private:
-  Bell bell_;
+  EventFd event_fd_;
   // Short, and unlike a deque it stops allocating.
   std::vector<Event> events_;
 };
@@ -96,9 +96,9 @@ class EventQueue {
 class Unacknowledged {
  public:
   // `checker`, if there is one, is told of the event and of its acknowledgement.
-  void Add(emu::Checker* checker, emu::Loan kind);
+  void Add(emu::Checker* checker, emu::HeldResource kind);
   // EINVAL if there are fewer; none is left then.
-  absl::Status Acknowledge(unsigned count, emu::Loan kind);
+  absl::Status Acknowledge(unsigned count, emu::HeldResource kind);
 
   // EDEADLK if there are some and `emulator` is simulated, where no other thread could end a wait.
   absl::Status CheckCanWait(const emu::Emulator& emulator);
@@ -111,7 +111,7 @@ class Unacknowledged {
   uint64_t count_ = 0;
   emu::Checker* checker_ = nullptr;
   // By kind, those that the checker knows of.
-  std::array<int64_t, emu::kLoanKinds> on_loan_ = {};
+  std::array<int64_t, emu::kHeldResourceKinds> held_ = {};
 };
 
 }  // namespace fauxband::dropin

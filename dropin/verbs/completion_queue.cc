@@ -50,13 +50,13 @@ int ArmCq(ibv_cq* cq, int solicited_only) {
 }  // namespace
 
 void CqEvent::Deliver() const {
-  cq->unacknowledged().Add(cq->emulator().checker(), emu::Loan::kCompletionEvent);
+  cq->unacknowledged().Add(cq->emulator().checker(), emu::HeldResource::kCompletionEvent);
 }
 
 absl::Status CompletionChannel::Init() {
   FAUX_RETURN_IF_ERROR(owner().adapter().Admit("ibv_create_comp_channel"));
-  FAUX_ASSIGN_OR_RETURN(Bell bell, Bell::Create());
-  fd = events_.emplace(std::move(bell)).fd();
+  FAUX_ASSIGN_OR_RETURN(EventFd event_fd, EventFd::Create());
+  fd = events_.emplace(std::move(event_fd)).fd();
   return absl::OkStatus();
 }
 
@@ -243,7 +243,7 @@ int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) 
 void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
   ReturnErrno(__func__, [&]() -> absl::Status {
     FAUX_ASSIGN_OR_RETURN(Cq * queue, Find<Cq>(cq));
-    return queue->unacknowledged().Acknowledge(nevents, emu::Loan::kCompletionEvent);
+    return queue->unacknowledged().Acknowledge(nevents, emu::HeldResource::kCompletionEvent);
   });
 }
 

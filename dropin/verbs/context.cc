@@ -79,24 +79,24 @@ std::vector<Device*> DevicesOf(emu::Emulator& emulator) {
 }
 
 absl::StatusOr<Context*> Context::Open(Device& device, emu::Emulator& emulator) {
-  FAUX_ASSIGN_OR_RETURN(Bell bell, Bell::Create());
+  FAUX_ASSIGN_OR_RETURN(EventFd event_fd, EventFd::Create());
   UniqueFd command_fd(open("/dev/null", O_RDWR | O_CLOEXEC));
   if (!command_fd.valid()) return LastSystemError("/dev/null");
   std::unique_ptr<Context> opened(
-      new Context(device, emulator, std::move(bell), std::move(command_fd)));
+      new Context(device, emulator, std::move(event_fd), std::move(command_fd)));
   Context* const result = opened.get();
   result->MoveTo(emulator);
   Publish(result->abi(), std::move(opened));
   return result;
 }
 
-Context::Context(Device& device, emu::Emulator& emulator, Bell bell, UniqueFd command_fd)
+Context::Context(Device& device, emu::Emulator& emulator, EventFd event_fd, UniqueFd command_fd)
     : Object(kKind, *this),
       verbs_context{.sz = sizeof(verbs_context)},
       emulator_(&emulator),
       index_(device.index),
       command_fd_(std::move(command_fd)),
-      events_(std::move(bell)) {
+      events_(std::move(event_fd)) {
   context = {.device = &device,
              .cmd_fd = command_fd_.get(),
              .async_fd = events_.fd(),
@@ -202,8 +202,9 @@ void ibv_ack_async_event(ibv_async_event* event) {
   ReturnErrno(__func__, [&]() -> absl::Status {
     FAUX_RETURN_IF_ERROR(CheckGiven(event, "event"));
     FAUX_ASSIGN_OR_RETURN(Object * object, ObjectOf(*event));
-    return object != nullptr ? object->unacknowledged().Acknowledge(1, emu::Loan::kAsyncEvent)
-                             : absl::OkStatus();
+    return object != nullptr
+               ? object->unacknowledged().Acknowledge(1, emu::HeldResource::kAsyncEvent)
+               : absl::OkStatus();
   });
 }
 

@@ -25,7 +25,7 @@ std::vector<Device*> DevicesOf(emu::Emulator& emulator);
 struct AsyncEvent {
   void Deliver() const {
     if (object != nullptr)
-      object->unacknowledged().Add(object->emulator().checker(), emu::Loan::kAsyncEvent);
+      object->unacknowledged().Add(object->emulator().checker(), emu::HeldResource::kAsyncEvent);
   }
 
   ibv_async_event event;
@@ -52,7 +52,7 @@ class Context final : public Object, private verbs_context {
   void DropEventsOf(const Object& object);
 
  private:
-  Context(Device& device, emu::Emulator& emulator, Bell bell, UniqueFd command_fd);
+  Context(Device& device, emu::Emulator& emulator, EventFd event_fd, UniqueFd command_fd);
 
   std::shared_ptr<void> simulation_;
   emu::Emulator* emulator_;

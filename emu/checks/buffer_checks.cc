@@ -11,11 +11,11 @@
 namespace fauxband::emu {
 
 void BufferChecks::OnStateChange(QueuePair& qp, ibv_qp_state /*previous*/) {
-  if (qp.state() == IBV_QPS_RESET || qp.state() >= IBV_QPS_SQE) Forget(qp);
+  if (qp.state() == IBV_QPS_RESET || TraitsOf(qp.state()).flushes_sends) Forget(qp);
 }
 
 void BufferChecks::OnSendPosted(QueuePair& qp, size_t position) {
-  const SendRequest& posted = qp.sends()[position];
+  const SendWqe& posted = qp.sends()[position];
   std::deque<Request>& queue = unfinished_[KeyOf(qp)];
   Request request = {&qp, posted.wr_id, posted.operation->name, posted.operation->expects_data()};
   if (!posted.has(IBV_SEND_INLINE)) {

@@ -54,14 +54,14 @@ void Checker::BeforeSleep(std::span<const CompletionQueue* const> cqs) {
 }
 
 void Checker::AtExit() {
-  const auto check_events = [this](Loan loan, const char* source) {
-    if (on_loan(loan) <= 0) return;
+  const auto check_events = [this](HeldResource resource, const char* source) {
+    if (held(resource) <= 0) return;
     Add(Check::kUnackedEvents, absl::StrFormat("%s never acknowledged %s from %s", ThisProcess(),
-                                               Counted(on_loan(loan), "event"), source));
+                                               Counted(held(resource), "event"), source));
   };
-  check_events(Loan::kCompletionEvent, "ibv_get_cq_event");
-  check_events(Loan::kAsyncEvent, "ibv_get_async_event");
-  check_events(Loan::kConnectionEvent, "rdma_get_cm_event");
+  check_events(HeldResource::kCompletionEvent, "ibv_get_cq_event");
+  check_events(HeldResource::kAsyncEvent, "ibv_get_async_event");
+  check_events(HeldResource::kConnectionEvent, "rdma_get_cm_event");
   CheckForLeaks();
 }
 
@@ -70,7 +70,7 @@ void Checker::CheckForLeaks() {
   const auto note = [&left](int64_t count, const char* noun, absl::string_view place = {}) {
     if (count > 0) left.push_back(absl::StrCat(Counted(count, noun), place));
   };
-  note(on_loan(Loan::kInterfaceAdapter), "open DAT IA");
+  note(held(HeldResource::kInterfaceAdapter), "open DAT IA");
   for (Adapter& adapter : node_.adapters()) {
     const Adapter::Quotas& quotas = adapter.quotas();
     const std::string place = " on " + adapter.name();
@@ -90,14 +90,14 @@ void Checker::CheckForLeaks() {
 
 void Checker::OnConnect(const ConnectRequest& request) {
   if (request.route.space != PortSpace::kReliable ||
-      request.private_data.size() <= kRequestDataAfterIpHeader) {
+      request.private_data.size() <= kReqDataAfterIpHeader) {
     return;
   }
   Add(Check::kPrivateData,
       absl::StrFormat("the request to %s has %d bytes of private data; a provider that connects "
                       "through rdma_cm carries at most %d",
                       request.route.remote.ToString(), request.private_data.size(),
-                      kRequestDataAfterIpHeader));
+                      kReqDataAfterIpHeader));
 }
 
 void Checker::OnLateListener(const Route& route) {

@@ -19,9 +19,15 @@
 namespace fauxband::emu {
 
 // What a program takes from the libraries above the adapter, and must give back.
-enum class Loan : uint8_t { kCompletionEvent, kAsyncEvent, kConnectionEvent, kInterfaceAdapter };
+enum class HeldResource : uint8_t {
+  kCompletionEvent,
+  kAsyncEvent,
+  kConnectionEvent,
+  kInterfaceAdapter
+};
 
-inline constexpr size_t kLoanKinds = static_cast<size_t>(Loan::kInterfaceAdapter) + 1;
+inline constexpr size_t kHeldResourceKinds =
+    static_cast<size_t>(HeldResource::kInterfaceAdapter) + 1;
 
 // "1 PD", "2 PDs"
 std::string Counted(int64_t count, const char* noun);
@@ -35,7 +41,9 @@ class Checker final : private Observer {
   Checks found() const { return findings_.found(); }
   // False if the check is off.
   bool Add(Check check, absl::string_view message) { return findings_.Add(check, message); }
-  void Count(Loan loan, int64_t change) { loans_[static_cast<size_t>(loan)] += change; }
+  void Count(HeldResource resource, int64_t change) {
+    held_[static_cast<size_t>(resource)] += change;
+  }
 
   // These need the emulator's lock.
   // A thread is about to sleep on a channel that holds no event, and to which `cqs` report.
@@ -46,7 +54,7 @@ class Checker final : private Observer {
   void OnConnect(const ConnectRequest& request) override;
   void OnLateListener(const Route& route) override;
 
-  int64_t on_loan(Loan loan) const { return loans_[static_cast<size_t>(loan)]; }
+  int64_t held(HeldResource resource) const { return held_[static_cast<size_t>(resource)]; }
   void CheckForLeaks();
 
   Node& node_;
@@ -54,7 +62,7 @@ class Checker final : private Observer {
   Findings findings_;
   BufferChecks buffers_{findings_};
   QueueChecks queues_{findings_};
-  std::array<std::atomic<int64_t>, kLoanKinds> loans_ = {};
+  std::array<std::atomic<int64_t>, kHeldResourceKinds> held_ = {};
 };
 
 }  // namespace fauxband::emu

@@ -44,7 +44,7 @@ void QueueChecks::OnSendPosted(QueuePair& qp, size_t position) {
     CheckSize(qp.send_cq());
   }
   // A flush completes every request.
-  if (qp.sends().is_signalled(qp.sends()[position]) || qp.state() >= IBV_QPS_SQE) {
+  if (qp.sends().is_signalled(qp.sends()[position]) || TraitsOf(qp.state()).flushes_sends) {
     history.unsignalled_in_a_row = 0;
   } else if (++history.unsignalled_in_a_row == depth) {
     findings_.Add(Check::kUnsignalled,

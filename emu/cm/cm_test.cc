@@ -12,9 +12,8 @@ using std::chrono::minutes;
 
 constexpr Time kTimeout = Time(4096) * (1 << 20);
 constexpr Time kServiceTimeout = Time(4096) * (1 << 24);
-constexpr std::array kExchange = {
-    Kind::kRequest,    Kind::kReceipt,           Kind::kReply,
-    Kind::kReadyToUse, Kind::kDisconnectRequest, Kind::kDisconnectReply};
+constexpr std::array kExchange = {Kind::kReq, Kind::kMra,  Kind::kRep,
+                                  Kind::kRtu, Kind::kDreq, Kind::kDrep};
 
 // `size` bytes that are not zero, and then zeros up to `field`.
 std::vector<std::byte> Data(size_t size, size_t field = 0) {
@@ -65,7 +64,7 @@ TEST_F(CmTest, EachEventComesOnceWhicheverMessageIsLostRepeatedOrLate) {
 
 // CM-1, CM-3
 TEST_F(CmTest, SilenceIsUnreachableAfter15Retries) {
-  AfflictMessages(Kind::kRequest, kDrop, INT_MAX);
+  AfflictMessages(Kind::kReq, kDrop, INT_MAX);
   ASSERT_OK(client_.Connect(address_));
   ASSERT_OK(Expect(client_, Event::kUnreachable));
   EXPECT_EQ(packets_.size(), 16);
@@ -128,7 +127,7 @@ TEST_F(CmTest, RequestThatIsRepeatedLongAfterItsRefusalIsNotANewOne) {
   ASSERT_OK(client_.Connect(address_));
   ASSERT_OK(Expect(server_, Event::kRequest));
   simulation_->RunFor(2 * kTimeout);
-  AfflictMessages(Kind::kReject, kDrop, /*count=*/2);
+  AfflictMessages(Kind::kRej, kDrop, /*count=*/2);
   server_.Release();
   simulation_->RunFor(3 * kServiceTimeout);
   EXPECT_EQ(Must(Expect(client_, Event::kRejected)).reason, RejectReason::kStale);
@@ -137,7 +136,7 @@ TEST_F(CmTest, RequestThatIsRepeatedLongAfterItsRefusalIsNotANewOne) {
 
 // CM-1
 TEST_F(CmTest, DataCanStandInForALostConfirmation) {
-  AfflictMessages(Kind::kReadyToUse, kDrop);
+  AfflictMessages(Kind::kRtu, kDrop);
   ASSERT_OK(client_.Connect(address_));
   ASSERT_OK(Expect(server_, Event::kRequest));
   EXPECT_THAT(server_->AssumeEstablished(), FailsWith(EINVAL));
@@ -149,7 +148,7 @@ TEST_F(CmTest, DataCanStandInForALostConfirmation) {
 
 // CM-1
 TEST_F(CmTest, DisconnectStandsInForALostConfirmation) {
-  AfflictMessages(Kind::kReadyToUse, kDrop);
+  AfflictMessages(Kind::kRtu, kDrop);
   ASSERT_OK(client_.Connect(address_));
   ASSERT_OK(Expect(server_, Event::kRequest));
   ASSERT_OK(server_->Accept({}));
@@ -199,21 +198,21 @@ TEST_F(CmTest, ReplyDataIsLimitedAndPadded) {
 TEST_F(CmTest, LookUpLearnsTheQpAndTheQkeyDespiteALostReply) {
   CmSide server(emulator());
   ASSERT_OK(server.Listen(address_, PortSpace::kDatagram));
-  AfflictMessages(Kind::kReply, kDrop);
+  AfflictMessages(Kind::kRep, kDrop);
   ASSERT_OK(client_.Connect(address_, {.route = {PortSpace::kDatagram}}));
   ASSERT_OK(Expect(server, Event::kRequest));
-  ASSERT_OK(server->SetTerms({.qp_number = 77, .qkey = 88}));
+  ASSERT_OK(server->SetParams({.qp_number = 77, .qkey = 88}));
   EXPECT_THAT(server->Accept(Data(137)), FailsWith(EINVAL));
   ASSERT_OK(server->Accept(Data(136)));
   server.Release();
   EXPECT_EQ(Must(Expect(client_, Event::kEstablished)).private_data, Data(136));
-  EXPECT_EQ(client_->peer_terms().qp_number, 77);
-  EXPECT_EQ(client_->peer_terms().qkey, 88);
+  EXPECT_EQ(client_->peer_params().qp_number, 77);
+  EXPECT_EQ(client_->peer_params().qkey, 88);
 }
 
 // CM-1, CM-2, CM-3
 TEST_F(CmTest, RefusalIsReason28EvenIfItIsLostOnce) {
-  AfflictMessages(Kind::kReject, kDrop);
+  AfflictMessages(Kind::kRej, kDrop);
   ASSERT_OK(client_.Connect(address_));
   ASSERT_OK(Expect(server_, Event::kRequest));
   EXPECT_THAT(server_->Reject(Data(149)), FailsWith(EINVAL));
@@ -245,7 +244,7 @@ TEST_F(CmTest, WithdrawnRequestCannotBeAccepted) {
 
 // CM-1
 TEST_F(CmTest, ReplyToARequesterThatHasGoneIsRefused) {
-  AfflictMessages(Kind::kReject, kDrop);
+  AfflictMessages(Kind::kRej, kDrop);
   ASSERT_OK(client_.Connect(address_));
   ASSERT_OK(Expect(server_, Event::kRequest));
   client_.Release();
@@ -263,27 +262,30 @@ TEST_F(CmTest, TermsReachTheQpsWhichThenCarryData) {
       ASSERT_OK(channel.ModifyQp(change.attributes, change.mask));
     }
   };
-  EXPECT_THAT(client_.Connect(address_, {.terms = {.reads_in = 17}}), FailsWith(EINVAL));
-  ASSERT_OK(client_.Connect(address_, {.terms = {.qp_number = a.number(),
-                                                 .reads_in = 8,
-                                                 .reads_out = 9,
-                                                 .retry_count = 5,
-                                                 .rnr_retry_count = 1}}));
+  EXPECT_THAT(client_.Connect(address_, {.params = {.responder_resources = 17}}),
+              FailsWith(EINVAL));
+  ASSERT_OK(client_.Connect(address_, {.params = {.qp_number = a.number(),
+                                                  .responder_resources = 8,
+                                                  .initiator_depth = 9,
+                                                  .retry_count = 5,
+                                                  .rnr_retry_count = 1}}));
   ASSERT_OK(Expect(server_, Event::kRequest));
-  ASSERT_OK(server_->SetTerms(
-      {.qp_number = b.number(), .reads_in = 4, .reads_out = 3, .rnr_retry_count = 2}));
+  ASSERT_OK(server_->SetParams({.qp_number = b.number(),
+                                .responder_resources = 4,
+                                .initiator_depth = 3,
+                                .rnr_retry_count = 2}));
   activate(server_, b);
   ASSERT_OK(server_->Accept({}));
   ASSERT_OK(Expect(client_, Event::kReply));
   activate(client_, a);
   ASSERT_OK(client_->Establish());
 
-  const auto terms = [](const ibv_qp_attr& qp) {
+  const auto params = [](const ibv_qp_attr& qp) {
     return std::array{qp.rnr_retry, qp.retry_cnt, qp.max_rd_atomic, qp.max_dest_rd_atomic,
                       qp.min_rnr_timer};
   };
-  EXPECT_THAT(terms(a.Query()), ElementsAre(2, 5, 4, 3, 0));
-  EXPECT_THAT(terms(b.Query()), ElementsAre(1, 5, 3, 4, 0));
+  EXPECT_THAT(params(a.Query()), ElementsAre(2, 5, 4, 3, 0));
+  EXPECT_THAT(params(b.Query()), ElementsAre(1, 5, 3, 4, 0));
   EXPECT_EQ(Finish(a, Work::Read({here_.All()}, there_.At())), IBV_WC_SUCCESS);
   EXPECT_EQ(Finish(b, Work::Read({there_.All()}, here_.At())), IBV_WC_SUCCESS);
   ASSERT_OK(client_->Disconnect());
@@ -306,7 +308,7 @@ TEST_F(CmTest, DisconnectsThatCrossGiveOneEventEach) {
 // CM-5
 TEST_F(CmTest, ReleaseDisconnectsAndPassesOnTheCause) {
   ASSERT_OK(Establish(client_, server_, address_));
-  AfflictMessages(Kind::kDisconnectRequest, kDrop);
+  AfflictMessages(Kind::kDreq, kDrop);
   server_->MarkBroken();
   server_.Release();
   EXPECT_TRUE(Must(Expect(client_, Event::kDisconnected)).abnormal);
@@ -315,7 +317,7 @@ TEST_F(CmTest, ReleaseDisconnectsAndPassesOnTheCause) {
 // CM-1, CM-5
 TEST_F(CmTest, UnansweredDisconnectStillEnds) {
   ASSERT_OK(Establish(client_, server_, address_));
-  AfflictMessages(Kind::kDisconnectRequest, kDrop, INT_MAX);
+  AfflictMessages(Kind::kDreq, kDrop, INT_MAX);
   ASSERT_OK(client_->Disconnect());
   EXPECT_TRUE(Must(Expect(client_, Event::kDisconnected)).abnormal);
 }

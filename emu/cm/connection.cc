@@ -28,11 +28,11 @@ std::vector<std::byte> PrivateDataOf(const Message& message) {
   return {message.private_data.begin(), message.private_data.begin() + message.private_data_size};
 }
 
-absl::Status CheckTerms(const Adapter& adapter, const Terms& terms) {
+absl::Status CheckConnParams(const Adapter& adapter, const ConnParams& params) {
   const Limits& limits = adapter.limits();
-  FAUX_RETURN_IF_ERROR(
-      CheckAtMost("responder_resources", terms.reads_in, "max_qp_rd_atom", limits.max_qp_rd_atom));
-  return CheckAtMost("initiator_depth", terms.reads_out, "max_qp_init_rd_atom",
+  FAUX_RETURN_IF_ERROR(CheckAtMost("responder_resources", params.responder_resources,
+                                   "max_qp_rd_atom", limits.max_qp_rd_atom));
+  return CheckAtMost("initiator_depth", params.initiator_depth, "max_qp_init_rd_atom",
                      limits.max_qp_init_rd_atom);
 }
 
@@ -66,19 +66,19 @@ absl::StatusOr<QpChange> Connection::AttributesFor(ibv_qp_state state) const {
     return QpChange{{.qp_state = state,
                      .path_mtu = mtu_,
                      .rq_psn = peer_psn_,
-                     .dest_qp_num = peer_terms_.qp_number,
+                     .dest_qp_num = peer_params_.qp_number,
                      .ah_attr = adapter().port().PathTo(route_.remote_device),
-                     .max_dest_rd_atomic = terms_.reads_in},
+                     .max_dest_rd_atomic = params_.responder_resources},
                     IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER};
   }
-  const Terms& requester = is_requester_ ? terms_ : peer_terms_;
+  const ConnParams& requester = is_requester_ ? params_ : peer_params_;
   return QpChange{{.qp_state = state,
                    .sq_psn = psn_,
-                   .max_rd_atomic = terms_.reads_out,
+                   .max_rd_atomic = params_.initiator_depth,
                    .timeout = AtMost(requester.ack_timeout, 31),
                    .retry_cnt = AtMost(requester.retry_count, 7),
-                   .rnr_retry = AtMost(peer_terms_.rnr_retry_count, 7)},
+                   .rnr_retry = AtMost(peer_params_.rnr_retry_count, 7)},
                   IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
                       IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC};
 }
@@ -92,25 +92,25 @@ absl::Status Connection::Activate(QueuePair& qp, std::optional<uint8_t> rnr_retr
   return absl::OkStatus();
 }
 
-absl::Status Connection::SetTerms(const Terms& terms) {
+absl::Status Connection::SetParams(const ConnParams& params) {
   if (is_requester_ || (state_ != State::kUndecided && state_ != State::kClosed)) {
     return ErrnoError(EINVAL, "there is no request to answer");
   }
-  FAUX_RETURN_IF_ERROR(CheckTerms(adapter(), terms));
-  terms_ = terms;
+  FAUX_RETURN_IF_ERROR(CheckConnParams(adapter(), params));
+  params_ = params;
   return absl::OkStatus();
 }
 
 absl::Status Connection::Accept(std::span<const std::byte> private_data) {
-  const size_t field_size = is_look_up() ? kLookUpReplyData : kReplyData;
+  const size_t field_size = is_sidr() ? kSidrRepData : kRepData;
   FAUX_RETURN_IF_ERROR(CheckPrivateData(private_data, field_size));
-  if (state_ == State::kClosed && last_sent_.kind == Kind::kReceipt) {
+  if (state_ == State::kClosed && last_sent_.kind == Kind::kMra) {
     return ErrnoError(ECONNRESET, "the request has been withdrawn");
   }
   if (state_ != State::kUndecided) return ErrnoError(EINVAL, "there is no request to accept");
-  FAUX_RETURN_IF_ERROR(adapter().Admit("rdma_accept", terms_.qp_number));
-  const Message reply = Compose(Kind::kReply, private_data, field_size);
-  if (is_look_up()) {
+  FAUX_RETURN_IF_ERROR(adapter().Admit("rdma_accept", params_.qp_number));
+  const Message reply = Compose(Kind::kRep, private_data, field_size);
+  if (is_sidr()) {
     Send(reply);
     Enter(State::kClosed);
   } else {
@@ -120,12 +120,12 @@ absl::Status Connection::Accept(std::span<const std::byte> private_data) {
 }
 
 absl::Status Connection::Reject(std::span<const std::byte> private_data) {
-  const size_t field_size = is_look_up() ? kLookUpReplyData : kRejectData;
+  const size_t field_size = is_sidr() ? kSidrRepData : kRejData;
   FAUX_RETURN_IF_ERROR(CheckPrivateData(private_data, field_size));
   if (state_ != State::kUndecided && state_ != State::kReplied) {
     return ErrnoError(EINVAL, "there is no request or reply to reject");
   }
-  Message reject = Compose(Kind::kReject, private_data, field_size);
+  Message reject = Compose(Kind::kRej, private_data, field_size);
   reject.reason = RejectReason::kConsumer;
   Send(reject);
   Enter(State::kClosed);
@@ -134,7 +134,7 @@ absl::Status Connection::Reject(std::span<const std::byte> private_data) {
 
 absl::Status Connection::Establish() {
   if (state_ != State::kReplied) return ErrnoError(EINVAL, "there is no reply to confirm");
-  Send(Compose(Kind::kReadyToUse));
+  Send(Compose(Kind::kRtu));
   Enter(State::kConnected);
   return absl::OkStatus();
 }
@@ -152,22 +152,22 @@ absl::Status Connection::Disconnect() {
   if (state_ != State::kConnected && state_ != State::kAccepting) {
     return ErrnoError(EINVAL, "there is no connection to end");
   }
-  Message request = Compose(Kind::kDisconnectRequest);
+  Message request = Compose(Kind::kDreq);
   request.abnormal = broken_ ? 1 : 0;
   SendUntilAnswered(request, State::kDisconnecting);
   return absl::OkStatus();
 }
 
-void Connection::StartAsRequester(const Terms& terms, std::span<const std::byte> private_data,
+void Connection::StartAsRequester(const ConnParams& params, std::span<const std::byte> private_data,
                                   size_t field_size) {
   is_requester_ = true;
-  terms_ = terms;
+  params_ = params;
   const Interceptor* interceptor = manager_.node().interceptor();
-  if (manager_.host().is_shared() && (interceptor == nullptr || !interceptor->is_unkind())) {
+  if (manager_.host().is_shared() && (interceptor == nullptr || !interceptor->has_jitter())) {
     grace_end_ = manager_.host().Now() +
                  std::chrono::milliseconds(adapter().profile().quirks.listen_grace_ms);
   }
-  last_sent_ = Compose(Kind::kRequest, private_data, field_size);
+  last_sent_ = Compose(Kind::kReq, private_data, field_size);
   SendRequest();
 }
 
@@ -185,17 +185,19 @@ void Connection::SendRequest() {
 void Connection::StartAsResponder(Member requester, const Message& request) {
   peer_ = requester;
   LearnPeer(request);
-  Send(Compose(Kind::kReceipt));
+  Send(Compose(Kind::kMra));
   Enter(State::kUndecided);
 }
 
 void Connection::LearnPeer(const Message& message) {
   peer_id_ = message.source_id;
-  peer_terms_ = message.terms;
+  peer_params_ = message.params;
   peer_psn_ = message.psn;
   mtu_ = std::min(mtu_, static_cast<ibv_mtu>(message.mtu));
-  terms_.reads_in = AtMost(peer_terms_.reads_out, adapter().limits().max_qp_rd_atom);
-  terms_.reads_out = AtMost(peer_terms_.reads_in, adapter().limits().max_qp_init_rd_atom);
+  params_.responder_resources =
+      AtMost(peer_params_.initiator_depth, adapter().limits().max_qp_rd_atom);
+  params_.initiator_depth =
+      AtMost(peer_params_.responder_resources, adapter().limits().max_qp_init_rd_atom);
 }
 
 void Connection::Receive(const Message& message) {
@@ -203,59 +205,59 @@ void Connection::Receive(const Message& message) {
     manager_.node().observers().Tell(&Observer::OnLateListener, route_);
   }
   switch (message.kind) {
-    case Kind::kRequest:
+    case Kind::kReq:
       if (state_ == State::kUndecided || state_ == State::kAccepting || state_ == State::kClosed) {
         manager_.Send(peer_, route_, last_sent_);
       }
       return;
-    case Kind::kReceipt:
-      return OnReceipt(message);
-    case Kind::kReply:
-      return OnReply(message);
-    case Kind::kReadyToUse:
+    case Kind::kMra:
+      return OnMra(message);
+    case Kind::kRep:
+      return OnRep(message);
+    case Kind::kRtu:
       if (state_ == State::kAccepting) AssumeEstablished().IgnoreError();
       return;
-    case Kind::kReject:
-      return OnReject(message);
-    case Kind::kDisconnectRequest:
-      return OnDisconnectRequest(message);
-    case Kind::kDisconnectReply:
+    case Kind::kRej:
+      return OnRej(message);
+    case Kind::kDreq:
+      return OnDreq(message);
+    case Kind::kDrep:
       if (state_ != State::kDisconnecting) return;
       Enter(State::kDisconnected);
       return Notify({.kind = CmEvent::Kind::kDisconnected});
   }
 }
 
-// CM-1. Each try that is left may now take longer, but there are no more of them. Look-ups have no
+// CM-1. Each try that is left may now take longer, but there are no more of them. SIDR has no
 // such message on hardware.
-void Connection::OnReceipt(const Message& receipt) {
+void Connection::OnMra(const Message& mra) {
   if (state_ != State::kRequesting && state_ != State::kAccepting) return;
-  if (state_ == State::kRequesting) last_sent_.destination_id = peer_id_ = receipt.source_id;
-  if (retries_ == 0 || is_look_up() || std::exchange(peer_is_deciding_, true)) return;
+  if (state_ == State::kRequesting) last_sent_.destination_id = peer_id_ = mra.source_id;
+  if (retries_ == 0 || is_sidr() || std::exchange(peer_is_deciding_, true)) return;
   StartTimer(manager_.node().DeadlineAfter(kServiceTimeout));
 }
 
-void Connection::OnReply(const Message& reply) {
+void Connection::OnRep(const Message& reply) {
   switch (state_) {
     case State::kRequesting:
     case State::kAwaitingListener:
       LearnPeer(reply);
-      Enter(is_look_up() ? State::kClosed : State::kReplied);
-      return Notify({.kind = is_look_up() ? CmEvent::Kind::kEstablished : CmEvent::Kind::kReply,
+      Enter(is_sidr() ? State::kClosed : State::kReplied);
+      return Notify({.kind = is_sidr() ? CmEvent::Kind::kEstablished : CmEvent::Kind::kReply,
                      .private_data = PrivateDataOf(reply)});
     case State::kReplied:
-      return Send(Compose(Kind::kReceipt));
+      return Send(Compose(Kind::kMra));
     case State::kConnected:
-      return Send(Compose(Kind::kReadyToUse));
+      return Send(Compose(Kind::kRtu));
     case State::kClosed:
-      if (!is_look_up()) Refuse(RejectReason::kStale);
+      if (!is_sidr()) Refuse(RejectReason::kStale);
       return;
     default:
       return;
   }
 }
 
-void Connection::OnReject(const Message& reject) {
+void Connection::OnRej(const Message& reject) {
   switch (state_) {
     case State::kConnected:
     case State::kDisconnecting:
@@ -286,13 +288,13 @@ void Connection::OnReject(const Message& reject) {
           .private_data = PrivateDataOf(reject)});
 }
 
-void Connection::OnDisconnectRequest(const Message& request) {
+void Connection::OnDreq(const Message& request) {
   // Our reply may be lost or late. Then the peer asks again.
   if (state_ == State::kRequesting) return;
-  manager_.Send(peer_, route_, Compose(Kind::kDisconnectReply));
+  manager_.Send(peer_, route_, Compose(Kind::kDrep));
   if (state_ == State::kDisconnected || state_ == State::kClosed) return;
   if (state_ == State::kReplied) {
-    return OnReject({.reason = RejectReason::kWithdrawn, .abnormal = 1});
+    return OnRej({.reason = RejectReason::kWithdrawn, .abnormal = 1});
   }
   // Only a peer that was connected disconnects, so its confirmation was lost.
   if (state_ == State::kAccepting) Notify({.kind = CmEvent::Kind::kEstablished});
@@ -307,8 +309,8 @@ void Connection::OnPeerLost() {
     Enter(State::kDisconnected);
     return Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = abnormal});
   }
-  OnReject({.reason = peer_has_answered() ? RejectReason::kConsumer : RejectReason::kNoListener,
-            .abnormal = 1});
+  OnRej({.reason = peer_has_answered() ? RejectReason::kConsumer : RejectReason::kNoListener,
+         .abnormal = 1});
 }
 
 void Connection::OnTimer() {
@@ -352,8 +354,8 @@ Message Connection::Compose(Kind kind, std::span<const std::byte> private_data,
                      .source_id = id_,
                      .destination_id = peer_id_,
                      .psn = psn_,
-                     .terms = terms_,
-                     .peer_qp_number = peer_terms_.qp_number,
+                     .params = params_,
+                     .peer_qp_number = peer_params_.qp_number,
                      .source = route_.local,
                      .destination = route_.remote};
   std::ranges::copy(private_data, message.private_data.begin());
@@ -361,7 +363,7 @@ Message Connection::Compose(Kind kind, std::span<const std::byte> private_data,
 }
 
 void Connection::Refuse(RejectReason reason) {
-  Message reject = Compose(Kind::kReject, {}, is_look_up() ? kLookUpReplyData : kRejectData);
+  Message reject = Compose(Kind::kRej, {}, is_sidr() ? kSidrRepData : kRejData);
   reject.reason = reason;
   reject.abnormal = 1;
   Send(reject);

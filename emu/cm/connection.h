@@ -1,4 +1,4 @@
-// One side of one connection, or of one datagram look-up.
+// One side of one connection, or of one SIDR exchange.
 //
 // A connection never changes a QP of its own accord. Its owner calls Activate, or applies
 // AttributesFor itself, and moves the QP to ERR when it disconnects.
@@ -72,8 +72,8 @@ class Connection : private Timer {
 
   const Route& route() const { return route_; }
   Adapter& adapter() const;
-  // Known from kRequest or kReply on; for a look-up, from kRequest or kEstablished on.
-  const Terms& peer_terms() const { return peer_terms_; }
+  // Known from kRequest or kReply on; for SIDR, from kRequest or kEstablished on.
+  const ConnParams& peer_params() const { return peer_params_; }
   bool peer_has_answered() const { return peer_id_ != 0; }
   // A request's events are lost until this is called.
   void set_handler(CmHandler handler) { handler_ = std::move(handler); }
@@ -83,9 +83,9 @@ class Connection : private Timer {
   // Takes `qp` from INIT to RTS. `rnr_retry` overrides what the peer asked for.
   absl::Status Activate(QueuePair& qp, std::optional<uint8_t> rnr_retry = std::nullopt) const;
 
-  // For a request. Until SetTerms is called, the terms mirror the requester's. Once the request
+  // For a request. Until SetParams is called, the terms mirror the requester's. Once the request
   // has been withdrawn, Accept is ECONNRESET.
-  absl::Status SetTerms(const Terms& terms);
+  absl::Status SetParams(const ConnParams& params);
   absl::Status Accept(std::span<const std::byte> private_data);
   // Also for a reply.
   absl::Status Reject(std::span<const std::byte> private_data);
@@ -118,21 +118,21 @@ class Connection : private Timer {
 
   Connection(ConnectionManager& manager, uint32_t id, const Route& route);
 
-  void StartAsRequester(const Terms& terms, std::span<const std::byte> private_data,
+  void StartAsRequester(const ConnParams& params, std::span<const std::byte> private_data,
                         size_t field_size);
   void StartAsResponder(Member requester, const Message& request);
   void SendRequest();
 
   void Receive(const Message& message);
-  void OnReceipt(const Message& receipt);
-  void OnReply(const Message& reply);
-  void OnReject(const Message& reject);
-  void OnDisconnectRequest(const Message& request);
+  void OnMra(const Message& mra);
+  void OnRep(const Message& reply);
+  void OnRej(const Message& reject);
+  void OnDreq(const Message& request);
   void OnPeerLost();
   void OnTimer() override;
   void Release();
 
-  bool is_look_up() const { return route_.space == PortSpace::kDatagram; }
+  bool is_sidr() const { return route_.space == PortSpace::kDatagram; }
   Message Compose(Message::Kind kind, std::span<const std::byte> private_data = {},
                   size_t field_size = 0) const;
   void Refuse(RejectReason reason);
@@ -154,13 +154,13 @@ class Connection : private Timer {
   // The request has been refused, and repeated thanks to CM-6.
   bool in_grace_ = false;
 
-  Terms terms_;
+  ConnParams params_;
   uint32_t psn_;
   ibv_mtu mtu_;
 
   Member peer_ = 0;
   uint32_t peer_id_ = 0;
-  Terms peer_terms_;
+  ConnParams peer_params_;
   uint32_t peer_psn_ = 0;
 
   // What a timeout, or the peer's repeat of its own last message, sends again.
@@ -171,7 +171,7 @@ class Connection : private Timer {
 };
 
 std::vector<std::byte> PrivateDataOf(const Message& message);
-absl::Status CheckTerms(const Adapter& adapter, const Terms& terms);
+absl::Status CheckConnParams(const Adapter& adapter, const ConnParams& params);
 absl::Status CheckPrivateData(std::span<const std::byte> private_data, size_t field_size);
 
 }  // namespace fauxband::emu

@@ -14,10 +14,11 @@ constexpr uint32_t kFirstFreePort = 32768;
 constexpr uint32_t kFreePorts = 28232;
 
 bool IsWellFormed(const Message& message) {
-  return message.kind <= Kind::kDisconnectReply && message.space <= PortSpace::kDatagram &&
+  return NameOf(message.kind) != nullptr &&
+         (message.space == PortSpace::kReliable || message.space == PortSpace::kDatagram) &&
          message.mtu >= IBV_MTU_256 && message.mtu <= IBV_MTU_4096 &&
          message.private_data_size <= message.private_data.size() &&
-         (message.psn | message.terms.qp_number) <= kPsnMask;
+         (message.psn | message.params.qp_number) <= kPsnMask;
 }
 
 }  // namespace
@@ -70,16 +71,16 @@ absl::StatusOr<ConnectionPtr> ConnectionManager::Connect(ConnectRequest request)
   if (request.route.local_device >= node_.adapters().size()) {
     return ErrnoError(ENODEV, "the route starts at no device");
   }
-  size_t field_size = request.has_ip_header ? kRequestDataAfterIpHeader : kRequestData;
-  if (request.route.space == PortSpace::kDatagram) field_size = kLookUpRequestData;
+  size_t field_size = request.has_ip_header ? kReqDataAfterIpHeader : kReqData;
+  if (request.route.space == PortSpace::kDatagram) field_size = kSidrReqData;
   FAUX_RETURN_IF_ERROR(CheckPrivateData(request.private_data, field_size));
   const Adapter& adapter = node_.adapters()[request.route.local_device];
-  FAUX_RETURN_IF_ERROR(CheckTerms(adapter, request.terms));
-  FAUX_RETURN_IF_ERROR(adapter.Admit("rdma_connect", request.terms.qp_number));
+  FAUX_RETURN_IF_ERROR(CheckConnParams(adapter, request.params));
+  FAUX_RETURN_IF_ERROR(adapter.Admit("rdma_connect", request.params.qp_number));
   node_.observers().Tell(&Observer::OnConnect, request);
   ConnectionPtr connection(&Add(request.route));
   connection->set_handler(std::move(request.handler));
-  connection->StartAsRequester(request.terms, request.private_data, field_size);
+  connection->StartAsRequester(request.params, request.private_data, field_size);
   return connection;
 }
 
@@ -105,10 +106,10 @@ void ConnectionManager::Receive(const Frame& frame) {
   const Route route = {message.space, message.destination, message.source,
                        header.destination_device, header.source_device};
   // A request that names its responder is a late copy of one that has been dealt with.
-  if (message.kind == Kind::kRequest && message.destination_id == 0) {
+  if (message.kind == Kind::kReq && message.destination_id == 0) {
     return OnRequest(sender, route, message);
   }
-  AnswerStranger(sender, route, message);
+  AnswerUnknownConnection(sender, route, message);
 }
 
 Connection* ConnectionManager::Find(Member sender, const Message& message) const {
@@ -126,7 +127,7 @@ void ConnectionManager::OnRequest(Member sender, const Route& route, const Messa
   if (listener == listeners_.end()) {
     listener = listeners_.find({route.space, route.local.port(), kNoDevice});
   }
-  if (listener == listeners_.end()) return AnswerStranger(sender, route, request);
+  if (listener == listeners_.end()) return AnswerUnknownConnection(sender, route, request);
   Connection& connection = Add(route);
   responders_[{sender, request.source_id}] = &connection;
   connection.StartAsResponder(sender, request);
@@ -142,19 +143,20 @@ void ConnectionManager::OnRequest(Member sender, const Route& route, const Messa
 }
 
 // Answers a message for which there is no connection, so that its sender stops repeating it.
-void ConnectionManager::AnswerStranger(Member sender, const Route& route, const Message& message) {
-  Message answer = {.kind = Kind::kReject,
+void ConnectionManager::AnswerUnknownConnection(Member sender, const Route& route,
+                                                const Message& message) {
+  Message answer = {.kind = Kind::kRej,
                     .space = message.space,
                     .abnormal = 1,
                     .mtu = message.mtu,
                     .destination_id = message.source_id};
-  if (message.kind == Kind::kRequest) {
+  if (message.kind == Kind::kReq) {
     answer.reason = message.destination_id == 0 ? RejectReason::kNoListener : RejectReason::kStale;
-    answer.private_data_size = route.space == PortSpace::kDatagram ? kLookUpReplyData : kRejectData;
-  } else if (message.kind == Kind::kReply) {
+    answer.private_data_size = route.space == PortSpace::kDatagram ? kSidrRepData : kRejData;
+  } else if (message.kind == Kind::kRep) {
     answer.reason = RejectReason::kStale;
-  } else if (message.kind == Kind::kDisconnectRequest) {
-    answer.kind = Kind::kDisconnectReply;
+  } else if (message.kind == Kind::kDreq) {
+    answer.kind = Kind::kDrep;
   } else {
     return;
   }

@@ -51,7 +51,7 @@ class BoundPort {
 
 struct ConnectRequest {
   Route route;
-  Terms terms;
+  ConnParams params;
   std::span<const std::byte> private_data;
   // rdma_cm's header takes part of a request's private data (CM-2).
   bool has_ip_header;
@@ -71,7 +71,7 @@ class ConnectionManager {
   // Port 0 picks a free, unprivileged one. EADDRNOTAVAIL or EADDRINUSE.
   absl::StatusOr<std::unique_ptr<BoundPort>> Bind(PortSpace space, const SocketAddress& address);
 
-  // Ends in kReply (kEstablished for a look-up), kRejected or kUnreachable, perhaps before this
+  // Ends in kReply (kEstablished for SIDR), kRejected or kUnreachable, perhaps before this
   // call returns.
   absl::StatusOr<ConnectionPtr> Connect(ConnectRequest request);
 
@@ -94,7 +94,7 @@ class ConnectionManager {
   Connection& Add(const Route& route);
   Connection* Find(Member sender, const Message& message) const;
   void OnRequest(Member sender, const Route& route, const Message& request);
-  void AnswerStranger(Member sender, const Route& route, const Message& message);
+  void AnswerUnknownConnection(Member sender, const Route& route, const Message& message);
   // False if the member is gone.
   bool Send(Member member, const Route& route, const Message& message);
   void Forget(Connection& connection);

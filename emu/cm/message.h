@@ -12,13 +12,13 @@
 
 namespace fauxband::emu {
 
-// What one side brings to a connection.
-struct Terms {
+// One side's connection parameters, as in rdma_conn_param.
+struct ConnParams {
   uint32_t qp_number = 0;
   uint32_t qkey = 0;
   // How many reads and atomics it will serve, and have in flight, at once.
-  uint8_t reads_in = 0;
-  uint8_t reads_out = 0;
+  uint8_t responder_resources = 0;
+  uint8_t initiator_depth = 0;
   // The requester's values of these two hold for both sides.
   uint8_t retry_count = 7;
   uint8_t ack_timeout = 14;
@@ -38,22 +38,23 @@ enum class RejectReason : uint8_t {
 };
 
 // CM-2. The receiver gets the whole field, padded with zeros.
-inline constexpr size_t kRequestData = 92;
-inline constexpr size_t kRequestDataAfterIpHeader = 56;
-inline constexpr size_t kReplyData = 196;
-inline constexpr size_t kRejectData = 148;
-inline constexpr size_t kLookUpRequestData = 180;
-inline constexpr size_t kLookUpReplyData = 136;
+inline constexpr size_t kReqData = 92;
+inline constexpr size_t kReqDataAfterIpHeader = 56;
+inline constexpr size_t kRepData = 196;
+inline constexpr size_t kRejData = 148;
+inline constexpr size_t kSidrReqData = 180;
+inline constexpr size_t kSidrRepData = 136;
 
 struct Message {
   enum class Kind : uint8_t {
-    kRequest,
-    kReceipt,  // The request or reply has arrived, and its consumer is deciding.
-    kReply,
-    kReadyToUse,
-    kReject,
-    kDisconnectRequest,
-    kDisconnectReply,
+    kReq,  // Also SIDR_REQ.
+    kMra,  // Message receipt acknowledgement: the REQ or REP has arrived, and its consumer is
+           // deciding.
+    kRep,  // Also a SIDR_REP that accepts.
+    kRtu,  // Ready to use.
+    kRej,  // Also a SIDR_REP that refuses.
+    kDreq,
+    kDrep,
   };
 
   Kind kind;
@@ -67,14 +68,20 @@ struct Message {
   // 0 until the other side has answered.
   uint32_t destination_id;
   uint32_t psn;
-  Terms terms;
+  ConnParams params;
   // Only for captures.
   uint32_t peer_qp_number;
   SocketAddress source;
   SocketAddress destination;
-  std::array<std::byte, kReplyData> private_data;
+  std::array<std::byte, kRepData> private_data;
 };
 
 static_assert(std::is_trivially_copyable_v<Message>);
+
+// Null for a value that is no kind of message.
+constexpr const char* NameOf(Message::Kind kind) {
+  constexpr std::array kNames = {"REQ", "MRA", "REP", "RTU", "REJ", "DREQ", "DREP"};
+  return static_cast<size_t>(kind) < kNames.size() ? kNames[static_cast<size_t>(kind)] : nullptr;
+}
 
 }  // namespace fauxband::emu

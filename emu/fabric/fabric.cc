@@ -9,8 +9,8 @@
 namespace fauxband::emu {
 namespace {
 
-constexpr unsigned kSipsPerClockReading = 64;
-constexpr Time kGathering = std::chrono::microseconds(2);
+constexpr unsigned kPollsPerClockReading = 64;
+constexpr Time kBatchDelay = std::chrono::microseconds(2);
 
 [[gnu::cold, gnu::noinline]] void TellOfFrame(const Observers& observers, const Header& header,
                                               std::span<const std::byte> payload) {
@@ -88,18 +88,18 @@ Fabric::Fabric(const Settings& settings, const Time* virtual_clock, QueueMapping
 
 // A reader at the writer's heels takes each line from it just before it is written. So one that has
 // caught up lets a batch gather.
-[[gnu::noinline]] bool Fabric::SipStream() {
-  if (next_sip_ != Time() && Now() < next_sip_) return false;
-  const bool arrived = peers_->Sip(*this);
-  next_sip_ = arrived && peers_->has_caught_up() ? Now() + kGathering : Time();
+[[gnu::noinline]] bool Fabric::PollStream() {
+  if (next_poll_ != Time() && Now() < next_poll_) return false;
+  const bool arrived = peers_->PollBatch(*this);
+  next_poll_ = arrived && peers_->has_caught_up() ? Now() + kBatchDelay : Time();
   return arrived;
 }
 
-bool Fabric::Sip() {
+bool Fabric::PollBatch() {
   bool arrived = !loopback_reader_.empty() && DeliverLocal();
   if (peers_ != nullptr)
-    arrived |= traffic_.is_receiving_stream() ? SipStream() : peers_->Sip(*this);
-  if (++sips_ % kSipsPerClockReading == 0) ExpireTimers();
+    arrived |= traffic_.is_receiving_stream() ? PollStream() : peers_->PollBatch(*this);
+  if (++polls_ % kPollsPerClockReading == 0) ExpireTimers();
   Transmit();
   return arrived;
 }

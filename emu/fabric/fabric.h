@@ -50,7 +50,7 @@ class Fabric final : private Host, private Peers::Receiver {
   // False if no frame had arrived.
   bool Pump();
   // The same for a thread that calls again at once: a few frames, and timers only now and then.
-  bool Sip();
+  bool PollBatch();
   // The program is about to arm a CQ. Under `jitter`, what was held back lands just before that.
   void BeforeArm();
 
@@ -90,7 +90,7 @@ class Fabric final : private Host, private Peers::Receiver {
   std::string AnswerTo(Inquiry inquiry) override;
 
   void TransmitNow();
-  bool SipStream();
+  bool PollStream();
   void Admit(const Frame& frame);
   void PassThroughFilter(const Frame& arrived);
   void DispatchManagement(const Frame& frame);
@@ -112,8 +112,8 @@ class Fabric final : private Host, private Peers::Receiver {
   std::array<std::byte, kMaxPayload> nowhere_;
   std::vector<Member> multicast_members_;
   TrafficPattern traffic_;
-  unsigned sips_ = 0;
-  Time next_sip_ = {};
+  unsigned polls_ = 0;
+  Time next_poll_ = {};
 
   // For each port that this process holds, a bit for each device that it holds it on.
   std::map<std::pair<PortSpace, uint16_t>, uint32_t> ports_;

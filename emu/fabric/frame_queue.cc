@@ -70,10 +70,8 @@ void FrameWriter::Commit(const Header& header) {
   head.stamp.store(first_stamp_ + written_, std::memory_order_release);
   written_ += Footprint(header);
   memory_.written.store(written_, std::memory_order_release);
-  wrote_ = true;
-  if (IsOneSided(header) || header.opcode == Opcode::kManagement) {
-    wakes_ = std::min(wakes_, Attention::kOneSided);
-  }
+  const bool is_one_sided = IsOneSided(header) || header.opcode == Opcode::kManagement;
+  written_kinds_ |= static_cast<uint32_t>(is_one_sided ? Attention::kOneSided : Attention::kOthers);
 }
 
 void FrameWriter::Prefetch(size_t lines_ahead) const {
@@ -96,10 +94,7 @@ bool FrameWriter::TrySend(const Header& header, std::span<const std::byte> paylo
 
 void FrameWriter::SendNow(const Header& header, std::span<const std::byte> payload) {
   // A probe always rings, so that a reader finds out if garbage has hidden frames from it.
-  if (header.opcode == Opcode::kProbe) {
-    wrote_ = true;
-    wakes_ = Attention::kNone;
-  }
+  if (header.opcode == Opcode::kProbe) must_ring_ = true;
   if (!has_backlog() && TrySend(header, payload)) return;
   HoldBack(header, payload);
 }
@@ -116,11 +111,12 @@ void FrameWriter::SendNow(const Header& header, std::span<const std::byte> paylo
 }
 
 bool FrameWriter::TakeDoorbell() {
-  if (!std::exchange(wrote_, false)) return false;
-  const Attention wakes = std::exchange(wakes_, Attention::kAll);
-  if (wakes == Attention::kNone) return true;
+  const uint32_t kinds = std::exchange(written_kinds_, 0);
+  if (std::exchange(must_ring_, false)) return true;
+  if (kinds == 0) return false;
   FenceStoreFromLoad();
-  return memory_.attention.load(std::memory_order_relaxed) >= wakes &&
+  const Attention wanted = memory_.attention.load(std::memory_order_relaxed);
+  return (static_cast<uint32_t>(wanted) & kinds) != 0 &&
          memory_.attention.exchange(Attention::kNone) != Attention::kNone;
 }
 

@@ -18,13 +18,14 @@
 
 namespace fauxband::emu {
 
-// Which frames the reader must be woken for.
+// The kinds of frame that the reader wants a doorbell for, as a set of bits.
 enum class Attention : uint32_t {
-  kNone,
-  // A thread is polling. It may stop at any time to spin on its memory, or to wait for a
-  // connection, so what needs no receive must not depend on it.
-  kOneSided,
-  kAll,
+  kNone = 0,
+  // RDMA writes, reads, atomics and CM messages. A reader asks for these while one of its threads
+  // polls a CQ, since that thread may stop at any time to spin on memory or wait for a connection.
+  kOneSided = 1,
+  kOthers = 2,
+  kAll = kOneSided | kOthers,
 };
 
 struct FrameQueueMemory {
@@ -99,9 +100,9 @@ class FrameWriter {
   uint64_t read_ = 0;
   // Gathered here, so that the line which the reader polls is written in one go.
   decltype(FrameQueueMemory::Head::small_payload) small_payload_ = {};
-  bool wrote_ = false;
-  // The least attention that a frame written since the last doorbell wakes.
-  Attention wakes_ = Attention::kAll;
+  // The Attention bits of the frames written since the last doorbell.
+  uint32_t written_kinds_ = 0;
+  bool must_ring_ = false;
   bool retried_ = false;
   bool broken_ = false;
   std::deque<WaitingFrame> backlog_;
@@ -130,8 +131,8 @@ class FrameReader {
   }
   // A few frames. This looks at no line that the writer would have to win back for the next one.
   template <typename Receive>
-  Outcome Sip(Receive receive) {
-    return TakeBefore(read_ + kSip, receive);
+  Outcome PollBatch(Receive receive) {
+    return TakeBefore(read_ + kBatchBytes, receive);
   }
 
   // Follow with FenceStoreFromLoad and a Drain: what was written before may have woken nobody.
@@ -140,7 +141,7 @@ class FrameReader {
   bool TakeDoorbell();
 
  private:
-  static constexpr size_t kSip = 32 * FrameQueueMemory::kLine;
+  static constexpr size_t kBatchBytes = 32 * FrameQueueMemory::kLine;
 
   template <typename Receive>
   Outcome TakeBefore(uint64_t end, Receive receive) {

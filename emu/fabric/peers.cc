@@ -111,17 +111,17 @@ bool Peers::Drain(Receiver& receiver) {
   return any;
 }
 
-bool Peers::Sip(Receiver& receiver) {
-  const auto sip = [&](size_t index) {
+bool Peers::PollBatch(Receiver& receiver) {
+  const auto poll = [&](size_t index) {
     if (inbound_[index]->reader().empty()) return false;
-    SipFrom(index, receiver);
+    PollBatchFrom(index, receiver);
     return true;
   };
   bool any = false;
-  for (size_t index = 0; index < Count(Links::kBusy); ++index) any |= sip(index);
+  for (size_t index = 0; index < Count(Links::kBusy); ++index) any |= poll(index);
   if (inbound_.size() <= kBusyLinks) return any;
   if (kBusyLinks + ++next_quiet_ >= inbound_.size()) next_quiet_ = 0;
-  return sip(kBusyLinks + next_quiet_) || any;
+  return poll(kBusyLinks + next_quiet_) || any;
 }
 
 bool Peers::has_caught_up() const {
@@ -129,8 +129,8 @@ bool Peers::has_caught_up() const {
                              [](const auto& link) { return link->reader().empty(); });
 }
 
-[[gnu::flatten, gnu::noinline]] void Peers::SipFrom(size_t index, Receiver& receiver) {
-  AfterFrames(index, inbound_[index]->reader().Sip(InBatch(receiver)), receiver);
+[[gnu::flatten, gnu::noinline]] void Peers::PollBatchFrom(size_t index, Receiver& receiver) {
+  AfterFrames(index, inbound_[index]->reader().PollBatch(InBatch(receiver)), receiver);
 }
 
 void Peers::AfterFrames(size_t index, FrameReader::Outcome outcome, Receiver& receiver) {
@@ -170,10 +170,10 @@ void Peers::AcceptLinks(Receiver& receiver) {
   for (;;) {
     UniqueFd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!socket.valid()) break;
-    if (Watch(socket.get(), EPOLLIN | EPOLLET)) strangers_.push_back(std::move(socket));
+    if (Watch(socket.get(), EPOLLIN | EPOLLET)) awaiting_hello_.push_back(std::move(socket));
   }
   if (errno != EAGAIN) NoteStarvation();
-  std::erase_if(strangers_, [&](UniqueFd& socket) {
+  std::erase_if(awaiting_hello_, [&](UniqueFd& socket) {
     const absl::StatusOr<Hello> hello = ReceiveHello(socket.get());
     const int error = ErrnoOf(hello.status());
     if (error == EMFILE) NoteStarvation();

@@ -44,11 +44,11 @@ class Peers {
   // return false if there were none.
   bool Drain(Receiver& receiver);
   // Some from each busy link and from one other, so its cost does not grow with idle links.
-  bool Sip(Receiver& receiver);
+  bool PollBatch(Receiver& receiver);
   // Whether the busy links are empty.
   bool has_caught_up() const;
 
-  // With less than kAll, a thread must keep calling Sip and retrying what is held up.
+  // With less than kAll, a thread must keep calling PollBatch and retrying what is held up.
   void SetAttention(Attention attention, Links which);
 
   // Polls readable when there is something for Serve: a doorbell, a hello or a death.
@@ -69,7 +69,7 @@ class Peers {
   static constexpr size_t kBusyLinks = 4;
 
   size_t Count(Links which) const;
-  void SipFrom(size_t index, Receiver& receiver);
+  void PollBatchFrom(size_t index, Receiver& receiver);
   void AfterFrames(size_t index, FrameReader::Outcome outcome, Receiver& receiver);
   void Connect(Member member);
   void AcceptLinks(Receiver& receiver);
@@ -92,7 +92,7 @@ class Peers {
   size_t next_demoted_ = 0;
   bool attended_ = false;
   // Accepted, with their hello still to be read.
-  std::vector<UniqueFd> strangers_;
+  std::vector<UniqueFd> awaiting_hello_;
   bool starved_ = false;
   bool starvation_reported_ = false;
 };

@@ -73,15 +73,15 @@ ProgressThread::~ProgressThread() {
 
 [[gnu::flatten]] void ProgressThread::BeforePoll() {
   const uint64_t polls = polls_.load(std::memory_order_relaxed);
-  if (has_lease()) return polls_.store(polls + Sip(), std::memory_order_relaxed);
+  if (has_lease()) return polls_.store(polls + PollBatch(), std::memory_order_relaxed);
   polls_.store(polls + 1, std::memory_order_relaxed);
   PollWithoutLease();
 }
 
 // Returns how many polls it counts as.
-uint64_t ProgressThread::Sip() {
+uint64_t ProgressThread::PollBatch() {
   const uint64_t bytes = fabric_.traffic().bytes();
-  if (!fabric_.Sip()) return 1;
+  if (!fabric_.PollBatch()) return 1;
   return kPollsPerFind + (fabric_.traffic().bytes() - bytes) / kBytesPerPoll;
 }
 
@@ -206,7 +206,7 @@ bool ProgressThread::Linger(const uint64_t& counter, Backoff& backoff) {
   const uint64_t before = counter;
   for (uint64_t made = 0; made < kLinger;) {
     if (mutex_.is_wanted()) return false;
-    made += Sip();
+    made += PollBatch();
     if (counter != before) {
       backoff.Won();
       return true;

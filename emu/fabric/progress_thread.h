@@ -41,7 +41,7 @@ class ProgressThread final : public Driver {
 
   void DeliverOwnTraffic();
   void HandOver();
-  uint64_t Sip();
+  uint64_t PollBatch();
   void PollWithoutLease();
   void Run();
   void Sleep(std::span<pollfd> watched, Time deadline, bool may_rest) const;

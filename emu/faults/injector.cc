@@ -27,7 +27,7 @@ bool CanCause(const Rule& rule, ibv_wc_status status, bool request_was_chosen) {
 
 }  // namespace
 
-Occasion OccasionOf(const QueuePair& qp, std::optional<Traffic> op) {
+MatchContext ContextOf(const QueuePair& qp, std::optional<Traffic> op) {
   return {.device = qp.adapter().index(), .qp = qp.number(), .op = op};
 }
 
@@ -56,7 +56,7 @@ Injector::~Injector() {
   filter_.set_fault_judge(nullptr);
 }
 
-absl::StatusOr<int> Injector::Add(const Rule& rule, Time start, uint64_t seed, Witness witness) {
+absl::StatusOr<int> Injector::Add(const Rule& rule, Time start, uint64_t seed, OnFiring on_firing) {
   if (entries_.size() == kMaxEntries) {
     return ErrnoError(E2BIG, "the limit is %d fault rules in one process", kMaxEntries);
   }
@@ -67,7 +67,7 @@ absl::StatusOr<int> Injector::Add(const Rule& rule, Time start, uint64_t seed, W
   if (!device && !rule.device.empty()) return ErrnoError(ENODEV, "there is no %s", rule.device);
   const bool applies = rule.process.empty() || absl::EqualsIgnoreCase(rule.process, program_) ||
                        rule.process == absl::StrCat(node_.host().member());
-  entries_.push_back({next_id_, Trigger(rule, device, start, seed), std::move(witness), applies});
+  entries_.push_back({next_id_, Trigger(rule, device, start, seed), std::move(on_firing), applies});
   node_.set_interceptor(this);
   filter_.set_fault_judge([this](const Frame& packet) { return Judge(packet); });
   Review();
@@ -93,23 +93,23 @@ std::optional<uint64_t> Injector::CountOf(int id) const {
   return entry != entries_.end() ? std::optional(entry->fired) : std::nullopt;
 }
 
-Injector::Entry* Injector::Pick(FaultKind kind, const Occasion& occasion, const char* call) {
+Injector::Entry* Injector::Pick(FaultKind kind, const MatchContext& context, const char* call) {
   for (Entry& entry : entries_) {
     const Rule& rule = entry.rule();
     if (rule.kind != kind || !entry.applies || !entry.trigger.IsOpen(Now())) continue;
     if (call != nullptr && (rule.call.empty() ? !CreatesResource(call) : rule.call != call))
       continue;
-    if (!entry.trigger.Picks(occasion)) continue;
-    Fire(entry, occasion, call);
+    if (!entry.trigger.Picks(context)) continue;
+    Fire(entry, context, call);
     return &entry;
   }
   return nullptr;
 }
 
-void Injector::Fire(Entry& entry, const Occasion& occasion, const char* call) {
+void Injector::Fire(Entry& entry, const MatchContext& context, const char* call) {
   ++entry.fired;
-  node_.observers().Tell(&Observer::OnFault, entry.rule().text, occasion.device, occasion.qp);
-  entry.witness({entry.rule(), occasion, call});
+  node_.observers().Tell(&Observer::OnFault, entry.rule().text, context.device, context.qp);
+  entry.on_firing({entry.rule(), context, call});
 }
 
 absl::Status Injector::OnCall(const char* call, DeviceIndex device, uint32_t qp) {
@@ -119,22 +119,22 @@ absl::Status Injector::OnCall(const char* call, DeviceIndex device, uint32_t qp)
                     call, strerrorname_np(entry->rule().error));
 }
 
-std::optional<ibv_wc_status> Injector::OnRequest(const QueuePair& qp, const SendRequest& request) {
+std::optional<ibv_wc_status> Injector::OnRequest(const QueuePair& qp, const SendWqe& request) {
   std::optional<Traffic> op;
   if (!request.operation->is_local) op = TrafficOf(request.operation->wire);
-  const Entry* entry = Pick(FaultKind::kFailWr, OccasionOf(qp, op));
+  const Entry* entry = Pick(FaultKind::kFailWr, ContextOf(qp, op));
   return entry != nullptr ? std::optional(entry->rule().status) : std::nullopt;
 }
 
 bool Injector::HidesReceives(const QueuePair& qp) {
-  return Pick(FaultKind::kRnr, OccasionOf(qp)) != nullptr;
+  return Pick(FaultKind::kRnr, ContextOf(qp)) != nullptr;
 }
 
 bool Injector::RefusesConnection(DeviceIndex device, DeviceIndex requester) {
   return Pick(FaultKind::kReject, {.device = device, .peer_device = requester}) != nullptr;
 }
 
-bool Injector::is_unkind() const {
+bool Injector::has_jitter() const {
   return std::ranges::any_of(entries_, [this](const Entry& entry) {
     return entry.rule().kind == FaultKind::kJitter && entry.applies && entry.trigger.IsOpen(Now());
   });
@@ -143,23 +143,23 @@ bool Injector::is_unkind() const {
 // The packets were lost in the peer's process, so this goes by what the rules say and not by what
 // they did here.
 std::string Injector::Blame(const QueuePair& qp, ibv_wc_status status) const {
-  Occasion path = OccasionOf(qp);
+  MatchContext path = ContextOf(qp);
   path.peer_device = qp.peer_device();
   path.peer_qp = qp.attributes().dest_qp_num;
   std::string blame;
   for (const Entry& entry : entries_) {
     if (Now() >= entry.trigger.opens() && entry.trigger.SelectsPath(path) &&
-        CanCause(entry.rule(), status, qp.oldest_send().is_doomed)) {
+        CanCause(entry.rule(), status, qp.oldest_send().is_forced_to_fail)) {
       absl::StrAppend(&blame, blame.empty() ? "" : ", ", "fault rule \"", entry.rule().text, "\"");
     }
   }
   return blame;
 }
 
-Injector::Entry* Injector::FindJitter(const Occasion& occasion) {
+Injector::Entry* Injector::FindJitter(const MatchContext& context) {
   for (Entry& entry : entries_) {
     if (entry.rule().kind == FaultKind::kJitter && entry.applies && entry.trigger.IsOpen(Now()) &&
-        entry.trigger.SelectsPath(occasion)) {
+        entry.trigger.SelectsPath(context)) {
       return &entry;
     }
   }
@@ -167,17 +167,17 @@ Injector::Entry* Injector::FindJitter(const Occasion& occasion) {
 }
 
 bool Injector::DefersSends(const QueuePair& qp) {
-  const Occasion occasion = OccasionOf(qp);
-  Entry* entry = FindJitter(occasion);
+  const MatchContext context = ContextOf(qp);
+  Entry* entry = FindJitter(context);
   if (entry == nullptr) return false;
-  Fire(*entry, occasion);
+  Fire(*entry, context);
   // A turn that it was due for another reason would read the new buffer too.
   node_.Unschedule(*qp.adapter().qps().Find(qp.number()));
-  const auto is_this = [&occasion](const DeferredQp& deferred) {
-    return deferred.device == occasion.device && deferred.number == occasion.qp;
+  const auto is_this = [&context](const DeferredQp& deferred) {
+    return deferred.device == context.device && deferred.number == context.qp;
   };
   if (std::ranges::none_of(deferred_, is_this)) {
-    deferred_.push_back({occasion.device, occasion.qp, Now() + entry->rule().by});
+    deferred_.push_back({context.device, context.qp, Now() + entry->rule().by});
     // The review finds the true deadline.
     StartTimer(Now());
   }

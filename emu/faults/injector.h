@@ -27,12 +27,12 @@ class Injector final : private Interceptor, private Timer {
  public:
   struct Firing {
     const Rule& rule;
-    const Occasion& occasion;
+    const MatchContext& context;
     // For fail-call.
     const char* call;
   };
   // Told each time that a rule fires. It may only take note.
-  using Witness = std::function<void(const Firing&)>;
+  using OnFiring = std::function<void(const Firing&)>;
 
   // `program` is the name that `process=` matches.
   Injector(Node& node, PacketFilter& filter, std::string program)
@@ -40,7 +40,7 @@ class Injector final : private Interceptor, private Timer {
   ~Injector() override;
 
   // Returns the rule's id. Its times count from `start`. One that is due takes effect at once.
-  absl::StatusOr<int> Add(const Rule& rule, Time start, uint64_t seed, Witness witness);
+  absl::StatusOr<int> Add(const Rule& rule, Time start, uint64_t seed, OnFiring on_firing);
   // Ends an outage that the rule has caused, unless it is fatal. False if there is no such rule.
   bool Remove(int id);
   std::optional<uint64_t> CountOf(int id) const;
@@ -53,7 +53,7 @@ class Injector final : private Interceptor, private Timer {
   struct Entry {
     int id;
     Trigger trigger;
-    Witness witness;
+    OnFiring on_firing;
     // False if `process=` names another.
     bool applies;
     uint64_t fired = 0;
@@ -72,28 +72,28 @@ class Injector final : private Interceptor, private Timer {
 
   // Interceptor
   absl::Status OnCall(const char* call, DeviceIndex device, uint32_t qp) override;
-  std::optional<ibv_wc_status> OnRequest(const QueuePair& qp, const SendRequest& request) override;
+  std::optional<ibv_wc_status> OnRequest(const QueuePair& qp, const SendWqe& request) override;
   bool DefersSends(const QueuePair& qp) override;
   bool HidesReceives(const QueuePair& qp) override;
   bool RefusesConnection(DeviceIndex device, DeviceIndex requester) override;
-  bool is_unkind() const override;
+  bool has_jitter() const override;
   std::string Blame(const QueuePair& qp, ibv_wc_status status) const override;
 
   // In injector_packets.cc.
   Fate Judge(const Frame& packet);
-  void JudgeBy(Entry& entry, const Occasion& occasion, Fate& fate);
-  Fate Jitter(const Header& header, const Occasion& occasion);
+  void JudgeBy(Entry& entry, const MatchContext& context, Fate& fate);
+  Fate Jitter(const Header& header, const MatchContext& context);
   void Open(Entry& entry);
-  void BeginOutage(Entry& entry, const Occasion& occasion);
+  void BeginOutage(Entry& entry, const MatchContext& context);
   void EndOutage(Entry& entry);
   void UpdatePorts();
   bool CanStrike(const Entry& entry, const QueuePair* qp) const;
-  void Strike(Entry& entry, QueuePair& qp, const Occasion& occasion);
+  void Strike(Entry& entry, QueuePair& qp, const MatchContext& context);
 
   // The first rule of this kind that picks the occasion.
-  Entry* Pick(FaultKind kind, const Occasion& occasion, const char* call = nullptr);
-  Entry* FindJitter(const Occasion& occasion);
-  void Fire(Entry& entry, const Occasion& occasion, const char* call = nullptr);
+  Entry* Pick(FaultKind kind, const MatchContext& context, const char* call = nullptr);
+  Entry* FindJitter(const MatchContext& context);
+  void Fire(Entry& entry, const MatchContext& context, const char* call = nullptr);
   bool ScheduleDeferred(Time due_by);
   void OnTimer() override;
   void Review();
@@ -108,7 +108,7 @@ class Injector final : private Interceptor, private Timer {
 };
 
 // A QP's own occasion.
-Occasion OccasionOf(const QueuePair& qp, std::optional<Traffic> op = std::nullopt);
+MatchContext ContextOf(const QueuePair& qp, std::optional<Traffic> op = std::nullopt);
 Traffic TrafficOf(Opcode opcode);
 
 }  // namespace fauxband::emu

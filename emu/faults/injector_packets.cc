@@ -28,52 +28,52 @@ std::string Cause(const Rule& rule) { return absl::StrFormat("fault rule \"%s\""
 
 Fate Injector::Judge(const Frame& packet) {
   const Header& header = packet.header;
-  const Occasion occasion = {header.destination_device, header.source_device, header.destination_qp,
-                             header.source_qp, TrafficOf(header.opcode)};
-  Fate fate = Jitter(header, occasion);
-  if (header.opcode >= Opcode::kProbe) return fate;
+  const MatchContext context = {header.destination_device, header.source_device,
+                                header.destination_qp, header.source_qp, TrafficOf(header.opcode)};
+  Fate fate = Jitter(header, context);
+  if (TraitsOf(header.opcode).is_probe) return fate;
   for (Entry& entry : entries_) {
-    if (entry.applies && Now() >= entry.trigger.opens()) JudgeBy(entry, occasion, fate);
+    if (entry.applies && Now() >= entry.trigger.opens()) JudgeBy(entry, context, fate);
   }
   return fate;
 }
 
 // Requests keep their order, and so do answers. Answers take longer than a request and a reply to
 // it, so a receive completes before the send that caused it.
-Fate Injector::Jitter(const Header& header, const Occasion& occasion) {
-  const Entry* entry = FindJitter(occasion);
+Fate Injector::Jitter(const Header& header, const MatchContext& context) {
+  const Entry* entry = FindJitter(context);
   if (entry == nullptr) return kDeliver;
   const bool is_request = IsRequest(header.opcode) || header.opcode == Opcode::kProbe;
   return {.delay = entry->rule().by * (is_request ? 1 : 8), .is_jitter = true};
 }
 
-void Injector::JudgeBy(Entry& entry, const Occasion& occasion, Fate& fate) {
+void Injector::JudgeBy(Entry& entry, const MatchContext& context, Fate& fate) {
   const Rule& rule = entry.rule();
   Trigger& trigger = entry.trigger;
   if (IsOutage(rule.kind)) {
-    if (!entry.outage_end && !IsUnconditional(rule) && trigger.Picks(occasion)) {
-      BeginOutage(entry, occasion);
+    if (!entry.outage_end && !IsUnconditional(rule) && trigger.Picks(context)) {
+      BeginOutage(entry, context);
     }
     // For the other two, `qp=` only says whose packets set them off.
     const bool cut_off =
         rule.kind == FaultKind::kPartition
-            ? trigger.SelectsPath(occasion)
-            : trigger.SelectsDevice(occasion.device) || trigger.SelectsDevice(occasion.peer_device);
+            ? trigger.SelectsPath(context)
+            : trigger.SelectsDevice(context.device) || trigger.SelectsDevice(context.peer_device);
     if (entry.outage_end && cut_off) fate.copies = 0;
     return;
   }
   if (!trigger.IsOpen(Now())) return;
-  const bool is_here = occasion.device < node_.adapters().size();
+  const bool is_here = context.device < node_.adapters().size();
   if (IsForcedError(rule.kind)) {
-    QueuePair* qp = is_here ? node_.adapters()[occasion.device].qps().Find(occasion.qp) : nullptr;
+    QueuePair* qp = is_here ? node_.adapters()[context.device].qps().Find(context.qp) : nullptr;
     if (qp == nullptr) return;
-    if (CanStrike(entry, qp) && trigger.Picks(occasion)) Strike(entry, *qp, occasion);
+    if (CanStrike(entry, qp) && trigger.Picks(context)) Strike(entry, *qp, context);
     return;
   }
-  if (rule.kind > FaultKind::kDelay || !trigger.Picks(occasion)) return;
-  Fire(entry, occasion);
+  if (rule.kind > FaultKind::kDelay || !trigger.Picks(context)) return;
+  Fire(entry, context);
   if (rule.kind == FaultKind::kCorrupt && is_here) {
-    ++node_.adapters()[occasion.device].port().counters().bad_checksum;
+    ++node_.adapters()[context.device].port().counters().bad_checksum;
   }
   if (rule.kind == FaultKind::kDrop || rule.kind == FaultKind::kCorrupt) fate.copies = 0;
   if (rule.kind == FaultKind::kDuplicate) fate.copies *= 2;
@@ -88,16 +88,16 @@ void Injector::Open(Entry& entry) {
   if (!IsForcedError(rule.kind)) return;
   for (Adapter& adapter : node_.adapters()) {
     for (QueuePair* qp : adapter.qps().InOrder()) {
-      if (CanStrike(entry, qp) && entry.trigger.Spend()) Strike(entry, *qp, OccasionOf(*qp));
+      if (CanStrike(entry, qp) && entry.trigger.Spend()) Strike(entry, *qp, ContextOf(*qp));
     }
   }
 }
 
-void Injector::BeginOutage(Entry& entry, const Occasion& occasion) {
+void Injector::BeginOutage(Entry& entry, const MatchContext& context) {
   const Rule& rule = entry.rule();
   const Time begins = IsUnconditional(rule) ? entry.trigger.opens() : Now();
   entry.outage_end = rule.duration == kNever ? kNever : begins + rule.duration;
-  Fire(entry, occasion);
+  Fire(entry, context);
   for (Adapter& adapter : node_.adapters()) {
     if (rule.kind == FaultKind::kDeviceFatal && entry.trigger.SelectsDevice(adapter.index())) {
       adapter.Fail(Cause(rule));
@@ -123,13 +123,12 @@ void Injector::UpdatePorts() {
 }
 
 bool Injector::CanStrike(const Entry& entry, const QueuePair* qp) const {
-  return qp->state() >= IBV_QPS_RTR && qp->state() != IBV_QPS_ERR &&
-         entry.trigger.SelectsPath(OccasionOf(*qp)) &&
+  return TraitsOf(qp->state()).takes_packets && entry.trigger.SelectsPath(ContextOf(*qp)) &&
          (entry.rule().kind != FaultKind::kSrqError || qp->srq() != nullptr);
 }
 
-void Injector::Strike(Entry& entry, QueuePair& qp, const Occasion& occasion) {
-  Fire(entry, occasion);
+void Injector::Strike(Entry& entry, QueuePair& qp, const MatchContext& context) {
+  Fire(entry, context);
   const FaultKind kind = entry.rule().kind;
   const std::string cause = Cause(entry.rule());
   if (kind == FaultKind::kQpError) return qp.Fail(IBV_EVENT_QP_FATAL, cause + " failed it");

@@ -22,7 +22,7 @@ void PacketFilter::Pass(const Frame& frame) {
 }
 
 Fate PacketFilter::Judge(const Frame& packet) const {
-  const Fate first = judge_ && packet.header.opcode < Opcode::kProbe ? judge_(packet) : kDeliver;
+  const Fate first = judge_ && !TraitsOf(packet.header.opcode).is_probe ? judge_(packet) : kDeliver;
   if (!fault_judge_ || first.copies == 0) return first;
   const Fate second = fault_judge_(packet);
   return {first.copies * second.copies, first.delay + second.delay,

@@ -19,18 +19,18 @@ Trigger::Trigger(Rule rule, std::optional<DeviceIndex> device, Time start, uint6
       opens_(start + rule_.after),
       seed_(Mix(Mix(seed) ^ Fingerprint(rule_.text))) {}
 
-bool Trigger::SelectsPath(const Occasion& occasion) const {
-  return (SelectsDevice(occasion.device) || SelectsDevice(occasion.peer_device)) &&
-         (!rule_.qp || rule_.qp == occasion.qp || rule_.qp == occasion.peer_qp);
+bool Trigger::SelectsPath(const MatchContext& context) const {
+  return (SelectsDevice(context.device) || SelectsDevice(context.peer_device)) &&
+         (!rule_.qp || rule_.qp == context.qp || rule_.qp == context.peer_qp);
 }
 
-bool Trigger::Picks(const Occasion& occasion) {
-  if (!SelectsPath(occasion) || (rule_.op && rule_.op != occasion.op)) return false;
+bool Trigger::Picks(const MatchContext& context) {
+  if (!SelectsPath(context) || (rule_.op && rule_.op != context.op)) return false;
   if (++seen_ <= rule_.skip) return false;
   const uint64_t number = seen_ - rule_.skip;
   if (rule_.nth) return number == *rule_.nth && Spend();
   if (rule_.every) return number % *rule_.every == 0 && Spend();
-  return (!rule_.rate || IsLucky(occasion)) && Spend();
+  return (!rule_.rate || DrawsHit(context)) && Spend();
 }
 
 bool Trigger::Spend() {
@@ -41,8 +41,8 @@ bool Trigger::Spend() {
 
 // Each QP has its own series of draws, so the Nth packet to reach it meets the same fate however
 // the processes interleave, and whichever of them joined the fabric first.
-bool Trigger::IsLucky(const Occasion& occasion) {
-  const uint32_t series = uint32_t{occasion.device} * kQpBlockSize + occasion.qp % kQpBlockSize;
+bool Trigger::DrawsHit(const MatchContext& context) {
+  const uint32_t series = uint32_t{context.device} * kQpBlockSize + context.qp % kQpBlockSize;
   const uint64_t draw = Mix(Mix(seed_ ^ series) + draws_[series]++);
   return static_cast<double>(draw >> 11) < *rule_.rate * 0x1p53;
 }

@@ -13,7 +13,7 @@
 namespace fauxband::emu {
 
 // Something that a fault could happen to.
-struct Occasion {
+struct MatchContext {
   // Here, and at the other end if there is one. 0 is no QP.
   DeviceIndex device = kNoDevice;
   DeviceIndex peer_device = kNoDevice;
@@ -32,17 +32,17 @@ class Trigger {
 
   bool SelectsDevice(DeviceIndex device) const { return !device_ || device == *device_; }
   // By `device=` and `qp=` alone, at either end.
-  bool SelectsPath(const Occasion& occasion) const;
+  bool SelectsPath(const MatchContext& context) const;
   // Whether `now` lies between `after=` and the end of `for=`.
   bool IsOpen(Time now) const { return now >= opens_ && now - opens_ < rule_.duration; }
 
   // Counts the occasion if the selectors match it, and says whether the triggers pick it.
-  bool Picks(const Occasion& occasion);
+  bool Picks(const MatchContext& context);
   // Uses up one of `times=`. False if none was left.
   bool Spend();
 
  private:
-  bool IsLucky(const Occasion& occasion);
+  bool DrawsHit(const MatchContext& context);
 
   const Rule rule_;
   const std::optional<DeviceIndex> device_;

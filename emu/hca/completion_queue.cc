@@ -48,7 +48,8 @@ CompletionQueue::CompletionQueue(Adapter& adapter, Spec spec, Use<Quota> quota)
 }
 
 void CompletionQueue::Arm(bool solicited_only) {
-  armed_ = std::max(armed_, solicited_only ? Armed::kForSolicited : Armed::kForAny);
+  // Arming for solicited completions does not narrow an earlier arming for all.
+  if (armed_ != Armed::kForAny) armed_ = solicited_only ? Armed::kForSolicited : Armed::kForAny;
 }
 
 absl::Status CompletionQueue::Resize(int capacity) {

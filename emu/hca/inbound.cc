@@ -7,9 +7,10 @@
 namespace fauxband::emu {
 namespace {
 
-std::optional<Refusal> AsRefusal(Refusal::Kind kind, const absl::Status& error) {
+std::optional<ResponderError> AsResponderError(ResponderError::Kind kind,
+                                               const absl::Status& error) {
   if (error.ok()) return std::nullopt;
-  return Refusal{kind, absl::StrCat(error.message())};
+  return ResponderError{kind, absl::StrCat(error.message())};
 }
 
 const char* OperationName(ibv_access_flags right) {
@@ -19,85 +20,86 @@ const char* OperationName(ibv_access_flags right) {
 
 }  // namespace
 
-[[gnu::cold, gnu::noinline]] Refusal ForcedRefusal(const Header& header) {
+[[gnu::cold, gnu::noinline]] ResponderError ForcedError(const Header& header) {
   const uint8_t how = header.flags & Header::kRefuseOperation;
-  Refusal refusal = {Refusal::kInternalError, "it was chosen to fail"};
-  if (how == Header::kRefuseAsInvalid) refusal.kind = Refusal::kInvalidRequest;
-  if (how == Header::kRefuseAccess) refusal.kind = Refusal::kNoAccess;
-  return refusal;
+  ResponderError error = {ResponderError::kInternalError, "it was chosen to fail"};
+  if (how == Header::kRefuseAsInvalid) error.kind = ResponderError::kInvalidRequest;
+  if (how == Header::kRefuseAccess) error.kind = ResponderError::kNoAccess;
+  return error;
 }
 
-Opcode NakFor(Refusal::Kind kind) {
+Opcode NakFor(ResponderError::Kind kind) {
   switch (kind) {
-    case Refusal::kNoReceive:
+    case ResponderError::kNoReceive:
       return Opcode::kRnrNak;
-    case Refusal::kNoAccess:
+    case ResponderError::kNoAccess:
       return Opcode::kAccessNak;
-    case Refusal::kBadReceive:
-    case Refusal::kInternalError:
+    case ResponderError::kBadReceive:
+    case ResponderError::kInternalError:
       return Opcode::kOperationNak;
     default:
       return Opcode::kInvalidRequestNak;
   }
 }
 
-[[gnu::cold, gnu::noinline]] void FailQp(QueuePair& qp, const Refusal& refusal) {
-  switch (refusal.kind) {
-    case Refusal::kReceiveTooSmall:
-      return qp.FailReceive(IBV_WC_LOC_LEN_ERR, refusal.reason);
-    case Refusal::kBadReceive:
-      return qp.FailReceive(IBV_WC_LOC_PROT_ERR, refusal.reason);
-    case Refusal::kInternalError:
-      return qp.Fail(IBV_EVENT_QP_FATAL, "failed on a request of its peer: " + refusal.reason);
+[[gnu::cold, gnu::noinline]] void FailQp(QueuePair& qp, const ResponderError& error) {
+  switch (error.kind) {
+    case ResponderError::kReceiveTooSmall:
+      return qp.FailReceive(IBV_WC_LOC_LEN_ERR, error.reason);
+    case ResponderError::kBadReceive:
+      return qp.FailReceive(IBV_WC_LOC_PROT_ERR, error.reason);
+    case ResponderError::kInternalError:
+      return qp.Fail(IBV_EVENT_QP_FATAL, "failed on a request of its peer: " + error.reason);
     default:
       return qp.Fail(
-          refusal.kind == Refusal::kNoAccess ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR,
-          "refused a request of its peer: " + refusal.reason);
+          error.kind == ResponderError::kNoAccess ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR,
+          "refused a request of its peer: " + error.reason);
   }
 }
 
-std::optional<Refusal> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, uint64_t address,
-                                         uint64_t length, ibv_access_flags right,
-                                         std::byte*& memory) {
+std::optional<ResponderError> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, uint64_t address,
+                                                uint64_t length, ibv_access_flags right,
+                                                std::byte*& memory) {
   if ((qp.attributes().qp_access_flags & right) == 0) {
-    return Refusal{Refusal::kInvalidRequest,
-                   absl::StrFormat("the qp_access_flags of qp 0x%06x do not allow remote %s",
-                                   qp.number(), OperationName(right))};
+    return ResponderError{ResponderError::kInvalidRequest,
+                          absl::StrFormat("the qp_access_flags of qp 0x%06x do not allow remote %s",
+                                          qp.number(), OperationName(right))};
   }
   if (length == 0) return std::nullopt;
   const auto resolved =
       qp.adapter().keys().ResolveRemote(qp.accessor(), rkey, address, length, right);
   if (!resolved.ok()) {
-    return Refusal{Refusal::kNoAccess,
-                   absl::StrFormat("on %s, %s", qp.adapter().name(), resolved.status().message())};
+    return ResponderError{
+        ResponderError::kNoAccess,
+        absl::StrFormat("on %s, %s", qp.adapter().name(), resolved.status().message())};
   }
   memory = *resolved;
   return std::nullopt;
 }
 
-std::optional<Refusal> PlaceInReceive(QueuePair& qp, uint64_t offset,
-                                      std::span<const std::byte> payload) {
+std::optional<ResponderError> PlaceInReceive(QueuePair& qp, uint64_t offset,
+                                             std::span<const std::byte> payload) {
   const TakenReceive* receive = qp.TakeReceive();
-  if (receive == nullptr) return Refusal{Refusal::kNoReceive};
+  if (receive == nullptr) return ResponderError{ResponderError::kNoReceive};
   if (const uint64_t room = TotalLength(receive->list); offset + payload.size() > room) {
-    return Refusal{
-        Refusal::kReceiveTooSmall,
+    return ResponderError{
+        ResponderError::kReceiveTooSmall,
         absl::StrFormat("the receive has room for %d bytes; the message needs %d or more", room,
                         offset + payload.size())};
   }
-  return AsRefusal(
-      Refusal::kBadReceive,
+  return AsResponderError(
+      ResponderError::kBadReceive,
       qp.adapter().keys().Scatter(qp.receive_accessor(), receive->list, offset, payload));
 }
 
-std::optional<Refusal> InboundMessage::Place(const Frame& frame) {
-  if (auto refusal = CheckShape(frame)) return refusal;
+std::optional<ResponderError> InboundMessage::Place(const Frame& frame) {
+  if (auto error = CheckShape(frame)) return error;
   if (!in_progress_) {
     first_ = frame.header;
     placed_ = 0;
   }
-  if (auto refusal = first_.opcode == Opcode::kSend ? PlaceSend(frame) : PlaceWrite(frame)) {
-    return refusal;
+  if (auto error = first_.opcode == Opcode::kSend ? PlaceSend(frame) : PlaceWrite(frame)) {
+    return error;
   }
   placed_ += frame.header.payload_size;
   in_progress_ = !frame.header.has(Header::kLast);
@@ -111,47 +113,49 @@ void InboundMessage::CompleteIfLast(const Header& header) {
   }
 }
 
-std::optional<Refusal> InboundMessage::CheckShape(const Frame& frame) const {
+std::optional<ResponderError> InboundMessage::CheckShape(const Frame& frame) const {
   const Header& header = frame.header;
   if (header.has(Header::kFirst) == in_progress_ ||
       (in_progress_ && header.opcode != first_.opcode)) {
-    return Refusal{Refusal::kInvalidRequest, "the packet does not continue the current message"};
+    return ResponderError{ResponderError::kInvalidRequest,
+                          "the packet does not continue the current message"};
   }
   const uint32_t mtu = qp_.mtu();
   const bool is_one_short_packet =
       header.has(Header::kLast) && frame.packets() == 1 && header.payload_size <= mtu;
   if (header.mtu_bytes() != mtu && !is_one_short_packet) {
-    return Refusal{Refusal::kInvalidRequest,
-                   absl::StrFormat("the sender's path MTU is %d and the receiver's is %d",
-                                   header.mtu_bytes(), mtu)};
+    return ResponderError{ResponderError::kInvalidRequest,
+                          absl::StrFormat("the sender's path MTU is %d and the receiver's is %d",
+                                          header.mtu_bytes(), mtu)};
   }
   return std::nullopt;
 }
 
-std::optional<Refusal> InboundMessage::PlaceSend(const Frame& frame) {
-  if (auto refusal = PlaceInReceive(qp_, placed_, frame.payload)) return refusal;
+std::optional<ResponderError> InboundMessage::PlaceSend(const Frame& frame) {
+  if (auto error = PlaceInReceive(qp_, placed_, frame.payload)) return error;
   if (!frame.header.has(Header::kInvalidate)) return std::nullopt;
-  return AsRefusal(Refusal::kInvalidRequest,
-                   MemoryWindow::Invalidate(qp_.accessor(), frame.header.value));
+  return AsResponderError(ResponderError::kInvalidRequest,
+                          MemoryWindow::Invalidate(qp_.accessor(), frame.header.value));
 }
 
-std::optional<Refusal> InboundMessage::PlaceWrite(const Frame& frame) {
+std::optional<ResponderError> InboundMessage::PlaceWrite(const Frame& frame) {
   const std::span<const std::byte> payload = frame.payload;
   const uint64_t end = placed_ + payload.size();
   if (frame.header.has(Header::kLast) ? end != first_.length : end >= first_.length) {
-    return Refusal{Refusal::kInvalidRequest, "the write's packets do not add up to its length"};
+    return ResponderError{ResponderError::kInvalidRequest,
+                          "the write's packets do not add up to its length"};
   }
   // The whole range each time, so that a write which does not fit changes no byte.
   std::byte* memory = nullptr;
-  if (auto refusal = CheckRemoteAccess(qp_, first_.key, first_.address, first_.length,
-                                       IBV_ACCESS_REMOTE_WRITE, memory)) {
-    return refusal;
+  if (auto error = CheckRemoteAccess(qp_, first_.key, first_.address, first_.length,
+                                     IBV_ACCESS_REMOTE_WRITE, memory)) {
+    return error;
   }
   if (frame.header.has(Header::kImmediate) && qp_.TakeReceive() == nullptr) {
-    return Refusal{Refusal::kNoReceive};
+    return ResponderError{ResponderError::kNoReceive};
   }
   if (WriteMemory(payload, memory + placed_)) return std::nullopt;
-  return AsRefusal(Refusal::kNoAccess, UnmappedError(first_.key));
+  return AsResponderError(ResponderError::kNoAccess, UnmappedError(first_.key));
 }
 
 }  // namespace fauxband::emu

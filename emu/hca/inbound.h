@@ -15,7 +15,7 @@
 namespace fauxband::emu {
 
 // Why a responder does not execute a request.
-struct Refusal {
+struct ResponderError {
   enum Kind : uint8_t {
     kNoReceive,
     kInvalidRequest,
@@ -30,22 +30,22 @@ struct Refusal {
 };
 
 // For a packet with one of the header's kRefuse flags.
-Refusal ForcedRefusal(const Header& header);
+ResponderError ForcedError(const Header& header);
 
 // The NAK that tells a reliable requester about it.
-Opcode NakFor(Refusal::Kind kind);
+Opcode NakFor(ResponderError::Kind kind);
 // Takes the QP to ERR, with the completion or the event that goes with the refusal.
-void FailQp(QueuePair& qp, const Refusal& refusal);
+void FailQp(QueuePair& qp, const ResponderError& error);
 
 // Checks that the QP allows the operation, and that the key covers the range. On success sets
 // `memory`, unless the range is empty: then no key is checked (RC-5).
-std::optional<Refusal> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, uint64_t address,
-                                         uint64_t length, ibv_access_flags right,
-                                         std::byte*& memory);
+std::optional<ResponderError> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, uint64_t address,
+                                                uint64_t length, ibv_access_flags right,
+                                                std::byte*& memory);
 
 // Puts `payload` `offset` bytes into the QP's current receive, taking one if need be.
-std::optional<Refusal> PlaceInReceive(QueuePair& qp, uint64_t offset,
-                                      std::span<const std::byte> payload);
+std::optional<ResponderError> PlaceInReceive(QueuePair& qp, uint64_t offset,
+                                             std::span<const std::byte> payload);
 
 // A send or a write on a connected QP, from its first packet to its last.
 class InboundMessage {
@@ -55,16 +55,16 @@ class InboundMessage {
   bool in_progress() const { return in_progress_; }
 
   // Takes the next frame in sequence. After kNoReceive the same frame may be offered again.
-  std::optional<Refusal> Place(const Frame& frame);
+  std::optional<ResponderError> Place(const Frame& frame);
   // Follows a Place that succeeded. Separate, so that the ACK can go out between the two (RC-3).
   void CompleteIfLast(const Header& header);
   // Forgets the message. A receive that it took is kept for the next one.
   void Abandon() { in_progress_ = false; }
 
  private:
-  std::optional<Refusal> CheckShape(const Frame& frame) const;
-  std::optional<Refusal> PlaceSend(const Frame& frame);
-  std::optional<Refusal> PlaceWrite(const Frame& frame);
+  std::optional<ResponderError> CheckShape(const Frame& frame) const;
+  std::optional<ResponderError> PlaceSend(const Frame& frame);
+  std::optional<ResponderError> PlaceWrite(const Frame& frame);
 
   QueuePair& qp_;
   bool in_progress_ = false;

@@ -14,7 +14,7 @@
 namespace fauxband::emu {
 
 class QueuePair;
-struct SendRequest;
+struct SendWqe;
 
 // These are called in the middle of the adapter's work, and so change nothing of it.
 class Interceptor {
@@ -24,14 +24,13 @@ class Interceptor {
   // A failure fails the call, which is named as in verbs, before it has done anything.
   virtual absl::Status OnCall(const char* call, DeviceIndex device, uint32_t qp) = 0;
   // The status that a request which is about to start must fail with.
-  virtual std::optional<ibv_wc_status> OnRequest(const QueuePair& qp,
-                                                 const SendRequest& request) = 0;
+  virtual std::optional<ibv_wc_status> OnRequest(const QueuePair& qp, const SendWqe& request) = 0;
   // If so, the interceptor schedules the QP later.
   virtual bool DefersSends(const QueuePair& qp) = 0;
   virtual bool HidesReceives(const QueuePair& qp) = 0;
   virtual bool RefusesConnection(DeviceIndex device, DeviceIndex requester) = 0;
   // CM-6
-  virtual bool is_unkind() const = 0;
+  virtual bool has_jitter() const = 0;
 
   // Names the rules that could have made the QP's oldest request fail so. Empty if none could.
   virtual std::string Blame(const QueuePair& qp, ibv_wc_status status) const = 0;

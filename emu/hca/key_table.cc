@@ -15,30 +15,30 @@ const char* RightName(unsigned access) {
   return "IBV_ACCESS_LOCAL_WRITE";
 }
 
-absl::StatusOr<std::byte*> Resolve(const Grant& grant, const char* kind, uint32_t key,
+absl::StatusOr<std::byte*> Resolve(const KeyEntry& entry, const char* kind, uint32_t key,
                                    const Accessor& accessor, uint64_t address, uint64_t length,
                                    unsigned access) {
-  if (grant.pd != accessor.pd) {
+  if (entry.pd != accessor.pd) {
     return ErrnoError(EACCES, "%s 0x%06x belongs to another protection domain than the QP", kind,
                       key);
   }
-  if (grant.only_qp != 0 && grant.only_qp != accessor.qp_number) {
+  if (entry.only_qp != 0 && entry.only_qp != accessor.qp_number) {
     return ErrnoError(EACCES, "%s 0x%06x is a window bound through qp 0x%06x", kind, key,
-                      grant.only_qp);
+                      entry.only_qp);
   }
-  if (const unsigned missing = access & ~grant.access; missing != 0) {
+  if (const unsigned missing = access & ~entry.access; missing != 0) {
     return ErrnoError(EACCES, "%s 0x%06x lacks %s", kind, key, RightName(missing));
   }
-  if (address < grant.address) {
+  if (address < entry.address) {
     return ErrnoError(EACCES, "%s 0x%06x covers %d bytes at %#x; this starts %d bytes before it",
-                      kind, key, grant.length, grant.address, grant.address - address);
+                      kind, key, entry.length, entry.address, entry.address - address);
   }
-  const uint64_t offset = address - grant.address;
-  if (offset > grant.length || length > grant.length - offset) {
+  const uint64_t offset = address - entry.address;
+  if (offset > entry.length || length > entry.length - offset) {
     return ErrnoError(EACCES, "%s 0x%06x covers %d bytes at %#x; this ends %d bytes past it", kind,
-                      key, grant.length, grant.address, offset - grant.length + length);
+                      key, entry.length, entry.address, offset - entry.length + length);
   }
-  return grant.memory + offset;
+  return entry.memory + offset;
 }
 
 // Calls copy(memory, done, size) for each piece of the list that [offset, offset + size) covers.
@@ -65,22 +65,22 @@ absl::Status Walk(const KeyTable& keys, const Accessor& accessor, std::span<cons
 
 }  // namespace
 
-uint32_t KeyTable::Add(Grant& grant) {
+uint32_t KeyTable::Add(KeyEntry& entry) {
   do {
     next_index_ = next_index_ % 0xfffffe + 1;
-  } while (!grants_.Add(next_index_, grant));
+  } while (!entries_.Add(next_index_, entry));
   return next_index_ << 8;
 }
 
 absl::StatusOr<std::byte*> KeyTable::ResolveRemote(const Accessor& accessor, uint32_t rkey,
                                                    uint64_t address, uint64_t length,
                                                    unsigned access) const {
-  const Grant* grant = Find(rkey);
-  if (grant != nullptr && grant->valid && grant->rkey == rkey) {
-    return Resolve(*grant, "rkey", rkey, accessor, address, length, access);
+  const KeyEntry* entry = Find(rkey);
+  if (entry != nullptr && entry->valid && entry->rkey == rkey) {
+    return Resolve(*entry, "rkey", rkey, accessor, address, length, access);
   }
-  if (grant != nullptr && grant->region != nullptr && grant->lkey == rkey) {
-    return ErrnoError(EACCES, "0x%06x is an lkey; that region's rkey is 0x%06x", rkey, grant->rkey);
+  if (entry != nullptr && entry->region != nullptr && entry->lkey == rkey) {
+    return ErrnoError(EACCES, "0x%06x is an lkey; that region's rkey is 0x%06x", rkey, entry->rkey);
   }
   return ErrnoError(EACCES, "rkey 0x%06x names no registered region or bound window", rkey);
 }
@@ -88,13 +88,13 @@ absl::StatusOr<std::byte*> KeyTable::ResolveRemote(const Accessor& accessor, uin
 absl::StatusOr<std::byte*> KeyTable::ResolveLocal(const Accessor& accessor, uint32_t lkey,
                                                   uint64_t address, uint64_t length,
                                                   unsigned access) const {
-  const Grant* grant = Find(lkey);
-  if (grant != nullptr && grant->region != nullptr) {
-    if (grant->lkey == lkey)
-      return Resolve(*grant, "lkey", lkey, accessor, address, length, access);
-    if (grant->rkey == lkey) {
+  const KeyEntry* entry = Find(lkey);
+  if (entry != nullptr && entry->region != nullptr) {
+    if (entry->lkey == lkey)
+      return Resolve(*entry, "lkey", lkey, accessor, address, length, access);
+    if (entry->rkey == lkey) {
       return ErrnoError(EACCES, "0x%06x is an rkey; that region's lkey is 0x%06x", lkey,
-                        grant->lkey);
+                        entry->lkey);
     }
   }
   return ErrnoError(EACCES, "lkey 0x%06x names no registered region", lkey);

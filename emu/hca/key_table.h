@@ -18,7 +18,7 @@ class MemoryWindow;
 class ProtectionDomain;
 
 // What a key allows. Exactly one of `region` and `window` is set.
-struct Grant {
+struct KeyEntry {
   MemoryRegion* region = nullptr;
   MemoryWindow* window = nullptr;
   const ProtectionDomain* pd = nullptr;
@@ -50,13 +50,13 @@ class KeyTable {
   explicit KeyTable(uint32_t first_index) : next_index_(first_index) {}
 
   // Returns the key with variant 0.
-  uint32_t Add(Grant& grant);
-  void Remove(uint32_t key) { grants_.Remove(IndexOfKey(key)); }
+  uint32_t Add(KeyEntry& entry);
+  void Remove(uint32_t key) { entries_.Remove(IndexOfKey(key)); }
   // Ignores the variant.
-  Grant* Find(uint32_t key) const { return grants_.Find(IndexOfKey(key)); }
+  KeyEntry* Find(uint32_t key) const { return entries_.Find(IndexOfKey(key)); }
   // In no order.
-  auto begin() const { return grants_.begin(); }
-  auto end() const { return grants_.end(); }
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
 
   // The memory behind a range, if `rkey` gives `accessor` the right `access` over all of it.
   absl::StatusOr<std::byte*> ResolveRemote(const Accessor& accessor, uint32_t rkey,
@@ -73,7 +73,7 @@ class KeyTable {
                        std::span<const std::byte> from) const;
 
  private:
-  NumberMap<Grant> grants_;
+  NumberMap<KeyEntry> entries_;
   uint32_t next_index_;
 };
 

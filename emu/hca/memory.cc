@@ -62,21 +62,21 @@ absl::StatusOr<std::unique_ptr<MemoryRegion>> MemoryRegion::Create(ProtectionDom
 }
 
 MemoryRegion::MemoryRegion(ProtectionDomain& pd, Use<Quota> quota)
-    : pd_(&pd), quota_(std::move(quota)), grant_{.region = this} {
-  const uint32_t key = pd.adapter().keys().Add(grant_);
-  grant_.lkey = key | kLkeyVariant;
-  grant_.rkey = pd.adapter().profile().quirks.equal_keys ? grant_.lkey : key | kRkeyVariant;
+    : pd_(&pd), quota_(std::move(quota)), key_entry_{.region = this} {
+  const uint32_t key = pd.adapter().keys().Add(key_entry_);
+  key_entry_.lkey = key | kLkeyVariant;
+  key_entry_.rkey = pd.adapter().profile().quirks.equal_keys ? key_entry_.lkey : key | kRkeyVariant;
 }
 
 MemoryRegion::~MemoryRegion() {
   Adapter& adapter = pd_->adapter();
-  adapter.node().observers().Tell(&Observer::BeforeDeregistration, adapter, grant_.lkey);
+  adapter.node().observers().Tell(&Observer::BeforeDeregistration, adapter, key_entry_.lkey);
   if (in_use()) {
-    for (const auto& [index, grant] : adapter.keys()) {
-      if (grant->window != nullptr && grant->window->region_.get() == this) grant->window->Unbind();
+    for (const auto& [index, entry] : adapter.keys()) {
+      if (entry->window != nullptr && entry->window->region_.get() == this) entry->window->Unbind();
     }
   }
-  adapter.keys().Remove(grant_.lkey);
+  adapter.keys().Remove(key_entry_.lkey);
   adapter.node().ChangeLockedMemory(locked_bytes_, 0).IgnoreError();
 }
 
@@ -88,12 +88,12 @@ absl::Status MemoryRegion::Reregister(ProtectionDomain& pd, const RegionSpec& sp
   FAUX_RETURN_IF_ERROR(adapter.node().ChangeLockedMemory(locked_bytes_, PinnedBytes(spec)));
   locked_bytes_ = PinnedBytes(spec);
   pd_ = Use(&pd);
-  grant_.pd = &pd;
-  grant_.valid = true;
-  grant_.address = (spec.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : spec.io_address;
-  grant_.length = spec.length;
-  grant_.memory = static_cast<std::byte*>(spec.memory);
-  grant_.access = spec.access;
+  key_entry_.pd = &pd;
+  key_entry_.valid = true;
+  key_entry_.address = (spec.access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : spec.io_address;
+  key_entry_.length = spec.length;
+  key_entry_.memory = static_cast<std::byte*>(spec.memory);
+  key_entry_.access = spec.access;
   return absl::OkStatus();
 }
 
@@ -109,28 +109,28 @@ absl::StatusOr<std::unique_ptr<MemoryWindow>> MemoryWindow::Create(ProtectionDom
 }
 
 MemoryWindow::MemoryWindow(ProtectionDomain& pd, ibv_mw_type type, Use<Quota> quota)
-    : pd_(&pd), type_(type), quota_(std::move(quota)), grant_{.window = this, .pd = &pd} {
-  grant_.rkey = pd.adapter().keys().Add(grant_);
+    : pd_(&pd), type_(type), quota_(std::move(quota)), key_entry_{.window = this, .pd = &pd} {
+  key_entry_.rkey = pd.adapter().keys().Add(key_entry_);
 }
 
 MemoryWindow::~MemoryWindow() {
   Unbind();
-  pd_->adapter().keys().Remove(grant_.rkey);
+  pd_->adapter().keys().Remove(key_entry_.rkey);
 }
 
 [[gnu::noinline]] absl::Status MemoryWindow::Bind(const Accessor& accessor,
                                                   const Binding& binding) {
   const KeyTable& keys = accessor.pd->adapter().keys();
-  Grant* grant = keys.Find(binding.window_key);
-  if (grant == nullptr || grant->window == nullptr || grant->pd != accessor.pd) {
+  KeyEntry* entry = keys.Find(binding.window_key);
+  if (entry == nullptr || entry->window == nullptr || entry->pd != accessor.pd) {
     return ErrnoError(EINVAL, "key 0x%06x names no window in the QP's protection domain",
                       binding.window_key);
   }
-  MemoryWindow& window = *grant->window;
+  MemoryWindow& window = *entry->window;
   const bool zero_based = (binding.access & IBV_ACCESS_ZERO_BASED) != 0;
-  if (window.type_ == IBV_MW_TYPE_2 && grant->valid) {
+  if (window.type_ == IBV_MW_TYPE_2 && entry->valid) {
     return ErrnoError(EINVAL, "window 0x%06x is of type 2 and still bound; invalidate it first",
-                      grant->rkey);
+                      entry->rkey);
   }
   if (window.type_ == IBV_MW_TYPE_2 && binding.length == 0) {
     return ErrnoError(EINVAL, "a window of type 2 cannot be bound to 0 bytes");
@@ -144,36 +144,36 @@ MemoryWindow::~MemoryWindow() {
     const unsigned needed =
         IBV_ACCESS_MW_BIND | ((binding.access & kRemoteChange) != 0 ? IBV_ACCESS_LOCAL_WRITE : 0);
     FAUX_ASSIGN_OR_RETURN(
-        grant->memory,
+        entry->memory,
         keys.ResolveLocal(accessor, binding.region_lkey, binding.address, binding.length, needed));
     window.region_ = Use(keys.Find(binding.region_lkey)->region);
-    grant->valid = true;
-    grant->address = zero_based ? 0 : binding.address;
-    grant->length = binding.length;
-    grant->access = binding.access & kWindowRights;
-    grant->only_qp = window.type_ == IBV_MW_TYPE_2 ? accessor.qp_number : 0;
+    entry->valid = true;
+    entry->address = zero_based ? 0 : binding.address;
+    entry->length = binding.length;
+    entry->access = binding.access & kWindowRights;
+    entry->only_qp = window.type_ == IBV_MW_TYPE_2 ? accessor.qp_number : 0;
   }
-  grant->rkey = (grant->rkey & ~0xffU) | (binding.new_key & 0xff);
+  entry->rkey = (entry->rkey & ~0xffU) | (binding.new_key & 0xff);
   return absl::OkStatus();
 }
 
 [[gnu::noinline]] absl::Status MemoryWindow::Invalidate(const Accessor& accessor, uint32_t rkey) {
-  Grant* grant = accessor.pd->adapter().keys().Find(rkey);
-  if (grant == nullptr || grant->rkey != rkey || grant->pd != accessor.pd) {
+  KeyEntry* entry = accessor.pd->adapter().keys().Find(rkey);
+  if (entry == nullptr || entry->rkey != rkey || entry->pd != accessor.pd) {
     return ErrnoError(EINVAL, "rkey 0x%06x names nothing in the QP's protection domain", rkey);
   }
-  if (grant->window == nullptr || grant->window->type_ != IBV_MW_TYPE_2) {
+  if (entry->window == nullptr || entry->window->type_ != IBV_MW_TYPE_2) {
     return ErrnoError(EINVAL, "rkey 0x%06x cannot be invalidated: it is no window of type 2", rkey);
   }
-  if (grant->valid && grant->only_qp != accessor.qp_number) {
-    return ErrnoError(EINVAL, "window 0x%06x is bound through qp 0x%06x", rkey, grant->only_qp);
+  if (entry->valid && entry->only_qp != accessor.qp_number) {
+    return ErrnoError(EINVAL, "window 0x%06x is bound through qp 0x%06x", rkey, entry->only_qp);
   }
-  grant->window->Unbind();
+  entry->window->Unbind();
   return absl::OkStatus();
 }
 
 void MemoryWindow::Unbind() {
-  grant_.valid = false;
+  key_entry_.valid = false;
   region_ = {};
 }
 

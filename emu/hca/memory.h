@@ -49,16 +49,18 @@ class MemoryRegion : public Usable {
   // Keeps the keys. A failure changes nothing.
   absl::Status Reregister(ProtectionDomain& pd, const RegionSpec& spec);
 
-  uint32_t lkey() const { return grant_.lkey; }
-  uint32_t rkey() const { return grant_.rkey; }
-  RegionSpec spec() const { return {grant_.memory, grant_.length, grant_.address, grant_.access}; }
+  uint32_t lkey() const { return key_entry_.lkey; }
+  uint32_t rkey() const { return key_entry_.rkey; }
+  RegionSpec spec() const {
+    return {key_entry_.memory, key_entry_.length, key_entry_.address, key_entry_.access};
+  }
 
  private:
   MemoryRegion(ProtectionDomain& pd, Use<Quota> quota);
 
   Use<ProtectionDomain> pd_;
   Use<Quota> quota_;
-  Grant grant_;
+  KeyEntry key_entry_;
   uint64_t locked_bytes_ = 0;
 };
 
@@ -85,7 +87,7 @@ class MemoryWindow {
   static absl::Status Invalidate(const Accessor& accessor, uint32_t rkey);
 
   // The key of the last bind that was executed.
-  uint32_t rkey() const { return grant_.rkey; }
+  uint32_t rkey() const { return key_entry_.rkey; }
   ibv_mw_type type() const { return type_; }
 
  private:
@@ -99,7 +101,7 @@ class MemoryWindow {
   ibv_mw_type type_;
   Use<Quota> quota_;
   Use<MemoryRegion> region_;
-  Grant grant_;
+  KeyEntry key_entry_;
 };
 
 }  // namespace fauxband::emu

@@ -12,15 +12,15 @@ Failure AsFailure(ibv_wc_status status, const absl::Status& error) {
 }
 
 // A remote error is left to the peer, so that its QP fails as it really would.
-[[gnu::cold, gnu::noinline]] Failure Doom(const QueuePair& qp, SendRequest& request,
-                                          ibv_wc_status status) {
-  request.is_doomed = true;
+[[gnu::cold, gnu::noinline]] Failure ForceFailure(const QueuePair& qp, SendWqe& request,
+                                                  ibv_wc_status status) {
+  request.is_forced_to_fail = true;
   if (qp.type() == IBV_QPT_RC && !request.operation->is_local) {
-    if (status == IBV_WC_REM_INV_REQ_ERR) request.forced_refusal = Header::kRefuseAsInvalid;
-    if (status == IBV_WC_REM_ACCESS_ERR) request.forced_refusal = Header::kRefuseAccess;
-    if (status == IBV_WC_REM_OP_ERR) request.forced_refusal = Header::kRefuseOperation;
+    if (status == IBV_WC_REM_INV_REQ_ERR) request.forced_nak = Header::kRefuseAsInvalid;
+    if (status == IBV_WC_REM_ACCESS_ERR) request.forced_nak = Header::kRefuseAccess;
+    if (status == IBV_WC_REM_OP_ERR) request.forced_nak = Header::kRefuseOperation;
   }
-  if (request.forced_refusal != 0) return nullptr;
+  if (request.forced_nak != 0) return nullptr;
   return Fail(status, "it was chosen to fail");
 }
 
@@ -30,9 +30,10 @@ Failure AsFailure(ibv_wc_status status, const absl::Status& error) {
   return std::make_unique<LocalFailure>(LocalFailure{status, absl::StrCat(reason)});
 }
 
-Failure StartRequest(QueuePair& qp, SendRequest& request) {
+Failure StartRequest(QueuePair& qp, SendWqe& request) {
   if (Interceptor* interceptor = qp.adapter().node().interceptor()) {
-    if (const auto status = interceptor->OnRequest(qp, request)) return Doom(qp, request, *status);
+    if (const auto status = interceptor->OnRequest(qp, request))
+      return ForceFailure(qp, request, *status);
   }
   switch (request.operation->completion) {
     case IBV_WC_BIND_MW:
@@ -53,12 +54,12 @@ Failure StartRequest(QueuePair& qp, SendRequest& request) {
   }
 }
 
-uint8_t LastPacketFlags(const SendRequest& request) {
+uint8_t LastPacketFlags(const SendWqe& request) {
   return Header::kLast | request.operation->last_packet_flags |
          (request.has(IBV_SEND_SOLICITED) ? Header::kSolicited : 0);
 }
 
-FrameOutcome SendPayloadFrame(QueuePair& qp, const SendRequest& request, Sequence from) {
+FrameOutcome SendPayloadFrame(QueuePair& qp, const SendWqe& request, Sequence from) {
   SendQueue& sends = qp.sends();
   const uint64_t offset = (from - request.first) * qp.mtu();
   const uint64_t rest = request.length - offset;
@@ -69,7 +70,7 @@ FrameOutcome SendPayloadFrame(QueuePair& qp, const SendRequest& request, Sequenc
   header.key = request.remote.rkey;
   header.length = request.length;
   header.value = request.value;
-  if (offset == 0) header.flags |= Header::kFirst | request.forced_refusal;
+  if (offset == 0) header.flags |= Header::kFirst | request.forced_nak;
   if (header.payload_size == rest) header.flags |= LastPacketFlags(request);
 
   Host& host = qp.adapter().host();

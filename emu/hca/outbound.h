@@ -24,10 +24,10 @@ using Failure = std::unique_ptr<LocalFailure>;
 Failure Fail(ibv_wc_status status, absl::string_view reason);
 
 // Checks a request that is about to start, and executes it if it is a local operation.
-Failure StartRequest(QueuePair& qp, SendRequest& request);
+Failure StartRequest(QueuePair& qp, SendWqe& request);
 
 // The flags that only the last packet of a request carries.
-uint8_t LastPacketFlags(const SendRequest& request);
+uint8_t LastPacketFlags(const SendWqe& request);
 
 struct FrameOutcome {
   // 0 if there was no room, or a failure.
@@ -36,6 +36,6 @@ struct FrameOutcome {
 };
 
 // Sends one frame of a started send or write on a connected QP, beginning with packet `from`.
-FrameOutcome SendPayloadFrame(QueuePair& qp, const SendRequest& request, Sequence from);
+FrameOutcome SendPayloadFrame(QueuePair& qp, const SendWqe& request, Sequence from);
 
 }  // namespace fauxband::emu

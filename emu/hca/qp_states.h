@@ -13,6 +13,31 @@ namespace fauxband::emu {
 
 class Adapter;
 
+// What a QP does in a state (QP-2, QP-3, QP-5).
+struct QpStateTraits {
+  bool takes_packets = false;
+  // Whether sends may be posted.
+  bool takes_sends = false;
+  // Whether the requester works on what it has started.
+  bool transmits = false;
+  // Whether sends complete at once with WR_FLUSH_ERR.
+  bool flushes_sends = false;
+};
+
+// By ibv_qp_state.
+inline constexpr auto kQpStateTraits = std::to_array<QpStateTraits>({
+    /*RESET*/ {},
+    /*INIT*/ {},
+    /*RTR*/ {.takes_packets = true},
+    /*RTS*/ {.takes_packets = true, .takes_sends = true, .transmits = true},
+    /*SQD*/ {.takes_packets = true, .takes_sends = true, .transmits = true},
+    /*SQE*/ {.takes_packets = true, .takes_sends = true, .flushes_sends = true},
+    /*ERR*/ {.takes_sends = true, .flushes_sends = true},
+});
+
+// `state` is that of a QP, and not a number from a program.
+constexpr const QpStateTraits& TraitsOf(ibv_qp_state state) { return kQpStateTraits[state]; }
+
 struct QpChange {
   ibv_qp_attr attributes;
   int mask;

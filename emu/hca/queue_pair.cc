@@ -183,7 +183,7 @@ void QueuePair::Reset() {
 template <typename Post>
 absl::Status QueuePair::PostToSendQueue(Post post) {
   FAUX_RETURN_IF_ERROR(adapter().Admit("ibv_post_send", number_));
-  if (state() < IBV_QPS_RTS) {
+  if (!TraitsOf(state()).takes_sends) {
     if (adapter().profile().quirks.drops_early_sends) return absl::OkStatus();
     return ErrnoError(EINVAL, "the QP is in %s; sends may be posted from RTS on",
                       StateName(state()));
@@ -193,7 +193,7 @@ absl::Status QueuePair::PostToSendQueue(Post post) {
   for (size_t position = first; !observers_.empty() && position < sends_.size(); ++position) {
     observers_.Tell(&Observer::OnSendPosted, *this, position);
   }
-  if (state() >= IBV_QPS_SQE) FlushSends();
+  if (TraitsOf(state()).flushes_sends) FlushSends();
   Interceptor* interceptor = adapter().node().interceptor();
   if (interceptor == nullptr || !interceptor->DefersSends(*this)) Schedule();
   return absl::OkStatus();
@@ -224,7 +224,7 @@ absl::Status QueuePair::PostBind(uint64_t wr_id, unsigned flags, const Binding& 
 }
 
 bool QueuePair::Admits(const Header& header) {
-  if (state() < IBV_QPS_RTR || state() == IBV_QPS_ERR || header.service != type_) return false;
+  if (!TraitsOf(state()).takes_packets || header.service != type_) return false;
   if (header.opcode == Opcode::kProbeEcho) return true;
   if (type_ != IBV_QPT_UD && header.source_device != peer_device_) return false;
   if (!DevicePort::PkeysMatch(header.pkey, addressed_.pkey)) {
@@ -250,7 +250,7 @@ void QueuePair::Receive(const Frame& frame) {
 
 Flow QueuePair::Transmit() {
   bool blocked = responder_ != nullptr && responder_->Transmit() == Flow::kBlocked;
-  if (state() == IBV_QPS_RTS || state() == IBV_QPS_SQD) {
+  if (TraitsOf(state()).transmits) {
     blocked |= requester_->Transmit() == Flow::kBlocked;
   }
   if (attributes_.sq_draining != 0 && !requester_->is_busy()) {
@@ -267,7 +267,7 @@ bool QueuePair::DeferProbe(const Header& probe) {
 
 std::string QueuePair::WhyUnanswered(const Header& probe) const {
   if (type_ != IBV_QPT_RC) return "that QP is not of type RC";
-  if (state() < IBV_QPS_RTR || state() == IBV_QPS_ERR) {
+  if (!TraitsOf(state()).takes_packets) {
     return absl::StrCat("that QP is in ", StateName(state()));
   }
   const std::deque<Adapter>& adapters = adapter().node().adapters();

@@ -12,6 +12,7 @@
 #include "emu/hca/completion_queue.h"
 #include "emu/hca/memory.h"
 #include "emu/hca/observer.h"
+#include "emu/hca/qp_states.h"
 #include "emu/hca/receive_queue.h"
 #include "emu/hca/send_queue.h"
 #include "emu/hca/transport.h"
@@ -64,7 +65,7 @@ class QueuePair {
   DeviceIndex peer_device() const { return peer_device_; }
   uint32_t receives_posted() const { return receives_.size() + (holds_receive_ ? 1 : 0); }
   // The send queue must not be empty.
-  const SendRequest& oldest_send() const { return sends_.front(); }
+  const SendWqe& oldest_send() const { return sends_.front(); }
 
   // A failure changes nothing.
   absl::Status Modify(const ibv_qp_attr& attributes, int mask);

@@ -49,9 +49,9 @@ class ReliableRequester final : public Requester, private Timer {
  private:
   enum class Waiting : uint8_t { kForAnswer, kForProbeEcho, kOutRnrDelay };
 
-  bool MayStart(const SendRequest& request) const;
-  bool Start(SendRequest& request);
-  FrameOutcome SendFrame(const SendRequest& request);
+  bool MayStart(const SendWqe& request) const;
+  bool Start(SendWqe& request);
+  FrameOutcome SendFrame(const SendWqe& request);
   void NoteFailure(size_t position, Failure failure);
 
   bool AcknowledgeBefore(Sequence end);
@@ -100,7 +100,7 @@ class ReliableRequester final : public Requester, private Timer {
 [[gnu::flatten]] Flow ReliableRequester::Transmit() {
   Flow flow = Flow::kDone;
   while (waiting_ != Waiting::kOutRnrDelay && cursor_ < std::min(sends_.size(), failed_position_)) {
-    SendRequest& request = sends_[cursor_];
+    SendWqe& request = sends_[cursor_];
     if (cursor_ == started_ && !(MayStart(request) && Start(request))) break;
     if (next_ < request.end()) {
       FrameOutcome outcome = SendFrame(request);
@@ -122,7 +122,7 @@ class ReliableRequester final : public Requester, private Timer {
   return flow;
 }
 
-bool ReliableRequester::MayStart(const SendRequest& request) const {
+bool ReliableRequester::MayStart(const SendWqe& request) const {
   if (qp_.state() != IBV_QPS_RTS) return false;
   if (request.has(IBV_SEND_FENCE) && reads_in_flight_ > 0) return false;
   // Adapters round a limit of 0 up to 1.
@@ -133,7 +133,7 @@ bool ReliableRequester::MayStart(const SendRequest& request) const {
          assigned_ - unanswered_ + PacketsFor(request.length, mtu()) <= kPsnWindow;
 }
 
-bool ReliableRequester::Start(SendRequest& request) {
+bool ReliableRequester::Start(SendWqe& request) {
   if (Failure failure = StartRequest(qp_, request)) {
     NoteFailure(started_, std::move(failure));
     return false;
@@ -146,7 +146,7 @@ bool ReliableRequester::Start(SendRequest& request) {
   return true;
 }
 
-FrameOutcome ReliableRequester::SendFrame(const SendRequest& request) {
+FrameOutcome ReliableRequester::SendFrame(const SendWqe& request) {
   if (!request.operation->expects_data()) {
     return SendPayloadFrame(qp_, request, next_);
   }
@@ -155,7 +155,7 @@ FrameOutcome ReliableRequester::SendFrame(const SendRequest& request) {
   const uint64_t offset = (next_ - request.first) * mtu();
   Header header = qp_.HeaderFor(request.operation->wire);
   header.psn = PsnOf(next_);
-  header.flags = Header::kFirst | Header::kLast | request.forced_refusal;
+  header.flags = Header::kFirst | Header::kLast | request.forced_nak;
   header.address = request.remote.address + offset;
   header.key = request.remote.rkey;
   header.length = request.length - offset;
@@ -218,7 +218,7 @@ bool ReliableRequester::AcknowledgeBefore(Sequence end) {
 }
 
 [[gnu::noinline]] void ReliableRequester::TakeData(Frame response, Sequence first) {
-  const SendRequest& request = sends_[0];
+  const SendWqe& request = sends_[0];
   if (first < unanswered_) response = response.Without(unanswered_ - first);
   const uint64_t offset = (unanswered_ - request.first) * mtu();
   const uint64_t missing = request.length - offset;

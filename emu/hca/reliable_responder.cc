@@ -19,7 +19,7 @@ class ReliableResponder final : public Responder {
  public:
   explicit ReliableResponder(QueuePair& qp)
       : qp_(qp), host_(qp.adapter().host()), message_(qp), expected_(qp.attributes().rq_psn) {
-    answers_.reserve(2 * max_reads());
+    resources_.reserve(2 * max_reads());
     atomic_results_.Resize(max_reads());
   }
 
@@ -31,10 +31,10 @@ class ReliableResponder final : public Responder {
 
  private:
   // The data that a read or an atomic is still owed.
-  struct Answer {
+  struct ResponderResource {
     Opcode opcode;
     // For a duplicate request. Those do not count against the requester's limit.
-    bool is_repeat;
+    bool is_duplicate;
     bool has_begun;
     Sequence next;
     Sequence end;
@@ -54,22 +54,22 @@ class ReliableResponder final : public Responder {
 
   void Execute(const Frame& request);
   void ExecuteRest(const Frame& request, Sequence first);
-  std::optional<Refusal> ExecuteSendOrWrite(const Frame& request);
+  std::optional<ResponderError> ExecuteSendOrWrite(const Frame& request);
   void AcknowledgeExecuted(bool in_batch);
-  std::optional<Refusal> ExecuteReadOrAtomic(const Frame& request);
-  std::optional<Refusal> CheckRoomToAnswer() const;
-  std::optional<Refusal> ExecuteRead(const Header& request);
-  std::optional<Refusal> ExecuteAtomic(const Frame& request);
-  void AnswerDuplicate(const Frame& request, Sequence sequence);
-  Answer ReadAnswer(const Header& request, Sequence sequence) const;
-  void Owe(const Answer& answer);
-  Flow SendWhatIsOwed();
-  bool owes_something() const { return !answers_.empty() || acknowledgement_.has_value(); }
-  Flow SendAtomicResult(Answer& answer);
-  Flow SendReadData(Answer& answer);
-  Header AnswerHeader(const Answer& answer, uint32_t size) const;
+  std::optional<ResponderError> ExecuteReadOrAtomic(const Frame& request);
+  std::optional<ResponderError> CheckResourceAvailable() const;
+  std::optional<ResponderError> ExecuteRead(const Header& request);
+  std::optional<ResponderError> ExecuteAtomic(const Frame& request);
+  void RespondToDuplicate(const Frame& request, Sequence sequence);
+  ResponderResource ResourceForRead(const Header& request, Sequence sequence) const;
+  void QueueResponse(const ResponderResource& resource);
+  Flow SendResponses();
+  bool has_responses() const { return !resources_.empty() || acknowledgement_.has_value(); }
+  Flow SendAtomicResult(ResponderResource& resource);
+  Flow SendReadData(ResponderResource& resource);
+  Header ResponseHeader(const ResponderResource& resource, uint32_t size) const;
   void Acknowledge(const Acknowledgement& acknowledgement);
-  void Refuse(Refusal refusal, Sequence sequence);
+  void Refuse(ResponderError error, Sequence sequence);
   void SendBatchAck();
   void SendAcknowledgement();
   void SendFatalNak(const Header& header);
@@ -85,9 +85,9 @@ class ReliableResponder final : public Responder {
   Ring<AtomicResult> atomic_results_;
 
   // What must go out, in this order. Answers are sorted by sequence.
-  std::vector<Answer> answers_;
+  std::vector<ResponderResource> resources_;
   std::optional<Acknowledgement> acknowledgement_;
-  std::optional<Refusal> fatal_;  // Goes with acknowledgement_, and ends the connection.
+  std::optional<ResponderError> fatal_;  // Goes with acknowledgement_, and ends the connection.
   std::optional<Header> probe_;
 };
 
@@ -97,7 +97,7 @@ class ReliableResponder final : public Responder {
   if (sequence > expected_) {
     if (!std::exchange(nak_sent_, true)) Acknowledge({Opcode::kSequenceNak, expected_});
   } else if (sequence + request.packets() <= expected_) {
-    AnswerDuplicate(request, sequence);
+    RespondToDuplicate(request, sequence);
   } else {
     nak_sent_ = false;
     if (sequence == expected_) return Execute(request);
@@ -111,9 +111,9 @@ class ReliableResponder final : public Responder {
 }
 
 void ReliableResponder::Execute(const Frame& request) {
-  std::optional<Refusal> error;
+  std::optional<ResponderError> error;
   if (request.header.has(Header::kRefuseOperation)) {
-    error = ForcedRefusal(request.header);
+    error = ForcedError(request.header);
   } else if (request.header.opcode == Opcode::kSend || request.header.opcode == Opcode::kWrite) {
     error = ExecuteSendOrWrite(request);
   } else {
@@ -124,7 +124,7 @@ void ReliableResponder::Execute(const Frame& request) {
   Refuse(*std::move(error), expected_);
 }
 
-std::optional<Refusal> ReliableResponder::ExecuteSendOrWrite(const Frame& request) {
+std::optional<ResponderError> ReliableResponder::ExecuteSendOrWrite(const Frame& request) {
   if (auto error = message_.Place(request)) return error;
   expected_ += request.packets();
   AcknowledgeExecuted(request.in_batch);
@@ -137,11 +137,11 @@ std::optional<Refusal> ReliableResponder::ExecuteSendOrWrite(const Frame& reques
 void ReliableResponder::AcknowledgeExecuted(bool in_batch) {
   acknowledgement_ = {Opcode::kAck, expected_ - 1};
   if (in_batch) return qp_.Schedule();
-  if (answers_.empty()) SendAcknowledgement();
+  if (resources_.empty()) SendAcknowledgement();
 }
 
-std::optional<Refusal> ReliableResponder::ExecuteReadOrAtomic(const Frame& request) {
-  if (auto error = CheckRoomToAnswer()) return error;
+std::optional<ResponderError> ReliableResponder::ExecuteReadOrAtomic(const Frame& request) {
+  if (auto error = CheckResourceAvailable()) return error;
   SendBatchAck();
   // The response acknowledges all that came before it.
   acknowledgement_.reset();
@@ -151,48 +151,53 @@ std::optional<Refusal> ReliableResponder::ExecuteReadOrAtomic(const Frame& reque
 
 // RC-3: what is about to take the place of this ACK may have to wait for room.
 [[gnu::noinline]] void ReliableResponder::SendBatchAck() {
-  if (answers_.empty() && !fatal_.has_value()) SendAcknowledgement();
+  if (resources_.empty() && !fatal_.has_value()) SendAcknowledgement();
 }
 
-[[gnu::noinline]] std::optional<Refusal> ReliableResponder::CheckRoomToAnswer() const {
+[[gnu::noinline]] std::optional<ResponderError> ReliableResponder::CheckResourceAvailable() const {
   if (message_.in_progress()) {
-    return Refusal{Refusal::kInvalidRequest, "the request came in the middle of another"};
+    return ResponderError{ResponderError::kInvalidRequest,
+                          "the request came in the middle of another"};
   }
-  if (std::cmp_less(std::ranges::count(answers_, false, &Answer::is_repeat), max_reads())) {
+  if (std::cmp_less(std::ranges::count(resources_, false, &ResponderResource::is_duplicate),
+                    max_reads())) {
     return std::nullopt;
   }
-  return Refusal{
-      Refusal::kInvalidRequest,
+  return ResponderError{
+      ResponderError::kInvalidRequest,
       absl::StrFormat("more reads and atomics are in flight than max_dest_rd_atomic = %d",
                       max_reads())};
 }
 
-[[gnu::noinline]] std::optional<Refusal> ReliableResponder::ExecuteRead(const Header& request) {
+[[gnu::noinline]] std::optional<ResponderError> ReliableResponder::ExecuteRead(
+    const Header& request) {
   if (request.length > qp_.adapter().limits().max_msg_sz) {
-    return Refusal{Refusal::kInvalidRequest, "the read is longer than max_msg_sz"};
+    return ResponderError{ResponderError::kInvalidRequest, "the read is longer than max_msg_sz"};
   }
   std::byte* memory = nullptr;
-  if (auto refusal = CheckRemoteAccess(qp_, request.key, request.address, request.length,
-                                       IBV_ACCESS_REMOTE_READ, memory)) {
-    return refusal;
+  if (auto error = CheckRemoteAccess(qp_, request.key, request.address, request.length,
+                                     IBV_ACCESS_REMOTE_READ, memory)) {
+    return error;
   }
-  const Answer answer = ReadAnswer(request, expected_);
-  expected_ = answer.end;
-  Owe(answer);
+  const ResponderResource resource = ResourceForRead(request, expected_);
+  expected_ = resource.end;
+  QueueResponse(resource);
   return std::nullopt;
 }
 
-[[gnu::noinline]] std::optional<Refusal> ReliableResponder::ExecuteAtomic(const Frame& request) {
+[[gnu::noinline]] std::optional<ResponderError> ReliableResponder::ExecuteAtomic(
+    const Frame& request) {
   const Header& header = request.header;
   const auto misaligned = [&header] {
-    return Refusal{Refusal::kInvalidRequest,
-                   absl::StrFormat("the word at %#x is not aligned to 8 bytes", header.address)};
+    return ResponderError{
+        ResponderError::kInvalidRequest,
+        absl::StrFormat("the word at %#x is not aligned to 8 bytes", header.address)};
   };
   if (header.address % sizeof(uint64_t) != 0) return misaligned();
   std::byte* word = nullptr;
-  if (auto refusal = CheckRemoteAccess(qp_, header.key, header.address, sizeof(uint64_t),
-                                       IBV_ACCESS_REMOTE_ATOMIC, word)) {
-    return refusal;
+  if (auto error = CheckRemoteAccess(qp_, header.key, header.address, sizeof(uint64_t),
+                                     IBV_ACCESS_REMOTE_ATOMIC, word)) {
+    return error;
   }
   if (reinterpret_cast<uintptr_t>(word) % sizeof(uint64_t) != 0) return misaligned();
 
@@ -200,22 +205,23 @@ std::optional<Refusal> ReliableResponder::ExecuteReadOrAtomic(const Frame& reque
   uint64_t result = 0;
   if (header.opcode == Opcode::kFetchAdd ? !FetchAdd(word, operand, result)
                                          : !CompareSwap(word, operand, swap, result)) {
-    return Refusal{Refusal::kNoAccess, absl::StrCat(UnmappedError(header.key).message())};
+    return ResponderError{ResponderError::kNoAccess,
+                          absl::StrCat(UnmappedError(header.key).message())};
   }
   if (atomic_results_.capacity() != max_reads()) atomic_results_.Resize(max_reads());
   if (atomic_results_.full()) atomic_results_.Pop();
   atomic_results_.Push({expected_, result});
-  Owe({.opcode = Opcode::kAtomicAck,
-       .next = expected_,
-       .end = expected_ + 1,
-       .atomic_result = result});
+  QueueResponse({.opcode = Opcode::kAtomicAck,
+                 .next = expected_,
+                 .end = expected_ + 1,
+                 .atomic_result = result});
   ++expected_;
   return std::nullopt;
 }
 
 // RC-2. A read is executed again; nothing else is.
-[[gnu::cold, gnu::noinline]] void ReliableResponder::AnswerDuplicate(const Frame& request,
-                                                                     Sequence sequence) {
+[[gnu::cold, gnu::noinline]] void ReliableResponder::RespondToDuplicate(const Frame& request,
+                                                                        Sequence sequence) {
   const Opcode opcode = request.header.opcode;
   if (opcode == Opcode::kSend || opcode == Opcode::kWrite) {
     // Not beyond itself, which could pass a read that has yet to be asked for again.
@@ -226,32 +232,33 @@ std::optional<Refusal> ReliableResponder::ExecuteReadOrAtomic(const Frame& reque
     }
     return;
   }
-  std::optional<Answer> answer;
+  std::optional<ResponderResource> resource;
   if (opcode == Opcode::kReadRequest) {
-    answer = ReadAnswer(request.header, sequence);
+    resource = ResourceForRead(request.header, sequence);
   } else {
     for (size_t i = 0; i < atomic_results_.size(); ++i) {
       if (atomic_results_[i].sequence != sequence) continue;
-      answer = {.opcode = Opcode::kAtomicAck,
-                .next = sequence,
-                .end = sequence + 1,
-                .atomic_result = atomic_results_[i].value};
+      resource = {.opcode = Opcode::kAtomicAck,
+                  .next = sequence,
+                  .end = sequence + 1,
+                  .atomic_result = atomic_results_[i].value};
     }
   }
-  if (!answer.has_value() || answer->end > expected_) return;
+  if (!resource.has_value() || resource->end > expected_) return;
 
-  if (const auto owed = std::ranges::find(answers_, answer->end, &Answer::end);
-      owed != answers_.end()) {
-    answer->is_repeat = owed->is_repeat;
-    if (answer->next < owed->next) *owed = *answer;
-  } else if (std::cmp_less(std::ranges::count(answers_, true, &Answer::is_repeat), max_reads())) {
-    answer->is_repeat = true;
-    Owe(*answer);
+  if (const auto queued = std::ranges::find(resources_, resource->end, &ResponderResource::end);
+      queued != resources_.end()) {
+    resource->is_duplicate = queued->is_duplicate;
+    if (resource->next < queued->next) *queued = *resource;
+  } else if (std::cmp_less(std::ranges::count(resources_, true, &ResponderResource::is_duplicate),
+                           max_reads())) {
+    resource->is_duplicate = true;
+    QueueResponse(*resource);
   }
 }
 
-ReliableResponder::Answer ReliableResponder::ReadAnswer(const Header& request,
-                                                        Sequence sequence) const {
+ReliableResponder::ResponderResource ReliableResponder::ResourceForRead(const Header& request,
+                                                                        Sequence sequence) const {
   return {.opcode = Opcode::kReadResponse,
           .next = sequence,
           .end = sequence + PacketsFor(request.length, qp_.mtu()),
@@ -260,24 +267,25 @@ ReliableResponder::Answer ReliableResponder::ReadAnswer(const Header& request,
           .length = request.length};
 }
 
-void ReliableResponder::Owe(const Answer& answer) {
-  answers_.insert(std::ranges::upper_bound(answers_, answer.end, {}, &Answer::end), answer);
+void ReliableResponder::QueueResponse(const ResponderResource& resource) {
+  resources_.insert(std::ranges::upper_bound(resources_, resource.end, {}, &ResponderResource::end),
+                    resource);
   qp_.Schedule();
 }
 
 Flow ReliableResponder::Transmit() {
-  return owes_something() || probe_.has_value() ? SendWhatIsOwed() : Flow::kDone;
+  return has_responses() || probe_.has_value() ? SendResponses() : Flow::kDone;
 }
 
-[[gnu::flatten, gnu::noinline]] Flow ReliableResponder::SendWhatIsOwed() {
-  while (!answers_.empty()) {
-    Answer& answer = answers_.front();
-    const bool is_read = answer.opcode == Opcode::kReadResponse;
-    if ((is_read ? SendReadData(answer) : SendAtomicResult(answer)) == Flow::kBlocked) {
+[[gnu::flatten, gnu::noinline]] Flow ReliableResponder::SendResponses() {
+  while (!resources_.empty()) {
+    ResponderResource& resource = resources_.front();
+    const bool is_read = resource.opcode == Opcode::kReadResponse;
+    if ((is_read ? SendReadData(resource) : SendAtomicResult(resource)) == Flow::kBlocked) {
       return Flow::kBlocked;
     }
-    if (!answers_.empty() && answers_.front().next == answers_.front().end) {
-      answers_.erase(answers_.begin());
+    if (!resources_.empty() && resources_.front().next == resources_.front().end) {
+      resources_.erase(resources_.begin());
     }
   }
   SendAcknowledgement();
@@ -286,65 +294,67 @@ Flow ReliableResponder::Transmit() {
   return Flow::kDone;
 }
 
-Header ReliableResponder::AnswerHeader(const Answer& answer, uint32_t size) const {
-  Header header = qp_.HeaderFor(answer.opcode);
-  header.psn = PsnOf(answer.next);
+Header ReliableResponder::ResponseHeader(const ResponderResource& resource, uint32_t size) const {
+  Header header = qp_.HeaderFor(resource.opcode);
+  header.psn = PsnOf(resource.next);
   header.payload_size = size;
-  if (!answer.has_begun) header.flags |= Header::kFirst;
-  if (answer.next + PacketsFor(size, qp_.mtu()) == answer.end) header.flags |= Header::kLast;
+  if (!resource.has_begun) header.flags |= Header::kFirst;
+  if (resource.next + PacketsFor(size, qp_.mtu()) == resource.end) header.flags |= Header::kLast;
   return header;
 }
 
-Flow ReliableResponder::SendAtomicResult(Answer& answer) {
-  const Header header = AnswerHeader(answer, sizeof answer.atomic_result);
+Flow ReliableResponder::SendAtomicResult(ResponderResource& resource) {
+  const Header header = ResponseHeader(resource, sizeof resource.atomic_result);
   std::byte* payload = host_.Reserve(header);
   if (payload == nullptr) return Flow::kBlocked;
-  std::ranges::copy(BytesOf(answer.atomic_result), payload);
+  std::ranges::copy(BytesOf(resource.atomic_result), payload);
   host_.Commit(header);
-  answer.next = answer.end;
+  resource.next = resource.end;
   return Flow::kDone;
 }
 
 // Sends one frame of it.
-[[gnu::noinline]] Flow ReliableResponder::SendReadData(Answer& answer) {
-  const auto refuse = [&](Refusal refusal) {
-    const Sequence failed = answer.next;
-    answers_.clear();
-    Refuse(std::move(refusal), failed);
+[[gnu::noinline]] Flow ReliableResponder::SendReadData(ResponderResource& resource) {
+  const auto refuse = [&](ResponderError error) {
+    const Sequence failed = resource.next;
+    resources_.clear();
+    Refuse(std::move(error), failed);
     return Flow::kDone;
   };
   // MR-2: the region may have gone since the request was accepted.
   std::byte* memory = nullptr;
-  if (auto refusal = CheckRemoteAccess(qp_, answer.rkey, answer.address, answer.length,
-                                       IBV_ACCESS_REMOTE_READ, memory)) {
-    return refuse(*std::move(refusal));
+  if (auto error = CheckRemoteAccess(qp_, resource.rkey, resource.address, resource.length,
+                                     IBV_ACCESS_REMOTE_READ, memory)) {
+    return refuse(*std::move(error));
   }
-  const uint32_t size = std::min(answer.length, kMaxPayload);
-  const Header header = AnswerHeader(answer, size);
+  const uint32_t size = std::min(resource.length, kMaxPayload);
+  const Header header = ResponseHeader(resource, size);
   std::byte* payload = host_.Reserve(header);
   if (payload == nullptr) return Flow::kBlocked;
   if (!ReadMemory(memory, {payload, size})) {
-    return refuse({Refusal::kNoAccess, absl::StrCat(UnmappedError(answer.rkey).message())});
+    return refuse(
+        {ResponderError::kNoAccess, absl::StrCat(UnmappedError(resource.rkey).message())});
   }
   host_.Commit(header);
-  answer.address += size;
-  answer.length -= size;
-  answer.has_begun = true;
-  answer.next += PacketsFor(size, qp_.mtu());
+  resource.address += size;
+  resource.length -= size;
+  resource.has_begun = true;
+  resource.next += PacketsFor(size, qp_.mtu());
   return Flow::kDone;
 }
 
-[[gnu::cold, gnu::noinline]] void ReliableResponder::Refuse(Refusal refusal, Sequence sequence) {
-  const Opcode nak = NakFor(refusal.kind);
+[[gnu::cold, gnu::noinline]] void ReliableResponder::Refuse(ResponderError error,
+                                                            Sequence sequence) {
+  const Opcode nak = NakFor(error.kind);
   nak_sent_ = true;
-  if (refusal.kind != Refusal::kNoReceive) fatal_ = std::move(refusal);
+  if (error.kind != ResponderError::kNoReceive) fatal_ = std::move(error);
   Acknowledge({nak, sequence});
 }
 
 // An acknowledgement that overtook an answer would tell the requester that the answer was lost.
 void ReliableResponder::Acknowledge(const Acknowledgement& acknowledgement) {
   acknowledgement_ = acknowledgement;
-  if (answers_.empty()) SendAcknowledgement();
+  if (resources_.empty()) SendAcknowledgement();
 }
 
 void ReliableResponder::SendAcknowledgement() {
@@ -358,20 +368,20 @@ void ReliableResponder::SendAcknowledgement() {
 }
 
 [[gnu::cold, gnu::noinline]] void ReliableResponder::SendFatalNak(const Header& header) {
-  const Refusal refusal = *std::move(fatal_);
-  host_.SendNow(header, std::as_bytes(std::span(refusal.reason)));
-  FailQp(qp_, refusal);
+  const ResponderError error = *std::move(fatal_);
+  host_.SendNow(header, std::as_bytes(std::span(error.reason)));
+  FailQp(qp_, error);
 }
 
 bool ReliableResponder::DeferProbe(const Header& probe) {
-  if (!owes_something() || probe.source_qp != qp_.attributes().dest_qp_num) return false;
+  if (!has_responses() || probe.source_qp != qp_.attributes().dest_qp_num) return false;
   probe_ = probe;
   return true;
 }
 
 void ReliableResponder::Abandon() {
   SendBatchAck();
-  answers_.clear();
+  resources_.clear();
   acknowledgement_.reset();
   fatal_.reset();
   if (probe_.has_value()) EchoProbe(host_, *probe_);

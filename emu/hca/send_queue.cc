@@ -81,7 +81,7 @@ SendQueue::SendQueue(const Accessor& owner, ibv_qp_type type, const ibv_qp_cap& 
 
 absl::Status SendQueue::Post(const ibv_send_wr& request) {
   FAUX_RETURN_IF_ERROR(Stage(request, size()));
-  SendRequest& entry = Push(request.wr_id, request.opcode, request.send_flags);
+  SendWqe& entry = Push(request.wr_id, request.opcode, request.send_flags);
   entry.value = request.imm_data;
   if (request.opcode == IBV_WR_BIND_MW) entry.binding = BindingOf(request);
   if (entry.operation->is_local) return absl::OkStatus();
@@ -91,7 +91,7 @@ absl::Status SendQueue::Post(const ibv_send_wr& request) {
   if (type_ == IBV_QPT_UD) {
     const auto& [handle, qp_number, qkey] = request.wr.ud;
     entry.datagram = {handle->handle, qp_number & kMulticastQp, qkey};
-  } else if (entry.operation->wire >= Opcode::kCompareSwap) {
+  } else if (TraitsOf(entry.operation->wire).is_atomic) {
     const auto& atomic = request.wr.atomic;
     entry.remote = {atomic.remote_addr, atomic.rkey, {atomic.compare_add, atomic.swap}};
   } else if (entry.operation->wire != Opcode::kSend) {
@@ -116,8 +116,8 @@ absl::Status SendQueue::PostBind(uint64_t wr_id, unsigned flags, const Binding& 
   return absl::OkStatus();
 }
 
-SendRequest& SendQueue::Push(uint64_t wr_id, ibv_wr_opcode opcode, unsigned flags) {
-  SendRequest& entry = queue_.PushBlank();
+SendWqe& SendQueue::Push(uint64_t wr_id, ibv_wr_opcode opcode, unsigned flags) {
+  SendWqe& entry = queue_.PushBlank();
   entry.wr_id = wr_id;
   entry.operation = &kOperations[opcode];
   entry.flags = IsInline(*entry.operation, flags) ? flags : flags & ~IBV_SEND_INLINE;
@@ -177,8 +177,7 @@ absl::Status SendQueue::CopyInline(std::span<const ibv_sge> list, size_t positio
   return absl::OkStatus();
 }
 
-absl::Status SendQueue::Gather(const SendRequest& request, uint64_t offset,
-                               std::span<std::byte> to) {
+absl::Status SendQueue::Gather(const SendWqe& request, uint64_t offset, std::span<std::byte> to) {
   if (!request.has(IBV_SEND_INLINE)) {
     return owner_.pd->adapter().keys().Gather(owner_, ListOf(request), offset, to);
   }
@@ -186,13 +185,13 @@ absl::Status SendQueue::Gather(const SendRequest& request, uint64_t offset,
   return absl::OkStatus();
 }
 
-absl::Status SendQueue::Scatter(const SendRequest& request, uint64_t offset,
+absl::Status SendQueue::Scatter(const SendWqe& request, uint64_t offset,
                                 std::span<const std::byte> from) {
   return owner_.pd->adapter().keys().Scatter(owner_, ListOf(request), offset, from);
 }
 
 bool SendQueue::Complete(ibv_wc_status status, CompletionQueue& cq) {
-  const SendRequest& request = queue_.front();
+  const SendWqe& request = queue_.front();
   ++held_slots_;
   ++unreported_;
   const bool is_reported = status != IBV_WC_SUCCESS || is_signalled(request);

@@ -26,10 +26,10 @@ struct Operation {
   bool is_local = false;
 
   // A read or an atomic: its answer carries data.
-  bool expects_data() const { return !is_local && wire >= Opcode::kReadRequest; }
+  bool expects_data() const { return !is_local && TraitsOf(wire).expects_data; }
 };
 
-struct SendRequest {
+struct SendWqe {
   struct Remote {
     uint64_t address;
     uint32_t rkey;
@@ -62,8 +62,8 @@ struct SendRequest {
   uint32_t packets = 0;
   Sequence first = 0;
   // A fault rule has chosen it. If the peer is to refuse it, these are the header's flags for that.
-  bool is_doomed = false;
-  uint8_t forced_refusal = 0;
+  bool is_forced_to_fail = false;
+  uint8_t forced_nak = 0;
 };
 
 // The requests of a QP from their post until their completion, and their slots until that is
@@ -76,14 +76,14 @@ class SendQueue {
   bool empty() const { return queue_.empty(); }
   uint32_t depth() const { return queue_.depth(); }
   uint32_t slots_taken() const { return queue_.size() + held_slots_; }
-  SendRequest& operator[](size_t position) { return queue_[position]; }
-  const SendRequest& front() const { return queue_.front(); }
+  SendWqe& operator[](size_t position) { return queue_[position]; }
+  const SendWqe& front() const { return queue_.front(); }
 
   // Not for inline data.
-  std::span<const ibv_sge> ListOf(const SendRequest& request) {
+  std::span<const ibv_sge> ListOf(const SendWqe& request) {
     return queue_.RoomOf(request).first(request.segments);
   }
-  bool is_signalled(const SendRequest& request) const {
+  bool is_signalled(const SendWqe& request) const {
     return signal_all_ || request.has(IBV_SEND_SIGNALED);
   }
 
@@ -93,9 +93,8 @@ class SendQueue {
   absl::Status PostBind(uint64_t wr_id, unsigned flags, const Binding& binding);
 
   // Copy out of, and into, the local buffers of a request.
-  absl::Status Gather(const SendRequest& request, uint64_t offset, std::span<std::byte> to);
-  absl::Status Scatter(const SendRequest& request, uint64_t offset,
-                       std::span<const std::byte> from);
+  absl::Status Gather(const SendWqe& request, uint64_t offset, std::span<std::byte> to);
+  absl::Status Scatter(const SendWqe& request, uint64_t offset, std::span<const std::byte> from);
 
   // Ends the oldest request. False if its completion overran the CQ.
   [[nodiscard]] bool Complete(ibv_wc_status status, CompletionQueue& cq);
@@ -108,7 +107,7 @@ class SendQueue {
  private:
   // Checks a request, and fills the room of the slot at `position`, which it does not take.
   absl::Status Stage(const ibv_send_wr& request, size_t position);
-  SendRequest& Push(uint64_t wr_id, ibv_wr_opcode opcode, unsigned flags);
+  SendWqe& Push(uint64_t wr_id, ibv_wr_opcode opcode, unsigned flags);
   absl::Status CheckOpcode(ibv_wr_opcode opcode) const;
   absl::Status CheckRoom(size_t position) const;
   absl::Status CopyInline(std::span<const ibv_sge> list, size_t position);
@@ -118,7 +117,7 @@ class SendQueue {
   uint32_t max_segments_;
   uint32_t max_inline_;
   bool signal_all_;
-  WorkQueue<SendRequest> queue_;
+  WorkQueue<SendWqe> queue_;
   // Requests that have completed, but whose completion, or a later one, has not been polled.
   uint32_t held_slots_ = 0;
   // Those of them that no completion in the CQ covers yet.

@@ -20,7 +20,7 @@ class UnreliableRequester final : public Requester {
 
   Flow Transmit() override {
     while (!qp_.sends().empty() && (started_ || qp_.state() == IBV_QPS_RTS)) {
-      SendRequest& request = qp_.sends()[0];
+      SendWqe& request = qp_.sends()[0];
       Failure failure = started_ ? nullptr : Start(request);
       while (failure == nullptr && next_ < request.end()) {
         FrameOutcome outcome = qp_.type() == IBV_QPT_UD ? SendDatagram(request)
@@ -44,7 +44,7 @@ class UnreliableRequester final : public Requester {
   uint32_t next_psn() const override { return PsnOf(next_); }
 
  private:
-  Failure Start(SendRequest& request) {
+  Failure Start(SendWqe& request) {
     started_ = true;
     request.first = next_;
     if (qp_.type() == IBV_QPT_UD) {
@@ -55,8 +55,8 @@ class UnreliableRequester final : public Requester {
     return StartRequest(qp_, request);
   }
 
-  FrameOutcome SendDatagram(const SendRequest& request) {
-    const SendRequest::Datagram& to = request.datagram;
+  FrameOutcome SendDatagram(const SendWqe& request) {
+    const SendWqe::Datagram& to = request.datagram;
     const AddressHandle* handle = qp_.adapter().address_handles().Find(to.address_handle);
     if (handle == nullptr || &handle->pd() != qp_.accessor().pd) {
       return {.failure = Fail(IBV_WC_LOC_QP_OP_ERR,

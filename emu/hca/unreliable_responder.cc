@@ -9,8 +9,9 @@ namespace fauxband::emu {
 namespace {
 
 // A faulty receive is this side's own mistake, and is reported here.
-bool IsLocalError(const Refusal& refusal) {
-  return refusal.kind == Refusal::kReceiveTooSmall || refusal.kind == Refusal::kBadReceive;
+bool IsLocalError(const ResponderError& error) {
+  return error.kind == ResponderError::kReceiveTooSmall ||
+         error.kind == ResponderError::kBadReceive;
 }
 
 class ConnectedResponder final : public Responder {
@@ -24,9 +25,9 @@ class ConnectedResponder final : public Responder {
     // UC-1: a gap loses the message in progress, and any first packet starts afresh.
     if (header.psn != expected_ || header.has(Header::kFirst)) message_.Abandon();
     expected_ = PsnOf(Sequence{header.psn} + request.packets());
-    if (const std::optional<Refusal> refusal = message_.Place(request)) {
+    if (const std::optional<ResponderError> error = message_.Place(request)) {
       message_.Abandon();
-      if (IsLocalError(*refusal)) FailQp(qp_, *refusal);
+      if (IsLocalError(*error)) FailQp(qp_, *error);
       return;
     }
     message_.CompleteIfLast(header);
@@ -54,21 +55,21 @@ class DatagramResponder final : public Responder {
     }
     const bool is_global = header.has(Header::kGlobalRoute);
     const auto data = request.payload.subspan(is_global ? sizeof(ibv_grh) : 0);
-    std::optional<Refusal> refusal;
+    std::optional<ResponderError> error;
     if (is_global) {
-      refusal = PlaceInReceive(qp_, 0, BytesOf(port.AsReceived(Load<ibv_grh>(request.payload))));
+      error = PlaceInReceive(qp_, 0, BytesOf(port.AsReceived(Load<ibv_grh>(request.payload))));
     }
-    if (!refusal.has_value()) refusal = PlaceInReceive(qp_, sizeof(ibv_grh), data);
+    if (!error.has_value()) error = PlaceInReceive(qp_, sizeof(ibv_grh), data);
 
-    if (!refusal.has_value()) {
+    if (!error.has_value()) {
       Header last = header;
       // On Ethernet, ConnectX gives the packet's type in this field, and UCX relies on that.
       if (port.is_ethernet() && is_global) {
         last.service_level = IsIpv4Gid(Load<ibv_grh>(request.payload).sgid) ? 2 : 1;
       }
       qp_.CompleteReceive(last, sizeof(ibv_grh) + data.size());
-    } else if (IsLocalError(*refusal)) {
-      FailQp(qp_, *refusal);
+    } else if (IsLocalError(*error)) {
+      FailQp(qp_, *error);
     } else {
       ++port.counters().no_receive;
     }

@@ -21,34 +21,34 @@ constexpr uint8_t kSendMethod = 3;
 constexpr uint16_t kPermissiveLid = 0xffff;
 
 enum class Attribute : uint16_t {
-  kRequest = 0x10,
-  kReceipt,
-  kReject,
-  kReply,
-  kReadyToUse,
-  kDisconnectRequest,
-  kDisconnectReply,
-  kLookUpRequest,
-  kLookUpReply,
+  kReq = 0x10,
+  kMra,
+  kRej,
+  kRep,
+  kRtu,
+  kDreq,
+  kDrep,
+  kSidrReq,
+  kSidrRep,
 };
 
 std::optional<Attribute> AttributeOf(const Message& message) {
-  const bool is_look_up = message.space == PortSpace::kDatagram;
+  const bool is_sidr = message.space == PortSpace::kDatagram;
   switch (message.kind) {
-    case Kind::kRequest:
-      return is_look_up ? Attribute::kLookUpRequest : Attribute::kRequest;
-    case Kind::kReceipt:
-      return is_look_up ? std::nullopt : std::optional(Attribute::kReceipt);
-    case Kind::kReply:
-      return is_look_up ? Attribute::kLookUpReply : Attribute::kReply;
-    case Kind::kReject:
-      return is_look_up ? Attribute::kLookUpReply : Attribute::kReject;
-    case Kind::kReadyToUse:
-      return Attribute::kReadyToUse;
-    case Kind::kDisconnectRequest:
-      return Attribute::kDisconnectRequest;
-    case Kind::kDisconnectReply:
-      return Attribute::kDisconnectReply;
+    case Kind::kReq:
+      return is_sidr ? Attribute::kSidrReq : Attribute::kReq;
+    case Kind::kMra:
+      return is_sidr ? std::nullopt : std::optional(Attribute::kMra);
+    case Kind::kRep:
+      return is_sidr ? Attribute::kSidrRep : Attribute::kRep;
+    case Kind::kRej:
+      return is_sidr ? Attribute::kSidrRep : Attribute::kRej;
+    case Kind::kRtu:
+      return Attribute::kRtu;
+    case Kind::kDreq:
+      return Attribute::kDreq;
+    case Kind::kDrep:
+      return Attribute::kDrep;
   }
   return std::nullopt;
 }
@@ -63,7 +63,7 @@ class MadWriter {
   MadWriter(const Header& header, const Message& message, std::string& out)
       : header_(header),
         message_(message),
-        terms_(message.terms),
+        params_(message.params),
         local_id_(CommunicationId(header.source_qp, message.source_id)),
         remote_id_(CommunicationId(header.destination_qp, message.destination_id)),
         out_(out) {}
@@ -71,49 +71,50 @@ class MadWriter {
   void Write(Attribute attribute) {
     out_.Number(1, 1).Number(1, kCmClass).Number(1, kCmVersion).Number(1, kSendMethod).Zeros(4);
     out_.Number(8, TransactionId(attribute)).Number(2, static_cast<uint16_t>(attribute)).Zeros(6);
-    if (attribute == Attribute::kRequest) return Request();
-    if (attribute == Attribute::kLookUpRequest) return LookUpRequest();
-    if (attribute == Attribute::kLookUpReply) return LookUpReply();
+    if (attribute == Attribute::kReq) return Request();
+    if (attribute == Attribute::kSidrReq) return SidrReq();
+    if (attribute == Attribute::kSidrRep) return SidrRep();
     out_.Number(4, local_id_).Number(4, remote_id_);
-    if (attribute == Attribute::kReply) return Reply();
-    if (attribute == Attribute::kReject) return Reject();
-    if (attribute == Attribute::kReceipt) out_.Zeros(1).Number(1, kServiceTimeoutCode << 3);
-    if (attribute == Attribute::kDisconnectRequest) out_.Number(3, message_.peer_qp_number);
+    if (attribute == Attribute::kRep) return Reply();
+    if (attribute == Attribute::kRej) return Reject();
+    if (attribute == Attribute::kMra) out_.Zeros(1).Number(1, kServiceTimeoutCode << 3);
+    if (attribute == Attribute::kDreq) out_.Number(3, message_.peer_qp_number);
   }
 
  private:
   // The ID of the side that began the exchange.
   uint32_t TransactionId(Attribute attribute) const {
-    const bool begins = attribute == Attribute::kRequest || attribute == Attribute::kReadyToUse ||
-                        attribute == Attribute::kLookUpRequest ||
-                        attribute == Attribute::kDisconnectRequest;
+    const bool begins = attribute == Attribute::kReq || attribute == Attribute::kRtu ||
+                        attribute == Attribute::kSidrReq || attribute == Attribute::kDreq;
     return begins ? local_id_ : remote_id_;
   }
 
   void Request() {
-    const bool has_ip_header = message_.private_data_size == kRequestDataAfterIpHeader;
+    const bool has_ip_header = message_.private_data_size == kReqDataAfterIpHeader;
     out_.Number(4, local_id_).Zeros(4);
     out_.Number(8, has_ip_header ? IpService(message_.destination) : message_.destination.port());
     out_.Number(8, GuidOf(header_.source_device)).Zeros(8);
-    out_.Number(3, terms_.qp_number).Number(1, terms_.reads_in);
-    out_.Zeros(3).Number(1, terms_.reads_out);
-    out_.Zeros(3).Number(1, kResponseTimeoutCode << 3 | (terms_.flow_control & 1));
-    out_.Number(3, message_.psn).Number(1, kResponseTimeoutCode << 3 | (terms_.retry_count & 7));
-    out_.Number(2, header_.pkey).Number(1, message_.mtu << 4 | (terms_.rnr_retry_count & 7));
-    out_.Number(1, kMaxCmRetries << 4 | (terms_.has_srq & 1) << 3);
+    out_.Number(3, params_.qp_number).Number(1, params_.responder_resources);
+    out_.Zeros(3).Number(1, params_.initiator_depth);
+    out_.Zeros(3).Number(1, kResponseTimeoutCode << 3 | (params_.flow_control & 1));
+    out_.Number(3, message_.psn).Number(1, kResponseTimeoutCode << 3 | (params_.retry_count & 7));
+    out_.Number(2, header_.pkey).Number(1, message_.mtu << 4 | (params_.rnr_retry_count & 7));
+    out_.Number(1, kMaxCmRetries << 4 | (params_.has_srq & 1) << 3);
     // The primary path, and no alternate one.
     out_.Number(2, kPermissiveLid).Number(2, kPermissiveLid);
     out_.Bytes(BytesOf(GidOf(AddressOf(header_.source_device))));
     out_.Bytes(BytesOf(GidOf(AddressOf(header_.destination_device))));
-    out_.Zeros(5).Number(1, IPDEFTTL).Zeros(1).Number(1, terms_.ack_timeout << 3).Zeros(44);
+    out_.Zeros(5).Number(1, IPDEFTTL).Zeros(1).Number(1, params_.ack_timeout << 3).Zeros(44);
     if (has_ip_header) IpHeader();
     PrivateData();
   }
 
   void Reply() {
-    out_.Zeros(4).Number(3, terms_.qp_number).Zeros(5).Number(3, message_.psn).Zeros(1);
-    out_.Number(1, terms_.reads_in).Number(1, terms_.reads_out).Number(1, terms_.flow_control & 1);
-    out_.Number(1, (terms_.rnr_retry_count & 7) << 5 | (terms_.has_srq & 1) << 4);
+    out_.Zeros(4).Number(3, params_.qp_number).Zeros(5).Number(3, message_.psn).Zeros(1);
+    out_.Number(1, params_.responder_resources)
+        .Number(1, params_.initiator_depth)
+        .Number(1, params_.flow_control & 1);
+    out_.Number(1, (params_.rnr_retry_count & 7) << 5 | (params_.has_srq & 1) << 4);
     out_.Number(8, GuidOf(header_.source_device));
     PrivateData();
   }
@@ -123,19 +124,19 @@ class MadWriter {
     PrivateData();
   }
 
-  void LookUpRequest() {
+  void SidrReq() {
     out_.Number(4, local_id_).Number(2, header_.pkey).Zeros(2);
     out_.Number(8, IpService(message_.destination));
     IpHeader();
     PrivateData();
   }
 
-  void LookUpReply() {
-    enum Status : uint8_t { kFound, kNoSuchService, kRejected };
-    Status status = message_.kind == Kind::kReply ? kFound : kRejected;
-    if (message_.reason == RejectReason::kNoListener) status = kNoSuchService;
-    out_.Number(4, remote_id_).Number(1, status).Zeros(3).Number(3, terms_.qp_number).Zeros(1);
-    out_.Number(8, IpService(message_.source)).Number(4, terms_.qkey).Zeros(72);
+  void SidrRep() {
+    enum Status : uint8_t { kFound, kSidrUnsupported, kRejected };
+    Status status = message_.kind == Kind::kRep ? kFound : kRejected;
+    if (message_.reason == RejectReason::kNoListener) status = kSidrUnsupported;
+    out_.Number(4, remote_id_).Number(1, status).Zeros(3).Number(3, params_.qp_number).Zeros(1);
+    out_.Number(8, IpService(message_.source)).Number(4, params_.qkey).Zeros(72);
     PrivateData();
   }
 
@@ -163,7 +164,7 @@ class MadWriter {
 
   const Header& header_;
   const Message& message_;
-  const Terms& terms_;
+  const ConnParams& params_;
   const uint32_t local_id_;
   const uint32_t remote_id_;
   WireWriter out_;

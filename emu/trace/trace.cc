@@ -27,12 +27,6 @@ std::string Quoted(absl::string_view text) {
   return quoted + '"';
 }
 
-const char* MessageName(Message::Kind kind) {
-  static constexpr std::array kNames = {"request", "receipt",    "reply",           "ready to use",
-                                        "reject",  "disconnect", "disconnect reply"};
-  return kNames[static_cast<size_t>(kind)];
-}
-
 }  // namespace
 
 Trace::Trace(SharedFile& file, Node& node, bool repeatable)
@@ -48,7 +42,7 @@ void Trace::OnStateChange(QueuePair& qp, ibv_qp_state previous) {
   if (qp.state() == IBV_QPS_RTR && qp.type() != IBV_QPT_UD) {
     absl::StrAppendFormat(&arguments, R"(,"peer":"0x%06x")", qp.attributes().dest_qp_num);
   }
-  if (qp.state() >= IBV_QPS_SQE && !qp.failure().empty() && !repeatable_) {
+  if (TraitsOf(qp.state()).flushes_sends && !qp.failure().empty() && !repeatable_) {
     absl::StrAppend(&arguments, R"(,"cause":)", Quoted(qp.failure()));
   }
   Mark(TrackOf(qp), "state", StateName(qp.state()), arguments);
@@ -62,7 +56,7 @@ void Trace::OnDestroy(QueuePair& qp) {
 }
 
 void Trace::OnSendPosted(QueuePair& qp, size_t position) {
-  const SendRequest& request = qp.sends()[position];
+  const SendWqe& request = qp.sends()[position];
   const uint64_t number = Introduce(TrackOf(qp)).posted++;
   Mark(TrackOf(qp), "post", absl::StrCat("post ", request.operation->name),
        absl::StrFormat(R"("request":%d,"bytes":%d,"signalled":%s%s)", number, request.length,
@@ -71,7 +65,7 @@ void Trace::OnSendPosted(QueuePair& qp, size_t position) {
 }
 
 void Trace::OnSendEnd(QueuePair& qp, ibv_wc_status status) {
-  const SendRequest& request = qp.sends()[0];
+  const SendWqe& request = qp.sends()[0];
   const uint64_t number = Introduce(TrackOf(qp)).ended++;
   Span('e', TrackOf(qp), number, request.operation->name);
   if (status == IBV_WC_SUCCESS && !qp.sends().is_signalled(request)) return;
@@ -102,9 +96,9 @@ void Trace::OnReceiveEnd(QueuePair& qp, const ibv_wc& completion) {
 void Trace::OnFrameSent(const Frame& frame) {
   if (frame.header.opcode != Opcode::kManagement) return;
   const auto message = Load<Message>(frame.payload);
-  Mark({frame.header.source_device}, "connection", absl::StrCat("CM ", MessageName(message.kind)),
+  Mark({frame.header.source_device}, "connection", absl::StrCat("CM ", emu::NameOf(message.kind)),
        absl::StrFormat(R"("connection":%d,"qp":"0x%06x")", message.source_id,
-                       message.terms.qp_number));
+                       message.params.qp_number));
 }
 
 void Trace::OnFault(absl::string_view rule, DeviceIndex device, uint32_t qp_number) {

@@ -106,9 +106,9 @@ TEST_F(CaptureTest, ShowsConnectionMessages) {
   CmSide client(emulator());
   CmSide stranger(emulator());
   ASSERT_OK(server.Listen(address));
-  ASSERT_OK(client.Connect(address, {.terms = {.qp_number = 0x1111}, .has_ip_header = true}));
+  ASSERT_OK(client.Connect(address, {.params = {.qp_number = 0x1111}, .has_ip_header = true}));
   ASSERT_OK(Expect(server, CmEvent::Kind::kRequest));
-  ASSERT_OK(server->SetTerms({.qp_number = 0x2222}));
+  ASSERT_OK(server->SetParams({.qp_number = 0x2222}));
   ASSERT_OK(server->Accept({}));
   ASSERT_OK(Expect(client, CmEvent::Kind::kReply));
   ASSERT_OK(client->Establish());

@@ -17,7 +17,7 @@ Frame Frame::Slice(uint32_t skip, uint32_t count) const {
 }
 
 bool IsWellFormed(const Header& header) {
-  if (header.opcode > Opcode::kProbeEcho) return false;
+  if (static_cast<size_t>(header.opcode) >= kOpcodeTraits.size()) return false;
   if (header.payload_size > kMaxPayload) return false;
   if (header.mtu < IBV_MTU_256 || header.mtu > IBV_MTU_4096) return false;
   if ((header.psn | header.source_qp | header.destination_qp) > kPsnMask) return false;

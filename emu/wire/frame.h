@@ -5,6 +5,7 @@
 #include <infiniband/verbs.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -45,7 +46,43 @@ enum class Opcode : uint8_t {
   kProbeEcho,
 };
 
-constexpr bool IsRequest(Opcode opcode) { return opcode <= Opcode::kFetchAdd; }
+struct OpcodeTraits {
+  // Sent by a requester, to a responder.
+  bool is_request = false;
+  // A request whose response carries data: a read or an atomic.
+  bool expects_data = false;
+  bool is_atomic = false;
+  // Its payload is cut into packets at the path MTU.
+  bool is_segmented = false;
+  // Exists only between emulators. Faults and captures pass over it.
+  bool is_probe = false;
+};
+
+// By Opcode.
+inline constexpr auto kOpcodeTraits = std::to_array<OpcodeTraits>({
+    /*kSend*/ {.is_request = true, .is_segmented = true},
+    /*kWrite*/ {.is_request = true, .is_segmented = true},
+    /*kReadRequest*/ {.is_request = true, .expects_data = true},
+    /*kCompareSwap*/ {.is_request = true, .expects_data = true, .is_atomic = true},
+    /*kFetchAdd*/ {.is_request = true, .expects_data = true, .is_atomic = true},
+    /*kReadResponse*/ {.is_segmented = true},
+    /*kAtomicAck*/ {},
+    /*kAck*/ {},
+    /*kSequenceNak*/ {},
+    /*kRnrNak*/ {},
+    /*kInvalidRequestNak*/ {},
+    /*kAccessNak*/ {},
+    /*kOperationNak*/ {},
+    /*kManagement*/ {},
+    /*kProbe*/ {.is_probe = true},
+    /*kProbeEcho*/ {.is_probe = true},
+});
+static_assert(kOpcodeTraits.size() == static_cast<size_t>(Opcode::kProbeEcho) + 1);
+
+constexpr const OpcodeTraits& TraitsOf(Opcode opcode) {
+  return kOpcodeTraits[static_cast<size_t>(opcode)];
+}
+constexpr bool IsRequest(Opcode opcode) { return TraitsOf(opcode).is_request; }
 
 struct AtomicOperands {
   uint64_t compare_or_add;
@@ -106,9 +143,7 @@ inline bool IsOneSided(const Header& header) {
 // those of the run as a whole: `psn` is its first packet's.
 struct Frame {
   uint32_t packets() const {
-    const bool is_cut = header.service != IBV_QPT_UD &&
-                        (header.opcode == Opcode::kSend || header.opcode == Opcode::kWrite ||
-                         header.opcode == Opcode::kReadResponse);
+    const bool is_cut = header.service != IBV_QPT_UD && TraitsOf(header.opcode).is_segmented;
     return is_cut ? PacketsFor(header.payload_size, header.mtu_bytes()) : 1;
   }
   // The part of the run that starts `skip` packets in and is `count` packets long.

@@ -15,8 +15,8 @@ class Endpoint;
 struct Arrival {
   std::unique_ptr<transport::Connection> connection;
   bool is_datagram;
-  uint8_t peer_reads_in;
-  uint8_t peer_reads_out;
+  uint8_t peer_responder_resources;
+  uint8_t peer_initiator_depth;
   ReceivedData private_data;
 };
 

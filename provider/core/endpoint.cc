@@ -143,7 +143,7 @@ DAT_RETURN Endpoint::Modify(DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM* changes)
 
 // EP-MODIFY-2
 bool Endpoint::IsModifiable(DAT_EP_PARAM_MASK mask) const {
-  // A datagram endpoint keeps its QP from its first look-up on.
+  // A datagram endpoint keeps its QP from its first SIDR exchange on.
   if (queues_.qp() != nullptr) return false;
   if ((mask & DAT_EP_FIELD_EP_ATTR_RECV_COMPLETION_FLAGS) != 0 && queues_.receives() > 0) {
     return false;

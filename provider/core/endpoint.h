@@ -10,9 +10,9 @@
 
 #include "provider/core/dispatcher.h"
 #include "provider/core/ep_config.h"
-#include "provider/core/look_up.h"
 #include "provider/core/object.h"
 #include "provider/core/peer.h"
+#include "provider/core/sidr.h"
 #include "provider/core/work_queues.h"
 
 namespace fauxband::provider {
@@ -49,7 +49,7 @@ class Endpoint final : public Object, private Client {
                            void* data);
   DAT_RETURN Disconnect(DAT_CLOSE_FLAGS flags);
   DAT_RETURN Reset();
-  DAT_RETURN FreeLookUp(DAT_CONTEXT context);
+  DAT_RETURN FreeSidrExchange(DAT_CONTEXT context);
 
   DAT_EP_STATE state() const { return state_; }
   // INVALID_STATE, with the subtype that names the present state.
@@ -79,8 +79,8 @@ class Endpoint final : public Object, private Client {
   DAT_RETURN StartConnecting(const Peer& peer, DAT_TIMEOUT timeout,
                              std::span<const std::byte> private_data);
   // Calls `start` with an offer of this endpoint's QP, and undoes everything if that fails. A
-  // datagram endpoint gets a new `look_up` for it.
-  DAT_RETURN MakeOffer(std::span<const std::byte> private_data, LookUp*& look_up,
+  // datagram endpoint gets a new `sidr` for it.
+  DAT_RETURN MakeOffer(std::span<const std::byte> private_data, SidrExchange*& sidr,
                        absl::FunctionRef<absl::Status(const transport::ConnectionOffer&)> start);
   bool is_connecting() const;
   bool is_connected() const;
@@ -104,7 +104,7 @@ class Endpoint final : public Object, private Client {
   std::optional<Dispatcher::Subscription> subscription_;
   std::unique_ptr<transport::Connection> connection_;
   // For a datagram endpoint, in place of the two above.
-  std::map<transport::Tag, std::unique_ptr<LookUp>> look_ups_;
+  std::map<transport::Tag, std::unique_ptr<SidrExchange>> sidr_exchanges_;
 };
 
 }  // namespace fauxband::provider

@@ -67,14 +67,14 @@ DAT_RETURN Endpoint::StartConnecting(const Peer& peer, DAT_TIMEOUT timeout,
   if (config_.connect_evd() == nullptr) return BadHandle(DAT_INVALID_HANDLE_EVD_CONN);
   if (config_.pz() == nullptr) return BadState(DAT_INVALID_STATE_EP_NOTREADY);
   std::unique_ptr<transport::Connection> connection;
-  LookUp* look_up = nullptr;
-  FAUX_RETURN_IF_REFUSED(MakeOffer(private_data, look_up, [&](const auto& offer) {
+  SidrExchange* sidr = nullptr;
+  FAUX_RETURN_IF_REFUSED(MakeOffer(private_data, sidr, [&](const auto& offer) {
     FAUX_ASSIGN_OR_RETURN(connection, ia().device().Connect(peer.socket_address(), offer));
     return absl::OkStatus();
   }));
   ++queues_.counters()[DCNT_EP_CONNECT];
-  if (look_up != nullptr) {
-    look_up->StartActive(std::move(connection), timeout);
+  if (sidr != nullptr) {
+    sidr->StartActive(std::move(connection), timeout);
     return kOk;
   }
   ia().counters().Count(DCNT_IA_CM_REQ_TX);
@@ -87,12 +87,12 @@ DAT_RETURN Endpoint::StartConnecting(const Peer& peer, DAT_TIMEOUT timeout,
 DAT_RETURN Endpoint::Accept(std::unique_ptr<transport::Connection>& connection,
                             DAT_CONN_QUAL qualifier, const ReceivedData& request_data,
                             std::span<const std::byte> private_data) {
-  LookUp* look_up = nullptr;
-  FAUX_RETURN_IF_REFUSED(MakeOffer(private_data, look_up,
-                                   [&](const auto& offer) { return connection->Accept(offer); }));
-  if (look_up != nullptr) {
+  SidrExchange* sidr = nullptr;
+  FAUX_RETURN_IF_REFUSED(
+      MakeOffer(private_data, sidr, [&](const auto& offer) { return connection->Accept(offer); }));
+  if (sidr != nullptr) {
     if (!is_connected()) state_ = DAT_EP_STATE_UNCONNECTED;
-    look_up->StartPassive(std::move(connection), request_data);
+    sidr->StartPassive(std::move(connection), request_data);
     return kOk;
   }
   connection_ = std::move(connection);
@@ -101,15 +101,15 @@ DAT_RETURN Endpoint::Accept(std::unique_ptr<transport::Connection>& connection,
 }
 
 DAT_RETURN Endpoint::MakeOffer(
-    std::span<const std::byte> private_data, LookUp*& look_up,
+    std::span<const std::byte> private_data, SidrExchange*& sidr,
     absl::FunctionRef<absl::Status(const transport::ConnectionOffer&)> start) {
   const bool needs_qp = queues_.qp() == nullptr;
   if (const absl::Status opened = needs_qp ? queues_.Open() : absl::OkStatus(); !opened.ok()) {
     return Refuse(opened, DAT_RESOURCE_TEP);
   }
-  std::unique_ptr<LookUp> made;
+  std::unique_ptr<SidrExchange> made;
   if (is_datagram()) {
-    made = std::make_unique<LookUp>(*this, config_, [this] { OnResolved(); });
+    made = std::make_unique<SidrExchange>(*this, config_, [this] { OnResolved(); });
   } else {
     subscription_.emplace(ia().dispatcher(), static_cast<Client&>(*this));
   }
@@ -118,8 +118,8 @@ DAT_RETURN Endpoint::MakeOffer(
       start({.tag = tag,
              .qp = queues_.qp(),
              .private_data = private_data,
-             .reads_in = static_cast<uint8_t>(config_.attributes().max_rdma_read_in),
-             .reads_out = static_cast<uint8_t>(config_.attributes().max_rdma_read_out),
+             .responder_resources = static_cast<uint8_t>(config_.attributes().max_rdma_read_in),
+             .initiator_depth = static_cast<uint8_t>(config_.attributes().max_rdma_read_out),
              .rnr_retries = ia().rnr_retries()});
   if (!started.ok()) {
     subscription_.reset();
@@ -127,8 +127,8 @@ DAT_RETURN Endpoint::MakeOffer(
     return Refuse(started, DAT_RESOURCE_TEP);
   }
   queues_.Commit();
-  look_up = made.get();
-  if (made != nullptr) look_ups_.emplace(tag, std::move(made));
+  sidr = made.get();
+  if (made != nullptr) sidr_exchanges_.emplace(tag, std::move(made));
   return kOk;
 }
 
@@ -158,9 +158,9 @@ DAT_RETURN Endpoint::Reset() {
   return kOk;
 }
 
-DAT_RETURN Endpoint::FreeLookUp(DAT_CONTEXT context) {
+DAT_RETURN Endpoint::FreeSidrExchange(DAT_CONTEXT context) {
   if (!is_datagram()) return BadHandle(DAT_INVALID_HANDLE_EP);
-  return look_ups_.erase(context.as_64) > 0 ? kOk : BadArgument(DAT_INVALID_ARG2);
+  return sidr_exchanges_.erase(context.as_64) > 0 ? kOk : BadArgument(DAT_INVALID_ARG2);
 }
 
 void Endpoint::Hold(DAT_EP_STATE state, const Peer& peer, DAT_PORT_QUAL local_qualifier) {
@@ -269,7 +269,7 @@ void Endpoint::Finish(DAT_EVENT_NUMBER reason) {
   state_ = DAT_EP_STATE_DISCONNECTED;
   connection_.reset();
   subscription_.reset();
-  for (const auto& [tag, look_up] : look_ups_) look_up->Cancel();
+  for (const auto& [tag, sidr] : sidr_exchanges_) sidr->Cancel();
   queues_.Close();
   ReceivedData none;
   const bool has_data = reason == DAT_CONNECTION_EVENT_PEER_REJECTED;

@@ -61,7 +61,9 @@ DAT_RETURN Print(Object& object, int which, int reset) {
 DAT_RETURN Start(Ia& ia, int group) { return ia.counters().SetRunning(group, true); }
 DAT_RETURN Stop(Ia& ia, int group) { return ia.counters().SetRunning(group, false); }
 
-DAT_RETURN FreeLookUp(Endpoint& ep, DAT_CONTEXT context) { return ep.FreeLookUp(context); }
+DAT_RETURN FreeSidrExchange(Endpoint& ep, DAT_CONTEXT context) {
+  return ep.FreeSidrExchange(context);
+}
 
 DAT_RETURN FreeDestination(Endpoint& ep, const DAT_IB_ADDR_HANDLE* destination) {
   if (!ep.is_datagram() || ep.config().pz() == nullptr) return BadHandle(DAT_INVALID_HANDLE_EP);
@@ -109,7 +111,7 @@ DAT_RETURN Dispatch(DAT_HANDLE handle, DAT_EXTENDED_OP operation, va_list& args)
     case DAT_IB_UD_SEND_OP:
       return Call<PostDatagram>(handle, args);
     case DAT_IB_UD_CM_FREE_OP:
-      return Call<FreeLookUp>(handle, args);
+      return Call<FreeSidrExchange>(handle, args);
     case DAT_IB_UD_AH_FREE_OP:
       return Call<FreeDestination>(handle, args);
     case DAT_IB_QUERY_COUNTERS_OP:

@@ -12,9 +12,9 @@ EpSpec SpecMatching(const Ia& ia, const Arrival& arrival) {
   EpSpec spec = {.attributes = EpConfig::DefaultAttributes(ia)};
   if (arrival.is_datagram) spec.attributes.service_type = kDatagramService;
   spec.attributes.max_rdma_read_in =
-      std::min<DAT_COUNT>(arrival.peer_reads_out, ia.limits().max_rdma_read_per_ep_in);
+      std::min<DAT_COUNT>(arrival.peer_initiator_depth, ia.limits().max_rdma_read_per_ep_in);
   spec.attributes.max_rdma_read_out =
-      std::min<DAT_COUNT>(arrival.peer_reads_in, ia.limits().max_rdma_read_per_ep_out);
+      std::min<DAT_COUNT>(arrival.peer_responder_resources, ia.limits().max_rdma_read_per_ep_out);
   return spec;
 }
 
@@ -65,8 +65,8 @@ DAT_RETURN ServicePoint::Free() {
 void ServicePoint::OnEvent(transport::Event& event) {
   Arrival arrival = {.connection = std::move(event.request),
                      .is_datagram = event.qp_type == IBV_QPT_UD,
-                     .peer_reads_in = event.peer_reads_in,
-                     .peer_reads_out = event.peer_reads_out};
+                     .peer_responder_resources = event.peer_responder_resources,
+                     .peer_initiator_depth = event.peer_initiator_depth};
   arrival.private_data.Assign(event.private_data,
                               ia().attributes().provider().max_private_data_size);
   ia().counters().Count(arrival.is_datagram ? DCNT_IA_CM_AH_REQ_RX : DCNT_IA_CM_REQ_RX);

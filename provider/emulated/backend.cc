@@ -23,7 +23,7 @@ transport::DeviceInfo Describe(emu::Emulator& emulator, emu::Adapter& adapter) {
       .address = emu::AddressOf(adapter.index()),
       .limits = adapter.attributes(),
       .port = adapter.port().attributes(),
-      .max_private_data = emu::kRequestData,
+      .max_private_data = emu::kReqData,
       // Copying at the post would hide a consumer that reuses a buffer too early.
       .max_inline_data = 0,
       .has_immediate_data = features.immediate_data,
@@ -121,7 +121,7 @@ class Device final : public transport::Device {
  private:
   void CountAsOpen(int change) const {
     emu::Checker* checker = context_.emulator().checker();
-    if (checker != nullptr) checker->Count(emu::Loan::kInterfaceAdapter, change);
+    if (checker != nullptr) checker->Count(emu::HeldResource::kInterfaceAdapter, change);
   }
 
   const std::shared_ptr<void> simulation_;

@@ -37,7 +37,7 @@ class Connection final : public transport::Connection, private EventSource {
       return absl::OkStatus();
     }
     FAUX_ASSIGN_OR_RETURN(connection_, manager.Connect({.route = route_,
-                                                        .terms = TermsOf(offer),
+                                                        .params = ParamsOf(offer),
                                                         .private_data = offer.private_data,
                                                         .has_ip_header = false,
                                                         .handler = Handler()}));
@@ -50,10 +50,12 @@ class Connection final : public transport::Connection, private EventSource {
   absl::Status Accept(const transport::ConnectionOffer& offer) override {
     const auto call = context_.Call();
     Take(offer);
-    emu::Terms terms = TermsOf(offer);
-    terms.reads_in = std::min(terms.reads_in, connection_->peer_terms().reads_out);
-    terms.reads_out = std::min(terms.reads_out, connection_->peer_terms().reads_in);
-    FAUX_RETURN_IF_ERROR(connection_->SetTerms(terms));
+    emu::ConnParams params = ParamsOf(offer);
+    params.responder_resources =
+        std::min(params.responder_resources, connection_->peer_params().initiator_depth);
+    params.initiator_depth =
+        std::min(params.initiator_depth, connection_->peer_params().responder_resources);
+    FAUX_RETURN_IF_ERROR(connection_->SetParams(params));
     if (!is_datagram()) FAUX_RETURN_IF_ERROR(Activate());
     connection_->set_handler(Handler());
     absl::Status accepted = connection_->Accept(offer.private_data);
@@ -92,11 +94,11 @@ class Connection final : public transport::Connection, private EventSource {
     rnr_retries_ = offer.rnr_retries;
   }
 
-  static emu::Terms TermsOf(const transport::ConnectionOffer& offer) {
+  static emu::ConnParams ParamsOf(const transport::ConnectionOffer& offer) {
     return {.qp_number = offer.qp->number(),
             .qkey = transport::QueuePair::kDatagramQkey,
-            .reads_in = offer.reads_in,
-            .reads_out = offer.reads_out};
+            .responder_resources = offer.responder_resources,
+            .initiator_depth = offer.initiator_depth};
   }
 
   emu::CmHandler Handler() {
@@ -129,7 +131,7 @@ class Connection final : public transport::Connection, private EventSource {
             .tag = tag_,
             .private_data = std::move(event.private_data),
             .datagram_peer = {context_.adapter().port().PathTo(route_.remote_device),
-                              connection_->peer_terms().qp_number}};
+                              connection_->peer_params().qp_number}};
   }
 
   Context& context_;
@@ -179,15 +181,15 @@ class Listener final : public transport::Listener, private EventSource {
   }
 
   transport::Event Convert(emu::CmEvent event) override {
-    const emu::Terms peer = event.request->peer_terms();
+    const emu::ConnParams peer = event.request->peer_params();
     const bool is_datagram = event.request->route().space == emu::PortSpace::kDatagram;
     return {.kind = Kind::kRequest,
             .tag = tag_,
             .private_data = std::move(event.private_data),
             .request = std::make_unique<Connection>(context_, std::move(event.request)),
             .qp_type = is_datagram ? IBV_QPT_UD : IBV_QPT_RC,
-            .peer_reads_in = peer.reads_in,
-            .peer_reads_out = peer.reads_out};
+            .peer_responder_resources = peer.responder_resources,
+            .peer_initiator_depth = peer.initiator_depth};
   }
 
   Context& context_;

@@ -21,8 +21,8 @@ struct ConnectionOffer {
   // after one event on each side.
   QueuePair* qp;
   std::span<const std::byte> private_data;
-  uint8_t reads_in;
-  uint8_t reads_out;
+  uint8_t responder_resources;
+  uint8_t initiator_depth;
   // How often a send that finds no receive is tried again. 7 is for ever.
   uint8_t rnr_retries;
 };
@@ -92,8 +92,8 @@ struct Event {
   // For kRequest.
   std::unique_ptr<Connection> request;
   ibv_qp_type qp_type = IBV_QPT_RC;
-  uint8_t peer_reads_in = 0;
-  uint8_t peer_reads_out = 0;
+  uint8_t peer_responder_resources = 0;
+  uint8_t peer_initiator_depth = 0;
 
   // For kEstablished with a datagram QP, on both sides.
   DatagramPeer datagram_peer = {};

@@ -86,15 +86,15 @@ Connection::Connection(Adapter& adapter, UniqueCmId id, State state)
       state_(state),
       local_(AddressOf(rdma_get_local_addr(id_.get()))),
       remote_(AddressOf(rdma_get_peer_addr(id_.get()))),
-      terms_{.reads_in = ReadDepth(adapter.info.limits.max_qp_rd_atom),
-             .reads_out = ReadDepth(adapter.info.limits.max_qp_init_rd_atom)} {
+      terms_{.responder_resources = ReadDepth(adapter.info.limits.max_qp_rd_atom),
+             .initiator_depth = ReadDepth(adapter.info.limits.max_qp_init_rd_atom)} {
   id_->context = static_cast<CmHandler*>(this);
 }
 
-Connection::Connection(Adapter& adapter, UniqueCmId id, uint8_t peer_reads_in,
-                       uint8_t peer_reads_out)
+Connection::Connection(Adapter& adapter, UniqueCmId id, uint8_t peer_responder_resources,
+                       uint8_t peer_initiator_depth)
     : Connection(adapter, std::move(id), State::kUndecided) {
-  LimitReads(/*in=*/peer_reads_out, /*out=*/peer_reads_in);
+  LimitReads(/*in=*/peer_initiator_depth, /*out=*/peer_responder_resources);
 }
 
 Connection::Connection(Adapter& adapter, UniqueCmId id, const transport::DatagramPeer& sender)
@@ -128,7 +128,7 @@ absl::Status Connection::Accept(const transport::ConnectionOffer& offer) {
   if (ErrnoFrom([&] { return rdma_accept(id_.get(), &parameters); }) != 0) {
     End(Kind::kFailed);
   } else if (qp_->is_datagram()) {
-    FinishLookUp(sender_, {});
+    FinishSidr(sender_, {});
   }
   return absl::OkStatus();
 }
@@ -155,21 +155,21 @@ absl::Status Connection::Take(const transport::ConnectionOffer& offer) {
   qp_ = qp;
   private_data_.assign(offer.private_data.begin(), offer.private_data.end());
   terms_.rnr_retries = std::min(offer.rnr_retries, kMostRetries);
-  LimitReads(offer.reads_in, offer.reads_out);
+  LimitReads(offer.responder_resources, offer.initiator_depth);
   return absl::OkStatus();
 }
 
 void Connection::LimitReads(uint8_t in, uint8_t out) {
-  terms_.reads_in = std::min(terms_.reads_in, in);
-  terms_.reads_out = std::min(terms_.reads_out, out);
+  terms_.responder_resources = std::min(terms_.responder_resources, in);
+  terms_.initiator_depth = std::min(terms_.initiator_depth, out);
 }
 
 rdma_conn_param Connection::Parameters(std::span<const std::byte> private_data) const {
   return {
       .private_data = private_data.data(),
       .private_data_len = static_cast<uint8_t>(private_data.size()),
-      .responder_resources = terms_.reads_in,
-      .initiator_depth = terms_.reads_out,
+      .responder_resources = terms_.responder_resources,
+      .initiator_depth = terms_.initiator_depth,
       .flow_control = 1,
       .retry_count = kMostRetries,
       // This one governs the peer's sends. Ours follow `terms_`.
@@ -212,10 +212,11 @@ void Connection::HandleAsRequester(CmEvent event) {
       return Confirm(std::move(event));
     case RDMA_CM_EVENT_ESTABLISHED:
       if (!qp_->is_datagram()) return Establish(std::move(event.private_data));
-      return FinishLookUp({.path = event.datagram.ah_attr, .qp_number = event.datagram.qp_num},
-                          std::move(event.private_data));
+      return FinishSidr({.path = event.datagram.ah_attr, .qp_number = event.datagram.qp_num},
+                        std::move(event.private_data));
     case RDMA_CM_EVENT_UNREACHABLE:
-      // A look-up that is refused also ends like this, but with the peer's reason for a status.
+      // A SIDR exchange that is refused also ends like this, but with the peer's reason for a
+      // status.
       if (event.status <= 0) return End(Kind::kUnreachable);
       [[fallthrough]];
     case RDMA_CM_EVENT_REJECTED:
@@ -283,7 +284,7 @@ void Connection::Establish(Bytes private_data) {
       {.kind = Kind::kEstablished, .tag = tag_, .private_data = std::move(private_data)});
 }
 
-void Connection::FinishLookUp(const transport::DatagramPeer& peer, Bytes private_data) {
+void Connection::FinishSidr(const transport::DatagramPeer& peer, Bytes private_data) {
   state_ = State::kOver;
   adapter_.events.Push({.kind = Kind::kEstablished,
                         .tag = tag_,

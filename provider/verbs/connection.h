@@ -17,7 +17,8 @@ class Connection final : public transport::Connection, private CmHandler {
       Adapter& adapter, const SocketAddress& remote, const transport::ConnectionOffer& offer);
 
   // Takes the id of a reliable request from a peer that can have this many reads under way.
-  Connection(Adapter& adapter, UniqueCmId id, uint8_t peer_reads_in, uint8_t peer_reads_out);
+  Connection(Adapter& adapter, UniqueCmId id, uint8_t peer_responder_resources,
+             uint8_t peer_initiator_depth);
   // Takes the id of a datagram request.
   Connection(Adapter& adapter, UniqueCmId id, const transport::DatagramPeer& sender);
   ~Connection() override;
@@ -59,7 +60,7 @@ class Connection final : public transport::Connection, private CmHandler {
   void Request();
   void Confirm(CmEvent response);
   void Establish(Bytes private_data);
-  void FinishLookUp(const transport::DatagramPeer& peer, Bytes private_data);
+  void FinishSidr(const transport::DatagramPeer& peer, Bytes private_data);
   void End(Kind kind, Bytes private_data = {});
   void Fail(const absl::Status& cause);
 

@@ -66,7 +66,9 @@ class Node {
   }
 
   transport::ConnectionOffer Offer(std::span<const std::byte> private_data = {}) const {
-    return {kOfferTag, qp.get(), private_data, /*reads_in=*/2, /*reads_out=*/3, /*rnr_retries=*/7};
+    return {
+        kOfferTag,        qp.get(), private_data, /*responder_resources=*/2, /*initiator_depth=*/3,
+        /*rnr_retries=*/7};
   }
 
   Event NextEvent() {
@@ -252,8 +254,8 @@ TEST_F(VerbsTest, RequestCarriesTheReadDepthsOfItsSender) {
   Node client;
   Node server;
   const Event request = Request(client, server);
-  EXPECT_EQ(request.peer_reads_in, client.Offer().reads_in);
-  EXPECT_EQ(request.peer_reads_out, client.Offer().reads_out);
+  EXPECT_EQ(request.peer_responder_resources, client.Offer().responder_resources);
+  EXPECT_EQ(request.peer_initiator_depth, client.Offer().initiator_depth);
 }
 
 TEST_F(VerbsTest, OnlyARejectionIsInTheConsumersName) {

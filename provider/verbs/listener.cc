@@ -68,16 +68,16 @@ void Listener::Handle(CmEvent event) {
   if (id->qp_type == IBV_QPT_UD) return HandleDatagramRequest(std::move(id), event.private_data);
 
   // rdma_cm gives the peer's depths from our point of view.
-  const uint8_t peer_reads_in = event.reliable.initiator_depth;
-  const uint8_t peer_reads_out = event.reliable.responder_resources;
+  const uint8_t peer_responder_resources = event.reliable.initiator_depth;
+  const uint8_t peer_initiator_depth = event.reliable.responder_resources;
   adapter_.events.Push({
       .kind = Kind::kRequest,
       .tag = tag_,
       .private_data = std::move(event.private_data),
-      .request =
-          std::make_unique<Connection>(adapter_, std::move(id), peer_reads_in, peer_reads_out),
-      .peer_reads_in = peer_reads_in,
-      .peer_reads_out = peer_reads_out,
+      .request = std::make_unique<Connection>(adapter_, std::move(id), peer_responder_resources,
+                                              peer_initiator_depth),
+      .peer_responder_resources = peer_responder_resources,
+      .peer_initiator_depth = peer_initiator_depth,
   });
 }
 

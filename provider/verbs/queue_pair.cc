@@ -88,17 +88,17 @@ absl::Status QueuePair::Initialize() {
 
 absl::Status QueuePair::Activate(rdma_cm_id& id, const ConnectionTerms& terms) {
   receiving_ = true;
-  may_read_ = terms.reads_out > 0;
+  may_read_ = terms.initiator_depth > 0;
   // An iWARP driver moves the QP itself, during the handshake.
   if (adapter_.is_iwarp()) return absl::OkStatus();
 
   FAUX_ASSIGN_OR_RETURN(Transition rtr, TransitionTo(IBV_QPS_RTR, id));
-  rtr.attributes.max_dest_rd_atomic = terms.reads_in;
+  rtr.attributes.max_dest_rd_atomic = terms.responder_resources;
   rtr.attributes.min_rnr_timer = kRnrTimer;
   FAUX_RETURN_IF_ERROR(Modify(rtr.attributes, rtr.mask));
 
   FAUX_ASSIGN_OR_RETURN(Transition rts, TransitionTo(IBV_QPS_RTS, id));
-  rts.attributes.max_rd_atomic = terms.reads_out;
+  rts.attributes.max_rd_atomic = terms.initiator_depth;
   rts.attributes.rnr_retry = terms.rnr_retries;
   return Modify(rts.attributes, rts.mask);
 }

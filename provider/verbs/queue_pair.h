@@ -11,8 +11,8 @@ namespace fauxband::verbs {
 
 // What the two ends of a connection have settled on, from one end's point of view.
 struct ConnectionTerms {
-  uint8_t reads_in;
-  uint8_t reads_out;
+  uint8_t responder_resources;
+  uint8_t initiator_depth;
   uint8_t rnr_retries;
 };
 

@@ -25,7 +25,7 @@ Bytes EncodeRejection(std::span<const std::byte> private_data);
 // tell: the kernel also says "consumer" when a process drops a request or dies.
 std::optional<Bytes> DecodeRejection(std::span<const std::byte> message);
 
-// A datagram look-up tells only its sender where the other side is. DAT tells both, so the request
+// A SIDR exchange tells only its sender where the other side is. DAT tells both, so the request
 // carries the sender's QP number and its end of the `path` that it resolved.
 Bytes EncodeDatagramRequest(uint32_t qp_number, const ibv_sa_path_rec& path,
                             std::span<const std::byte> private_data);

@@ -1,4 +1,4 @@
-#include "provider/core/look_up.h"
+#include "provider/core/sidr.h"
 
 #include <cstring>
 
@@ -7,26 +7,28 @@
 
 namespace fauxband::provider {
 
-LookUp::LookUp(const Object& ep, const EpConfig& config, std::function<void()> on_resolved)
+SidrExchange::SidrExchange(const Object& ep, const EpConfig& config,
+                           std::function<void()> on_resolved)
     : ep_(ep),
       config_(config),
       on_resolved_(std::move(on_resolved)),
       subscription_(ep.ia().dispatcher(), *this) {}
 
-void LookUp::StartActive(std::unique_ptr<transport::Connection> connection, DAT_TIMEOUT timeout) {
+void SidrExchange::StartActive(std::unique_ptr<transport::Connection> connection,
+                               DAT_TIMEOUT timeout) {
   connection_ = std::move(connection);
   subscription_.SetTimeout(timeout);
   ep_.ia().counters().Count(DCNT_IA_CM_AH_REQ_TX);
 }
 
-void LookUp::StartPassive(std::unique_ptr<transport::Connection> connection,
-                          const ReceivedData& request_data) {
+void SidrExchange::StartPassive(std::unique_ptr<transport::Connection> connection,
+                                const ReceivedData& request_data) {
   connection_ = std::move(connection);
   is_passive_ = true;
   private_data_ = request_data;
 }
 
-void LookUp::OnEvent(transport::Event& event) {
+void SidrExchange::OnEvent(transport::Event& event) {
   using Kind = transport::Event::Kind;
   if (connection_ == nullptr) return;
   if (!is_passive_) {
@@ -37,9 +39,9 @@ void LookUp::OnEvent(transport::Event& event) {
   Fail(event.kind == Kind::kRejectedByConsumer);
 }
 
-void LookUp::OnDeadline() { Cancel(); }
+void SidrExchange::OnDeadline() { Cancel(); }
 
-void LookUp::Succeed(const transport::DatagramPeer& peer) {
+void SidrExchange::Succeed(const transport::DatagramPeer& peer) {
   auto created = config_.pz()->domain().CreateAddressHandle(peer.path);
   if (!created.ok()) {
     Explain(created.status().message());
@@ -58,13 +60,13 @@ void LookUp::Succeed(const transport::DatagramPeer& peer) {
   on_resolved_();
 }
 
-void LookUp::Fail(bool by_consumer) {
+void SidrExchange::Fail(bool by_consumer) {
   Finish(by_consumer ? DAT_IB_UD_CONNECTION_REJECT_EVENT : DAT_IB_UD_CONNECTION_ERROR_EVENT,
          {.type = by_consumer ? DAT_IB_UD_CONNECT_REJECT : DAT_IB_UD_CONNECT_ERROR,
           .status = DAT_IB_OP_ERR});
 }
 
-void LookUp::Finish(DAT_IB_EVENT_NUMBER number, DAT_IB_EXTENSION_EVENT_DATA extension) {
+void SidrExchange::Finish(DAT_IB_EVENT_NUMBER number, DAT_IB_EXTENSION_EVENT_DATA extension) {
   connection_.reset();
   subscription_.SetDeadline(kNever);
   extension.context.as_64 = tag();

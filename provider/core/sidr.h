@@ -11,10 +11,10 @@ namespace fauxband::provider {
 
 // One connect or accept of a datagram endpoint (EXT-5): an exchange of addresses that ends in one
 // event. It lives on to hold that event's private data.
-class LookUp final : private Client {
+class SidrExchange final : private Client {
  public:
   // `on_resolved` is called after the event of a success.
-  LookUp(const Object& ep, const EpConfig& config, std::function<void()> on_resolved);
+  SidrExchange(const Object& ep, const EpConfig& config, std::function<void()> on_resolved);
 
   // Also the context by which the consumer frees it.
   transport::Tag tag() const { return subscription_.tag(); }
