@@ -172,3 +172,17 @@ faux_test(
         "//base/testing",
     ],
 )
+
+faux_library(
+    name = "waiting",
+    srcs = ["service_thread.cc"],
+    hdrs = [
+        "service_thread.h",
+        "waiting.h",
+    ],
+    deps = [
+        ":os",
+        ":status",
+        ":time",
+    ],
+)

@@ -9,7 +9,7 @@
 #include "base/child_environment.h"
 #include "base/command_line/arguments.h"
 #include "base/setting_source.h"
-#include "emu/profile/settings.h"
+#include "emu/settings.h"
 
 namespace fauxband::cli {
 

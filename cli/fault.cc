@@ -11,8 +11,8 @@
 #include "cli/inquiries.h"
 #include "cli/launch.h"
 #include "cli/output.h"
-#include "emu/fabric/inquiry.h"
 #include "emu/faults/live_rules.h"
+#include "emu/link/inquiry.h"
 
 namespace fauxband::cli {
 namespace {
@@ -20,12 +20,12 @@ namespace {
 // Makes every process of the fabric load the current rules. Gives how often each rule has fired,
 // keyed by the time at which it was added.
 absl::StatusOr<std::map<Time, uint64_t>> Synchronize(const std::string& folder) {
-  FAUX_ASSIGN_OR_RETURN(const auto answers, emu::Inquire(folder, emu::Inquiry::kFaults));
+  FAUX_ASSIGN_OR_RETURN(const auto answers, emu::Inquire(folder, emu::Greeting::Purpose::kFaults));
   std::map<Time, uint64_t> firings;
   for (const emu::Answer& answer : answers) {
     if (!answer.text) {
       Report(absl::StrFormat("process %d does not answer; it will catch up when it runs again",
-                             answer.member));
+                             answer.member.number));
     }
     std::istringstream lines(answer.text.value_or(""));
     uint64_t count = 0;

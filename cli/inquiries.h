@@ -6,7 +6,7 @@
 
 #include "base/command_line/arguments.h"
 #include "base/status.h"
-#include "emu/profile/settings.h"
+#include "emu/settings.h"
 
 namespace fauxband::cli {
 

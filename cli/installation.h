@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/status.h"
-#include "emu/profile/settings.h"
+#include "emu/settings.h"
 
 namespace fauxband::cli {
 

@@ -14,8 +14,8 @@
 #include "cli/run_folder.h"
 #include "cli/supervisor.h"
 #include "dropin/launch.h"
-#include "emu/fabric/folder.h"
 #include "emu/faults/tally.h"
+#include "emu/link/folder.h"
 #include "emu/trace/files.h"
 
 namespace fauxband::cli {
@@ -103,11 +103,13 @@ absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& in
   FAUX_ASSIGN_OR_RETURN(const auto folder, RunFolder::Create(EmulatorDatConf(settings, libraries)));
   const std::string fabric = settings.fabric.empty() ? folder->fabric() : settings.fabric;
   FAUX_RETURN_IF_ERROR(PrepareNamedFabric(fabric));
+  // The fabric lasts while we hold it open, so that no process number is used twice in a run.
+  FAUX_ASSIGN_OR_RETURN(const auto fabric_folder, emu::FabricFolder::Open(fabric));
   environment.Set(emu::kFabricVariable, fabric);
   environment.Set(emu::kRunFolderVariable, folder->path());
   AddLibraries(libraries, *folder, environment);
-  FAUX_RETURN_IF_ERROR(
-      dropin::AddDropIns(libraries, folder->path(), settings, preload, environment));
+  FAUX_RETURN_IF_ERROR(dropin::AddDropIns(libraries, folder->path(), emu::TopologyOf(settings),
+                                          preload, environment));
   AddSeed(settings, environment);
   FAUX_ASSIGN_OR_RETURN(const auto tally, emu::Tally::Create(folder->path(), settings.faults));
 
@@ -125,8 +127,6 @@ absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& in
     ReportHang(fabric);
     EndDescendants();
   }
-  // A named fabric stays after the run, so remove what killed processes have left in it.
-  if (!settings.fabric.empty()) emu::FabricFolder::Sweep(fabric);
   Summarize(settings.faults, *tally, outcome);
   JudgeFindings(folder->path(), outcome);
   return outcome;

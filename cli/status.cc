@@ -4,7 +4,7 @@
 #include "cli/emulator_options.h"
 #include "cli/inquiries.h"
 #include "cli/output.h"
-#include "emu/fabric/inquiry.h"
+#include "emu/link/inquiry.h"
 
 namespace fauxband::cli {
 namespace {
@@ -24,11 +24,11 @@ absl::StatusOr<std::string> ChosenFabric(const Arguments& arguments) {
 }
 
 absl::StatusOr<std::string> DescribeFabric(const std::string& folder) {
-  FAUX_ASSIGN_OR_RETURN(const auto answers, emu::Inquire(folder, emu::Inquiry::kStatus));
+  FAUX_ASSIGN_OR_RETURN(const auto answers, emu::Inquire(folder, emu::Greeting::Purpose::kStatus));
   if (answers.empty()) return "No process is on the fabric.\n";
   std::string text;
   for (const emu::Answer& answer : answers) {
-    absl::StrAppendFormat(&text, "process %d: %s", answer.member,
+    absl::StrAppendFormat(&text, "process %d: %s", answer.member.number,
                           answer.text.value_or("does not answer; is it stopped?\n"));
   }
   return text;

@@ -27,7 +27,7 @@ faux_library(
         "//base:child_environment",
         "//base:status",
         "//dropin/sysfs:tree",
-        "//emu/profile:settings",
+        "//emu/topology",
         "@com_google_absl//absl/strings",
     ],
 )

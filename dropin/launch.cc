@@ -26,7 +26,7 @@ absl::StatusOr<Preload> ParsePreload(const std::string& text) {
 }
 
 absl::Status AddDropIns(const std::string& libraries, const std::string& scratch,
-                        const emu::Settings& settings, Preload preload, Environment& environment) {
+                        const emu::Topology& topology, Preload preload, Environment& environment) {
   const std::string folder = libraries + "/verbs";
   if (access(folder.c_str(), F_OK) != 0) return absl::OkStatus();
   environment.Prepend("LD_LIBRARY_PATH", folder);
@@ -40,9 +40,10 @@ absl::Status AddDropIns(const std::string& libraries, const std::string& scratch
   environment.Prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
   if (preload == Preload::kVerbs) return absl::OkStatus();
 
-  const std::string tree = scratch + "/root";
-  FAUX_RETURN_IF_ERROR(WriteSysfsTree(tree, settings));
+  const std::string tree = scratch + "/hosts";
+  FAUX_RETURN_IF_ERROR(WriteSysfsTrees(tree, topology));
   environment.Set(kSysfsVariable, tree);
+  environment.Set(kSysfsHostsVariable, absl::StrCat(topology.hosts().size()));
   AddPreloaded(folder, "libfauxband-sysfs.so", environment);
   return absl::OkStatus();
 }

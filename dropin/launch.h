@@ -6,7 +6,7 @@
 
 #include "base/child_environment.h"
 #include "base/status.h"
-#include "emu/profile/settings.h"
+#include "emu/topology/topology.h"
 
 namespace fauxband::dropin {
 
@@ -27,6 +27,6 @@ absl::StatusOr<Preload> ParsePreload(const std::string& text);
 // `scratch` is a folder that lasts as long as the program does. Does nothing for an installation
 // that leaves the drop-ins out.
 absl::Status AddDropIns(const std::string& libraries, const std::string& scratch,
-                        const emu::Settings& settings, Preload preload, Environment& environment);
+                        const emu::Topology& topology, Preload preload, Environment& environment);
 
 }  // namespace fauxband::dropin

@@ -1,31 +1,120 @@
 load("//bazel:cc.bzl", "faux_library", "faux_shared_library", "faux_test", "headers_of")
 load("//bazel:prefix.bzl", "installed_files")
+load(":layers.bzl", "layers")
+
+# From the top. A folder is visible only to those of the rows above its own.
+layers(
+    rows = [
+        ["drive"],
+        ["link"],
+        [
+            "faults",
+            "checks",
+            "trace",
+        ],
+        ["cm"],
+        ["hca"],
+        [
+            "topology",
+            "profile",
+            "dma",
+        ],
+        ["wire"],
+    ],
+    top = [
+        "//cli/...",
+        "//dropin/...",
+        "//emu",
+        "//emu/channel",
+        "//tests/fuzz",
+    ],
+)
+
+faux_library(
+    name = "settings",
+    srcs = ["settings.cc"],
+    hdrs = ["settings.h"],
+    visibility = [":above_drive"],
+    deps = [
+        "//base:os",
+        "//base:setting_source",
+        "//base:status",
+        "//emu/checks:options",
+        "//emu/faults:rules",
+        "//emu/profile",
+        "//emu/profile:load",
+        "//emu/topology",
+        "//emu/topology:load",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+# Keeps the path by which release 0.1.0 included Settings.
+faux_library(
+    name = "released_paths",
+    hdrs = ["released/settings.h"],
+    include_prefix = "emu/profile",
+    strip_include_prefix = "released",
+    deps = [":settings"],
+)
+
+faux_library(
+    name = "fabric",
+    srcs = [
+        "fabric.cc",
+        "status.cc",
+        "status.h",
+    ],
+    hdrs = ["fabric.h"],
+    visibility = ["//tests/fuzz:__pkg__"],
+    deps = [
+        ":settings",
+        "//base:verbs_names",
+        "//emu/cm",
+        "//emu/drive",
+        "//emu/faults",
+        "//emu/hca",
+        "//emu/link",
+        "@com_google_absl//absl/strings",
+    ],
+    alwayslink = True,
+)
 
 faux_library(
     name = "emulator",
     srcs = [
         "c_api.cc",
+        "diagnostics.cc",
+        "diagnostics.h",
         "emulator.cc",
         "process_emulator.cc",
         "process_emulator.h",
         "simulation.cc",
+        "wait.cc",
     ],
     hdrs = [
         "emulator.h",
         "simulation.h",
+        "wait.h",
     ],
-    visibility = ["//emu:__subpackages__"],
+    visibility = ["//emu/channel:__pkg__"],
     deps = [
+        ":fabric",
+        ":settings",
         "//base:futex_lock",
         "//base:status",
         "//base:time",
+        "//base:waiting",
         "//emu/checks",
         "//emu/cm",
-        "//emu/fabric",
+        "//emu/dma",
+        "//emu/drive",
         "//emu/faults",
         "//emu/hca",
         "//emu/profile:load",
-        "//emu/profile:settings",
+        "//emu/topology:load",
+        "//emu/trace",
+        "//emu/trace:files",
         "//include/fauxband:header",
         "@com_google_absl//absl/strings",
     ],
@@ -50,6 +139,7 @@ headers_of(
     name = "headers",
     deps = [
         ":emulator",
+        ":released_paths",
         "//emu/channel",
     ],
 )
@@ -77,4 +167,12 @@ installed_files(
 faux_test(
     name = "emulator_test",
     deps = ["//emu/testing"],
+)
+
+faux_test(
+    name = "settings_test",
+    deps = [
+        ":settings",
+        "//base/testing",
+    ],
 )

@@ -10,6 +10,7 @@
 #include "emu/faults/faults.h"
 #include "emu/profile/load.h"
 #include "emu/simulation.h"
+#include "emu/topology/load.h"
 
 namespace fauxband::emu {
 namespace {
@@ -34,13 +35,12 @@ int64_t Return(Body body) {
   return -1;
 }
 
-// `body` gets the current emulator, within a call.
+// `body` gets the current emulator, under its lock.
 template <typename Body>
 int64_t WithEmulator(Body body) {
   return Return([&]() -> Result {
     FAUX_ASSIGN_OR_RETURN(Emulator * emulator, Emulator::Current());
-    const Emulator::Call call(*emulator);
-    return body(*emulator);
+    return emulator->Run([&]() -> Result { return body(*emulator); });
   });
 }
 
@@ -56,8 +56,15 @@ absl::Status NoSuchRule(int id) { return ErrnoError(ENOENT, "there is no fault r
 
 Result CountObjects(Emulator& emulator) {
   int64_t count = 0;
-  for (const Adapter& adapter : emulator.adapters()) count += adapter.CountObjects();
+  for (const Adapter& adapter : emulator.node().adapters()) count += adapter.CountObjects();
   return count;
+}
+
+Result StartSimulation(const Settings& settings) {
+  if (simulation != nullptr) return ErrnoError(EBUSY, "a simulation is running already");
+  FAUX_ASSIGN_OR_RETURN(std::unique_ptr<Simulation> started, Simulation::Start(settings));
+  simulation = started.release();
+  return 0;
 }
 
 }  // namespace
@@ -98,16 +105,32 @@ int64_t fauxband_fault_count(int id) {
 int64_t fauxband_object_count() { return WithEmulator(CountObjects); }
 
 int fauxband_simulation_start(const char* profile, int devices, uint64_t seed) {
+  return fauxband_simulation_start_hosts(1, profile, devices, seed);
+}
+
+int fauxband_simulation_start_hosts(int hosts, const char* profile, int devices, uint64_t seed) {
   return Return([&]() -> Result {
-    if (simulation != nullptr) return ErrnoError(EBUSY, "a simulation is running already");
-    Settings settings;
+    Settings settings = {.devices = devices, .seed = seed, .hosts = hosts};
     if (profile != nullptr) {
       FAUX_ASSIGN_OR_RETURN(settings.profile, LoadProfile(profile));
     }
-    FAUX_ASSIGN_OR_RETURN(settings.devices, ParseDeviceCount(absl::StrCat(devices)));
-    settings.seed = seed;
-    FAUX_ASSIGN_OR_RETURN(std::unique_ptr<Simulation> started, Simulation::Start(settings));
-    simulation = started.release();
+    return StartSimulation(settings);
+  });
+}
+
+int fauxband_simulation_start_topology(const char* path, uint64_t seed) {
+  return Return([&]() -> Result {
+    if (path == nullptr) return ErrnoError(EINVAL, "the path is null");
+    Settings settings = {.seed = seed};
+    FAUX_ASSIGN_OR_RETURN(settings.topology, LoadTopology(path, DeviceDefaultsOf(settings)));
+    return StartSimulation(settings);
+  });
+}
+
+int fauxband_simulation_use_host(const char* host) {
+  return WithSimulation([host]() -> Result {
+    if (host == nullptr) return ErrnoError(EINVAL, "the host is null");
+    FAUX_RETURN_IF_ERROR(simulation->UseHost(host));
     return 0;
   });
 }

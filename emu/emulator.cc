@@ -1,10 +1,9 @@
 #include "emu/emulator.h"
 
 #include "absl/strings/str_join.h"
-#include "emu/checks/diagnostics.h"
-#include "emu/fabric/fabric.h"
-#include "emu/fabric/progress_thread.h"
-#include "emu/hca/guarded_memory.h"
+#include "emu/diagnostics.h"
+#include "emu/drive/progress_thread.h"
+#include "emu/fabric.h"
 #include "emu/process_emulator.h"
 
 namespace fauxband::emu {
@@ -13,40 +12,57 @@ absl::StatusOr<Emulator*> Emulator::Current() { return ProcessEmulator::Get(); }
 
 absl::StatusOr<std::unique_ptr<Emulator>> Emulator::Start(const Settings& settings) {
   std::unique_ptr<Emulator> emulator(new Emulator);
-  FAUX_ASSIGN_OR_RETURN(emulator->fabric_, Fabric::Create(settings, /*virtual_clock=*/nullptr));
-  FAUX_RETURN_IF_ERROR(emulator->StartDiagnostics(settings, /*simulated=*/false));
-  if (settings.memory_guard) InstallMemoryGuard();
+  FAUX_RETURN_IF_ERROR(emulator->Assemble(settings, /*simulated=*/false));
   FAUX_ASSIGN_OR_RETURN(emulator->driver_,
-                        ProgressThread::Start(*emulator->fabric_, emulator->mutex_));
+                        ProgressThread::Start(emulator->fabric_->engine(), emulator->mutex_));
   return emulator;
 }
 
 Emulator::Emulator() = default;
 
-absl::Status Emulator::StartDiagnostics(const Settings& settings, bool simulated) {
+absl::Status Emulator::Assemble(const Settings& settings, bool simulated) {
+  if (simulated) clock_ = &virtual_clock_;
+  const Fabric::Mode mode = simulated ? Fabric::Mode::kSimulation : Fabric::Mode::kProcess;
+  FAUX_ASSIGN_OR_RETURN(fabric_, Fabric::Create(settings, mode, *clock_, dma_));
   std::optional<DiagnosticOptions> options = settings.diagnostics;
   if (!options.has_value()) {
     FAUX_ASSIGN_OR_RETURN(options, DiagnosticOptionsFromEnvironment());
   }
-  FAUX_ASSIGN_OR_RETURN(diagnostics_,
-                        Diagnostics::Attach(fabric_->node(), connections(), *options, simulated));
+  FAUX_ASSIGN_OR_RETURN(diagnostics_, Diagnostics::Attach(node(), connections(), *options,
+                                                          fabric_->link().process(), simulated));
   checker_ = diagnostics_->checker();
+  if (settings.memory_guard) InstallMemoryGuard();
   return absl::OkStatus();
 }
 
 Emulator::~Emulator() {
   driver_.reset();
-  if (diagnostics_ != nullptr) diagnostics_->Finish();
+  End();
 }
 
-std::deque<Adapter>& Emulator::adapters() { return fabric_->node().adapters(); }
+// The diagnostics stay, since what the program has yet to close may still refer to their checker.
+void Emulator::End() {
+  if (has_ended_.exchange(true) || diagnostics_ == nullptr) return;
+  diagnostics_->Finish();
+  checker_ = nullptr;
+}
+
+Node& Emulator::node() { return fabric_->node(); }
+
+const Topology& Emulator::topology() const { return fabric_->node().topology(); }
+
+HostIndex Emulator::host() const { return fabric_->node().current_host(); }
+
+AdapterRange Emulator::adapters() { return node().AdaptersOf(host()); }
 
 absl::StatusOr<Adapter*> Emulator::FindAdapter(absl::string_view name) {
   for (Adapter& adapter : adapters()) {
     if (adapter.name() == name) return &adapter;
   }
   const auto append_name = [](std::string* out, const Adapter& adapter) { *out += adapter.name(); };
-  return ErrnoError(ENODEV, "no emulated device is named \"%s\"; there are: %s", name,
+  const std::string place =
+      topology().has_many_hosts() ? " of " + topology().hosts()[host()].name : "";
+  return ErrnoError(ENODEV, "no emulated device%s is named \"%s\"; there are: %s", place, name,
                     absl::StrJoin(adapters(), ", ", append_name));
 }
 
@@ -54,26 +70,44 @@ ConnectionManager& Emulator::connections() { return fabric_->connections(); }
 
 Faults& Emulator::faults() { return fabric_->faults(); }
 
-Time Emulator::Now() const { return fabric_->Now(); }
-
 absl::StatusOr<int> Emulator::Poll(CompletionQueue& cq, std::span<ibv_wc> completions) {
-  const Call call(*this);
-  if (driver_ != nullptr && std::cmp_less(cq.size(), completions.size())) driver_->BeforePoll();
-  if (cq.size() == 0 && !cq.has_overrun()) return 0;
-  idle_streak_.store(0, std::memory_order_relaxed);
-  return cq.Poll(completions);
+  return Run([&]() -> absl::StatusOr<int> {
+    if (driver_ != nullptr && std::cmp_less(cq.size(), completions.size())) driver_->BeforePoll();
+    if (cq.size() == 0 && !cq.has_overrun()) return 0;
+    idle_streak_.store(0, std::memory_order_relaxed);
+    return cq.Poll(completions);
+  });
 }
 
 void Emulator::Arm(CompletionQueue& cq, bool solicited_only) {
-  const Call call(*this);
-  if (driver_ != nullptr) fabric_->BeforeArm();
-  cq.Arm(solicited_only);
-  if (driver_ != nullptr) driver_->AfterArm();
+  Run([&] {
+    if (driver_ != nullptr) fabric_->engine().BeforeArm();
+    cq.Arm(solicited_only);
+    if (driver_ != nullptr) driver_->AfterArm();
+  });
 }
 
 void Emulator::SetPacketJudge(PacketJudge judge) {
-  const Call call(*this);
+  const Lock lock(*this);
   fabric_->filter().set_judge(std::move(judge));
+}
+
+int Emulator::polls_before_sleep() const {
+  return driver_ != nullptr ? driver_->polls_before_sleep() : 0;
+}
+
+Wakeup Emulator::Wait(absl::FunctionRef<bool()> done, Time deadline,
+                      absl::FunctionRef<Wakeup()> sleep) {
+  return driver_ != nullptr ? driver_->Wait(done, deadline, sleep) : sleep();
+}
+
+absl::Status Emulator::CheckOtherThreadsRun() const {
+  return driver_ != nullptr ? driver_->CheckOtherThreadsRun() : absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Service>> Emulator::StartService(ServiceFunction function) {
+  if (driver_ == nullptr) return ErrnoError(EINVAL, "the device was opened before a fork");
+  return driver_->StartService(std::move(function));
 }
 
 bool Emulator::Idle() {

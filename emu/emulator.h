@@ -1,27 +1,32 @@
 // The way into the emulator.
 //
-// Threads: one lock guards all of an emulator. Hold a Call around every use of its adapters, its
-// connection manager and the objects made from them, their destruction included.
+// Threads: one lock guards all of an emulator: its adapters, its connection manager and the objects
+// made from them. Whatever may queue a frame or start a timer must be done within Run: posting,
+// modifying or destroying a QP, any call on a connection, and changing fault rules. For the rest a
+// Lock will do. Neither nests.
 
 #pragma once
 
-#include <infiniband/verbs.h>
-
 #include <atomic>
-#include <deque>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <span>
+#include <type_traits>
 
+#include "absl/functional/function_ref.h"
 #include "base/futex_lock.h"
 #include "base/status.h"
 #include "base/time.h"
+#include "base/waiting.h"
 #include "emu/cm/manager.h"
-#include "emu/fabric/driver.h"
+#include "emu/dma/guarded_dma.h"
+#include "emu/drive/clocks.h"
+#include "emu/drive/driver.h"
 #include "emu/faults/packet_filter.h"
-#include "emu/hca/adapter.h"
 #include "emu/hca/completion_queue.h"
-#include "emu/profile/settings.h"
+#include "emu/hca/node.h"
+#include "emu/settings.h"
 
 namespace fauxband::emu {
 
@@ -29,20 +34,15 @@ class Checker;
 class Diagnostics;
 class Fabric;
 class Faults;
-class Simulator;
 
 class Emulator {
  public:
-  // Holds the lock. When it ends, the work that it caused gets under way. Calls do not nest.
-  class Call {
+  // Holds the lock, and does nothing else: work that is queued under it is not transmitted.
+  class Lock {
    public:
-    explicit Call(Emulator& emulator) : emulator_(emulator), lock_(emulator.mutex_) {}
-    ~Call() {
-      if (emulator_.driver_ != nullptr) emulator_.driver_->AfterCall();
-    }
+    explicit Lock(Emulator& emulator) : lock_(emulator.mutex_) {}
 
    private:
-    Emulator& emulator_;
     std::lock_guard<FutexLock> lock_;
   };
 
@@ -60,26 +60,59 @@ class Emulator {
   // All objects made from it must be gone.
   ~Emulator();
 
+  // Calls `body` under the lock, transmits the work that it has queued, and returns its result.
+  template <typename Body>
+  std::invoke_result_t<Body> Run(Body body) {
+    const Lock lock(*this);
+    if constexpr (std::is_void_v<std::invoke_result_t<Body>>) {
+      CallBody(body);
+      Transmit();
+    } else {
+      std::invoke_result_t<Body> result = CallBody(body);
+      Transmit();
+      return result;
+    }
+  }
+
   // These take no lock. An adapter's name, profile and attributes never change.
-  std::deque<Adapter>& adapters();
+  const Topology& topology() const;
+  // The one that the program is on, and its adapters.
+  HostIndex host() const;
+  AdapterRange adapters();
   absl::StatusOr<Adapter*> FindAdapter(absl::string_view name);
+  Node& node();
   ConnectionManager& connections();
   Faults& faults();
   // Null if no check is on.
   Checker* checker() const { return checker_; }
-  Time Now() const;
-  // Null on the real clock.
-  Simulator* simulator() const { return simulator_; }
+  const Clock& clock() const { return *clock_; }
+  Time Now() const { return clock_->Now(); }
 
-  // These make their own Call.
+  // These take the lock themselves.
   absl::StatusOr<int> Poll(CompletionQueue& cq, std::span<ibv_wc> completions);
   void Arm(CompletionQueue& cq, bool solicited_only);
   // Judges every packet that arrives at this process from now on. Null ends that.
   void SetPacketJudge(PacketJudge judge);
 
-  // Call this with no lock held when polling has found nothing. It lets another process run, or
-  // virtual time pass, and returns true, if that seems called for.
+  // The one way to wait, so that no caller needs to know whether time is real. No lock may be held.
+
+  // Call this when polling has found nothing. It lets another process run, or virtual time pass,
+  // and returns true, if that seems called for.
   bool Idle();
+  // How many empty polls are likely to be cheaper than going to sleep.
+  int polls_before_sleep() const;
+  // Waits until `done` holds, or until `deadline`. On the real clock `sleep` does that, blocking
+  // the thread in the caller's own way. In virtual time the emulator works until then.
+  Wakeup Wait(absl::FunctionRef<bool()> done, Time deadline, absl::FunctionRef<Wakeup()> sleep);
+  // EDEADLK if a wait for another of the program's threads could never end. May be called under the
+  // lock.
+  absl::Status CheckOtherThreadsRun() const;
+  absl::StatusOr<std::unique_ptr<Service>> StartService(ServiceFunction function);
+
+  // An emulator can end, as a simulation's does, before the program has closed all that it opened.
+  // This keeps it in being until then. Must not be dropped under the lock.
+  std::shared_ptr<void> Hold() const { return self_.lock(); }
+  bool has_ended() const { return has_ended_; }
 
  private:
   friend class Simulation;
@@ -87,17 +120,37 @@ class Emulator {
 
   Emulator();
 
-  absl::Status StartDiagnostics(const Settings& settings, bool simulated);
+  absl::Status Assemble(const Settings& settings, bool simulated);
+  void End();
+
+  template <typename Body>
+  std::invoke_result_t<Body> CallBody(Body& body) {
+    try {
+      return body();
+    } catch (const std::bad_alloc&) {
+      // The earlier requests of a chain have been posted all the same.
+      Transmit();
+      throw;
+    }
+  }
+  void Transmit() {
+    if (driver_ != nullptr) driver_->Transmit();
+  }
 
   FutexLock mutex_;
-  Time virtual_clock_ = {};
+  RealClock real_clock_;
+  VirtualClock virtual_clock_;
+  const Clock* clock_ = &real_clock_;
+  GuardedDma dma_;
   std::unique_ptr<Fabric> fabric_;
   std::unique_ptr<Diagnostics> diagnostics_;
   Checker* checker_ = nullptr;
   // Null in a forked child.
   std::unique_ptr<Driver> driver_;
-  Simulator* simulator_ = nullptr;
   std::atomic<unsigned> idle_streak_ = 0;
+  // Empty unless its owner shares it.
+  std::weak_ptr<Emulator> self_;
+  std::atomic<bool> has_ended_ = false;
 };
 
 }  // namespace fauxband::emu

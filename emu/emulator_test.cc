@@ -80,11 +80,11 @@ TEST_F(SimulationTest, PollingLoopReachesADistantTimeout) {
 
 TEST_F(SimulationTest, TaskRunsWhenRequestedAndWhenItAsksTo) {
   std::vector<Time> runs;
-  Simulator::Task task(*emulator().simulator(), [&] {
+  const auto task = Must(emulator().StartService([&] {
     runs.push_back(Now());
     return runs.size() == 1 ? Time(500) : kNever;
-  });
-  task.Request();
+  }));
+  task->Request();
   simulation_->RunFor(std::chrono::seconds(1));
   EXPECT_THAT(runs, ElementsAre(Time(0), Time(500)));
 }
@@ -118,7 +118,7 @@ TEST(ProcessEmulatorTest, ForkedChildOpensDevicesOfItsOwnAndLeavesItsParentAlone
       EXPECT_EQ(Finish(sender, Work::Send({})), IBV_WC_SUCCESS);
     });
     const auto child_end = child.Receive<Endpoint>();
-    EXPECT_NE(MemberOf(child_end.qp_number), MemberOf(parent_end.qp_number));
+    EXPECT_NE(child_end.qp_number / kQpBlockSize, parent_end.qp_number / kQpBlockSize);
     ASSERT_OK(channel->ConnectTo(child_end));
     child.Signal();
     EXPECT_EQ(NextStatus(channel->receives()), IBV_WC_SUCCESS);

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "emu/checks/diagnostics.h"
-#include "emu/fabric/driver.h"
-#include "emu/fabric/fabric.h"
+#include "emu/diagnostics.h"
+#include "emu/drive/driver.h"
+#include "emu/fabric.h"
 
 namespace fauxband::emu {
 namespace {
@@ -68,8 +68,7 @@ void ProcessEmulator::AfterForkInChild() {
     if (inherited == nullptr) inherited = new std::vector<Inherited>;
     // The driver's thread did not survive, so there is nothing that its destructor could join.
     inherited->push_back({emulator, emulator->driver_.release()});
-    if (Peers* peers = emulator->fabric_->peers()) peers->folder().Disown();
-    emulator->fabric_->DropPeers();
+    emulator->fabric_->link().Disown();
     emulator->diagnostics_->Abandon();
     emulator->checker_ = nullptr;
     emulator->mutex_.unlock();
@@ -81,7 +80,7 @@ void ProcessEmulator::AfterForkInChild() {
 void ProcessEmulator::AtExit() {
   Emulator* emulator = own;
   if (emulator == nullptr) return;
-  if (Peers* peers = emulator->fabric_->peers()) peers->folder().Leave();
+  if (Peers* peers = emulator->fabric_->link().peers()) peers->membership().folder().Leave();
   // A signal handler may have called exit in the middle of a call, so this cannot wait for ever.
   const std::unique_lock lock(emulator->mutex_, std::chrono::milliseconds(100));
   if (!lock.owns_lock()) return;

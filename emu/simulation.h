@@ -8,9 +8,9 @@
 
 #include "base/status.h"
 #include "base/time.h"
+#include "emu/drive/simulator.h"
 #include "emu/emulator.h"
-#include "emu/fabric/simulator.h"
-#include "emu/profile/settings.h"
+#include "emu/settings.h"
 
 namespace fauxband::emu {
 
@@ -22,30 +22,28 @@ class Simulation {
 
   Simulation(const Simulation&) = delete;
   Simulation& operator=(const Simulation&) = delete;
-  // All objects made from its emulator must be gone, unless their owner has a Hold.
+  // All objects made from its emulator must be gone, unless their owner has an Emulator::Hold.
   ~Simulation();
-
-  // Keeps `emulator` in being after its simulation has ended, for what a program may close only
-  // then. Null for one on the real clock. Must not be dropped within a Call.
-  static std::shared_ptr<void> Hold(Emulator& emulator);
 
   Emulator& emulator() { return *emulator_; }
   Time Now() const { return emulator_->Now(); }
 
+  // It has the devices of all hosts. From now on the test is on this one: it finds that host's
+  // devices, and makes its rdma_cm ids there. What it has already opened stays where it is.
+  absl::Status UseHost(absl::string_view name);
+
   // Lets time pass until `done` holds. DEADLINE_EXCEEDED after `timeout`, and FAILED_PRECONDITION
   // if nothing is left that could make it hold.
   absl::Status RunUntil(const std::function<bool()>& done, Time timeout = kNever);
-  void RunFor(Time duration) { emulator_->simulator()->RunFor(duration); }
+  void RunFor(Time duration) { simulator_.RunFor(duration); }
   // Until no packet is on its way. Timers that lie further ahead stay pending.
-  void Settle() { emulator_->simulator()->Settle(); }
+  void Settle() { simulator_.Settle(); }
 
  private:
-  struct Remains;
+  Simulation(std::shared_ptr<Emulator> emulator, Simulator& simulator);
 
-  explicit Simulation(std::unique_ptr<Emulator> emulator);
-
-  Emulator* const emulator_;
-  const std::shared_ptr<Remains> remains_;
+  const std::shared_ptr<Emulator> emulator_;
+  Simulator& simulator_;
   Emulator* const outer_;
 };
 

@@ -73,9 +73,17 @@ socklen_t SizeOf(const sockaddr& address) {
   }
 }
 
-SocketAddress LoopbackLike(const SocketAddress& address) {
-  return address.family() == AF_INET ? SocketAddress::Ipv4(INADDR_LOOPBACK, address.port())
+SocketAddress OwnAddressLike(const SocketAddress& address, const SocketAddress& own) {
+  return address.family() == AF_INET ? own.WithPort(address.port())
                                      : Ipv6(in6addr_loopback, address.port());
+}
+
+SocketAddress AddressOfPortLike(const SocketAddress& address, const emu::Topology& topology,
+                                emu::PortId port) {
+  if (address.family() == AF_INET) return topology.AddressOf(port);
+  return Ipv6(address.ipv4().has_value() ? topology.AddressOf(port).host()
+                                         : std::bit_cast<in6_addr>(emu::LinkLocalGidOf(port)),
+              0);
 }
 
 bool IsMulticast(const SocketAddress& address) { return emu::IsMulticastGid(emu::GidOf(address)); }

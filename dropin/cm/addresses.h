@@ -10,6 +10,7 @@
 
 #include "base/socket_address.h"
 #include "base/status.h"
+#include "emu/topology/topology.h"
 
 namespace fauxband::dropin {
 
@@ -19,7 +20,11 @@ sockaddr_storage ForProgram(const SocketAddress& address, bool as_ib, int port_s
 // 0 for an unknown family.
 socklen_t SizeOf(const sockaddr& address);
 
-SocketAddress LoopbackLike(const SocketAddress& address);
+// What a wildcard destination stands for: `own` for IPv4, or ::1, with the port of `address`.
+SocketAddress OwnAddressLike(const SocketAddress& address, const SocketAddress& own);
+// The address of `port` of the same kind as `address`: IPv4, IPv4-mapped or link-local.
+SocketAddress AddressOfPortLike(const SocketAddress& address, const emu::Topology& topology,
+                                emu::PortId port);
 bool IsMulticast(const SocketAddress& address);
 // The path to the group that a multicast address names.
 ibv_ah_attr PathToGroup(const SocketAddress& address, bool is_gid, const ibv_ah_attr& to_self);

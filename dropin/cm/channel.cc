@@ -9,7 +9,6 @@
 #include "base/explain.h"
 #include "dropin/cm/id.h"
 #include "emu/hca/node.h"
-#include "emu/simulation.h"
 
 namespace fauxband::dropin {
 namespace {
@@ -21,9 +20,9 @@ auto& LiveChannels() {
   return *channels;
 }
 
-// Programs destroy a channel while their event thread, having acknowledged the last event, is on
-// its way back to wait. Linux's destruction is slow enough for that thread to get there first, and
-// it then sleeps on. Ours is not, so a latecomer is treated as if it had been in time.
+// Programs destroy a channel while their event thread is about to call rdma_get_cm_event again. On
+// Linux that thread wins the race, because destruction is slow, and then sleeps for ever. Ours is
+// fast, so a call on a destroyed channel sleeps too, in place of failing.
 absl::Status SleepIfDestroyed(const rdma_event_channel* channel) {
   {
     const std::lock_guard lock(CmMutex());
@@ -44,7 +43,7 @@ void QueuedCmEvent::Deliver() const {
 
 CmChannel::CmChannel(emu::Emulator& emulator, EventFd event_fd)
     : rdma_event_channel{event_fd.fd()},
-      simulation_(emu::Simulation::Hold(emulator)),
+      hold_(emulator.Hold()),
       emulator_(emulator),
       events_(std::move(event_fd)) {}
 
@@ -63,7 +62,8 @@ absl::StatusOr<std::shared_ptr<CmChannel>> CmChannel::Find(const rdma_event_chan
 }
 
 void CmChannel::Retire() {
-  const bool blocks = emulator_.simulator() == nullptr && (fcntl(fd, F_GETFL) & O_NONBLOCK) == 0;
+  const bool blocks =
+      emulator_.CheckOtherThreadsRun().ok() && (fcntl(fd, F_GETFL) & O_NONBLOCK) == 0;
   const std::lock_guard lock(CmMutex());
   if (blocks) {
     LiveChannels()[this] = nullptr;
@@ -88,8 +88,8 @@ absl::StatusOr<CmEvent*> CmChannel::Get() {
 
 absl::Status Admit(emu::Emulator& emulator, const char* call) {
   const EmulatorLock lock(emulator);
-  emu::Interceptor* interceptor = emulator.adapters()[0].node().interceptor();
-  return interceptor != nullptr ? interceptor->OnCall(call, emu::kNoDevice, 0) : absl::OkStatus();
+  emu::Interceptor* interceptor = emulator.node().interceptor();
+  return interceptor != nullptr ? interceptor->OnCall(call, emu::kNoPort, 0) : absl::OkStatus();
 }
 
 absl::Status Acknowledge(rdma_cm_event* event) {

@@ -44,7 +44,7 @@ class CmChannel : public rdma_event_channel {
   absl::StatusOr<CmEvent*> Get();
 
  private:
-  const std::shared_ptr<void> simulation_;
+  const std::shared_ptr<void> hold_;
   emu::Emulator& emulator_;
   EventQueue<QueuedCmEvent> events_;
 };

@@ -6,18 +6,18 @@
 
 namespace fauxband::dropin {
 
-absl::StatusOr<CmDevice*> CmDevice::Get(emu::Emulator& emulator, emu::DeviceIndex index) {
+absl::StatusOr<CmDevice*> CmDevice::Get(emu::Emulator& emulator, const emu::Adapter& adapter) {
   const std::lock_guard lock(CmMutex());
   static auto* const opened = new std::list<CmDevice>;
-  Device& device = *DevicesOf(emulator)[index];
-  const bool simulated = emulator.simulator() != nullptr;
+  Device& device = DeviceFor(adapter);
   for (CmDevice& known : *opened) {
     // The program may have closed it, though it should not.
     const absl::StatusOr<Context*> found = Find<Context>(known.context_);
-    if (!found.ok() || known.context_->device != &device || known.simulated_ != simulated) continue;
+    if (!found.ok() || known.context_->device != &device) continue;
     Context* const context = *found;
-    // One context serves simulation after simulation, or a test would run out of descriptors.
-    if (simulated && !Object::AnyLiveIn(*context)) context->MoveTo(emulator);
+    // A context passes from an emulator that has ended to the next, or a program that starts many
+    // would run out of descriptors.
+    if (context->emulator().has_ended() && !Object::AnyLiveIn(*context)) context->MoveTo(emulator);
     if (&context->emulator() == &emulator) return &known;
   }
   FAUX_ASSIGN_OR_RETURN(Context * context, Context::Open(device, emulator));
@@ -48,7 +48,8 @@ ibv_context** rdma_get_devices(int* num_devices) {
     const size_t count = emulator->adapters().size();
     auto list = std::make_unique<ibv_context*[]>(count + 1);
     for (size_t index = 0; index < count; ++index) {
-      FAUX_ASSIGN_OR_RETURN(const CmDevice* device, CmDevice::Get(*emulator, index));
+      FAUX_ASSIGN_OR_RETURN(const CmDevice* device,
+                            CmDevice::Get(*emulator, emulator->adapters()[index]));
       list[index] = device->context();
     }
     if (num_devices != nullptr) *num_devices = static_cast<int>(count);

@@ -11,10 +11,9 @@ namespace fauxband::dropin {
 // be used under the emulator's lock.
 class CmDevice {
  public:
-  static absl::StatusOr<CmDevice*> Get(emu::Emulator& emulator, emu::DeviceIndex index);
+  static absl::StatusOr<CmDevice*> Get(emu::Emulator& emulator, const emu::Adapter& adapter);
 
-  explicit CmDevice(Context& context)
-      : context_(context.abi()), simulated_(context.emulator().simulator() != nullptr) {}
+  explicit CmDevice(Context& context) : context_(context.abi()) {}
 
   ibv_context* context() const { return context_; }
 
@@ -24,7 +23,6 @@ class CmDevice {
 
  private:
   ibv_context* context_;
-  bool simulated_;
   ibv_pd* pd_ = nullptr;
   int holders_ = 0;
 };

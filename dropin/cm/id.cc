@@ -19,7 +19,7 @@ absl::StatusOr<std::shared_ptr<CmChannel>> ChannelIn(emu::Emulator& emulator,
   if (channel == nullptr) return CmChannel::Create(emulator);
   FAUX_ASSIGN_OR_RETURN(std::shared_ptr<CmChannel> found, CmChannel::Find(channel));
   if (&found->emulator() == &emulator) return found;
-  return ErrnoError(EINVAL, "the channel was made before a fork, or for another simulation");
+  return ErrnoError(EINVAL, "the channel was made before a fork, or on another emulator");
 }
 
 template <typename T>
@@ -37,6 +37,7 @@ absl::StatusOr<T> OptionValue(const void* value, size_t size) {
 Id::Id(std::shared_ptr<CmChannel> event_channel, void* user_context, rdma_port_space port_space)
     : rdma_cm_id{.channel = event_channel.get(), .context = user_context, .ps = port_space},
       emulator_(event_channel->emulator()),
+      host_(emulator_.host()),
       channel_(std::move(event_channel)) {
   qp_type = ps == RDMA_PS_UDP || ps == RDMA_PS_IPOIB ? IBV_QPT_UD : IBV_QPT_RC;
 }
@@ -69,16 +70,15 @@ absl::StatusOr<Id*> Id::Find(rdma_cm_id* id) {
 absl::Status Id::Destroy() {
   FAUX_RETURN_IF_ERROR(DropOwnEvent());
   FAUX_RETURN_IF_ERROR(unacknowledged_.CheckCanWait(emulator_));
-  {
-    const EmulatorLock lock(emulator_);
+  Run(emulator_, [this] {
     state_ = State::kIdle;
     connection_.reset();
-    port_.reset();
+    bound_port_.reset();
     for (const QueuedCmEvent& queued :
          channel_->events().Extract(std::bind_front(&Id::Concerns, this))) {
       if (queued.event->listen_id == this) delete static_cast<Id*>(queued.event->id);
     }
-  }
+  });
   unacknowledged_.AwaitNone("rdma_cm id");
   if (synchronous_) channel_->Retire();
   if (device_ != nullptr) device_->ReleasePd();

@@ -85,9 +85,13 @@ class Id final : public rdma_cm_id {
   // Under the lock.
   emu::PortSpace space() const;
   bool is_in_use() const { return state_ != State::kIdle && state_ != State::kBound; }
-  emu::Adapter& adapter() const { return emulator_.adapters()[local_device_]; }
+  emu::Adapter& adapter() const { return *emulator_.node().FindAdapter(local_port_); }
+  emu::DevicePort& device_port() const { return adapter().port(emu::PortNumberOf(local_port_)); }
   absl::Status CheckState(State wanted, const char* complaint) const;
   absl::Status BindPort(const SocketAddress& address, bool as_ib);
+  bool FindRoute(const SocketAddress& remote);
+  absl::Status StartConnecting(const rdma_conn_param* parameters, const Qp* own_qp);
+  absl::Status SendReply(const rdma_conn_param* parameters, Qp* own_qp);
   void ShowAddresses();
   void ShowRoute();
   CmEvent& Queue(rdma_cm_event_type type, int status = 0);
@@ -101,6 +105,7 @@ class Id final : public rdma_cm_id {
   absl::Status Activate(Qp& own_qp) const;
 
   emu::Emulator& emulator_;
+  emu::HostIndex host_;
   std::shared_ptr<CmChannel> channel_;
   bool synchronous_ = false;
   // The listener, until the program gets this id's request. Till then the listener owns the id.
@@ -111,8 +116,8 @@ class Id final : public rdma_cm_id {
   SocketAddress local_;
   SocketAddress remote_;
   bool shows_ib_addresses_ = false;
-  emu::DeviceIndex local_device_ = emu::kNoDevice;
-  emu::DeviceIndex remote_device_ = emu::kNoDevice;
+  emu::PortId local_port_ = emu::kNoPort;
+  emu::PortId remote_port_ = emu::kNoPort;
   ibv_sa_path_rec path_ = {};
   // Like the fields that the program sees, this one belongs to the thread that uses the id.
   CmDevice* device_ = nullptr;
@@ -122,7 +127,7 @@ class Id final : public rdma_cm_id {
   std::optional<uint8_t> ack_timeout_;
   bool own_family_only_ = false;
 
-  std::unique_ptr<emu::BoundPort> port_;
+  std::unique_ptr<emu::BoundPort> bound_port_;
   emu::ConnectionPtr connection_;
   bool end_delivered_ = false;
   std::vector<Membership> groups_;

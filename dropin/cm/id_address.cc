@@ -6,8 +6,8 @@
 namespace fauxband::dropin {
 namespace {
 
-ibv_gid GidOf(const emu::DevicePort& port, emu::DeviceIndex device) {
-  return port.is_ethernet() ? port.PathTo(device).grh.dgid : emu::LinkLocalGidOf(device);
+ibv_gid GidOf(const emu::DevicePort& port, emu::PortId end) {
+  return port.is_ethernet() ? port.PathTo(end).grh.dgid : emu::LinkLocalGidOf(end);
 }
 
 }  // namespace
@@ -23,18 +23,19 @@ absl::Status Id::Bind(const sockaddr* address) {
 }
 
 absl::Status Id::BindPort(const SocketAddress& address, bool as_ib) {
-  FAUX_ASSIGN_OR_RETURN(port_, emulator_.connections().Bind(space(), address));
+  FAUX_ASSIGN_OR_RETURN(bound_port_, emulator_.connections().Bind(host_, space(), address));
   state_ = State::kBound;
   shows_ib_addresses_ = as_ib;
-  local_ = port_->address();
-  local_device_ = port_->device();
+  local_ = bound_port_->address();
+  local_port_ = bound_port_->device_port();
   ShowAddresses();
   return absl::OkStatus();
 }
 
 absl::Status Id::ResolveAddress(const sockaddr* source, const sockaddr* destination) {
   FAUX_ASSIGN_OR_RETURN(SocketAddress remote, FromProgram(destination));
-  if (remote.is_wildcard()) remote = LoopbackLike(remote);
+  if (remote.is_wildcard())
+    remote = OwnAddressLike(remote, emulator_.topology().AddressOf(emu::PortAt(host_, 0)));
   const sockaddr_in6 any = {.sin6_family = remote.family()};
   SocketAddress local = *SocketAddress::From(reinterpret_cast<const sockaddr*>(&any));
   const bool has_source = source != nullptr && source->sa_family != AF_UNSPEC;
@@ -51,24 +52,40 @@ absl::Status Id::ResolveAddress(const sockaddr* source, const sockaddr* destinat
     if (state_ == State::kIdle) {
       FAUX_RETURN_IF_ERROR(BindPort(local, destination->sa_family == AF_IB));
     }
-    const bool to_group = IsMulticast(remote);
-    remote_device_ = emulator_.connections().DeviceAt(remote);
-    if (remote_device_ == emu::kNoDevice && !to_group) {
-      Queue(RDMA_CM_EVENT_ADDR_ERROR, -EHOSTUNREACH);
-    } else {
-      // As for any address of its own machine, Linux would go out through the device that has it.
-      if (local_device_ == emu::kNoDevice) {
-        local_ = (to_group ? LoopbackLike(remote) : remote).WithPort(local_.port());
-        local_device_ = emulator_.connections().DeviceAt(local_);
-      }
-      if (to_group) remote_device_ = local_device_;
-      remote_ = remote;
+    if (FindRoute(remote)) {
       state_ = State::kResolved;
       ShowAddresses();
       Queue(RDMA_CM_EVENT_ADDR_RESOLVED);
+    } else {
+      Queue(RDMA_CM_EVENT_ADDR_ERROR, -EHOSTUNREACH);
     }
   }
   return Complete();
+}
+
+// Sets the ports and addresses of both ends. False, with nothing changed, if there is no way there.
+bool Id::FindRoute(const SocketAddress& remote) {
+  const emu::Topology& topology = emulator_.topology();
+  const bool is_bound = local_port_ != emu::kNoPort;
+  const bool to_group = IsMulticast(remote);
+  const emu::PortId own = is_bound ? local_port_ : emu::PortAt(host_, 0);
+  const emu::PortId destination = to_group ? own : emulator_.connections().Resolve(host_, remote);
+  const emu::PortId source = is_bound ? own : topology.ChooseSource(host_, destination);
+  if (!topology.AreLinked(source, destination)) return false;
+  if (!is_bound) {
+    // As in Linux, a connection to an address of the caller's own host starts from that address.
+    SocketAddress local = remote;
+    if (to_group) {
+      local = OwnAddressLike(remote, topology.AddressOf(source));
+    } else if (source != destination) {
+      local = AddressOfPortLike(remote, topology, source);
+    }
+    local_ = local.WithPort(local_.port());
+  }
+  local_port_ = source;
+  remote_port_ = destination;
+  remote_ = remote;
+  return true;
 }
 
 absl::Status Id::ResolveRoute() {
@@ -83,30 +100,30 @@ absl::Status Id::ResolveRoute() {
 }
 
 absl::Status Id::AttachDevice() {
-  if (device_ != nullptr || local_device_ == emu::kNoDevice) return absl::OkStatus();
-  FAUX_ASSIGN_OR_RETURN(CmDevice * device, CmDevice::Get(emulator_, local_device_));
+  if (device_ != nullptr || local_port_ == emu::kNoPort) return absl::OkStatus();
+  FAUX_ASSIGN_OR_RETURN(CmDevice * device, CmDevice::Get(emulator_, adapter()));
   FAUX_ASSIGN_OR_RETURN(pd, device->HoldPd());
   device_ = device;
   verbs = device->context();
-  port_num = emu::kPortNumber;
+  port_num = emu::PortNumberOf(local_port_);
   return absl::OkStatus();
 }
 
 void Id::ShowAddresses() {
   route.addr.src_storage = ForProgram(local_, shows_ib_addresses_, ps);
-  if (local_device_ == emu::kNoDevice) return;
+  if (local_port_ == emu::kNoPort) return;
   rdma_ib_addr& gids = route.addr.addr.ibaddr;
-  gids.sgid = GidOf(adapter().port(), local_device_);
+  gids.sgid = GidOf(device_port(), local_port_);
   gids.pkey = htons(emu::DevicePort::Pkey(0));
-  if (remote_device_ == emu::kNoDevice) return;
+  if (remote_port_ == emu::kNoPort) return;
   route.addr.dst_storage = ForProgram(remote_, shows_ib_addresses_, ps);
-  gids.dgid = GidOf(adapter().port(), remote_device_);
+  gids.dgid = GidOf(device_port(), remote_port_);
 }
 
 void Id::ShowRoute() {
   constexpr uint8_t kExactly = 2;
-  const emu::DevicePort& port = adapter().port();
-  const ibv_ah_attr path = port.PathTo(remote_device_);
+  const emu::DevicePort& port = device_port();
+  const ibv_ah_attr path = port.PathTo(remote_port_);
   const rdma_ib_addr& gids = route.addr.addr.ibaddr;
   path_ = {.dgid = gids.dgid,
            .sgid = gids.sgid,

@@ -31,7 +31,7 @@ absl::Status Id::Listen() {
   }
   FAUX_RETURN_IF_ERROR(CheckState(State::kBound, "the id is already in use"));
   state_ = State::kListening;
-  port_->Listen(std::bind_front(&Id::OnRequest, this));
+  bound_port_->Listen(std::bind_front(&Id::OnRequest, this));
   return absl::OkStatus();
 }
 
@@ -44,6 +44,7 @@ void Id::OnRequest(emu::CmEvent request) {
   const emu::Route& from = request.request->route();
   if (!Admits(from)) return;
   Id& passive = *new Id(channel_, context, ps);
+  passive.host_ = host_;
   passive.listener_ = this;
   passive.state_ = State::kPassive;
   passive.qp_type = qp_type;
@@ -51,8 +52,8 @@ void Id::OnRequest(emu::CmEvent request) {
   passive.type_of_service_ = type_of_service_;
   passive.local_ = from.local;
   passive.remote_ = from.remote;
-  passive.local_device_ = from.local_device;
-  passive.remote_device_ = from.remote_device;
+  passive.local_port_ = from.local_port;
+  passive.remote_port_ = from.remote_port;
   passive.ShowAddresses();
   passive.ShowRoute();
   passive.connection_ = std::move(request.request);
@@ -118,7 +119,7 @@ void Id::Describe(std::vector<std::byte> private_data, CmEvent& to) const {
   // A refusal can come before Connect has returned the connection.
   const emu::ConnParams peer = to.status == 0 ? connection_->peer_params() : emu::ConnParams{};
   if (qp_type == IBV_QPT_UD) {
-    to.param.ud = {data, size, adapter().port().PathTo(remote_device_), peer.qp_number, peer.qkey};
+    to.param.ud = {data, size, device_port().PathTo(remote_port_), peer.qp_number, peer.qkey};
   } else if (to.status != 0) {
     to.param.conn = {data, size};
   } else {
@@ -169,83 +170,96 @@ emu::ConnParams Id::ParamsFrom(const rdma_conn_param* parameters, const Qp* own_
 
 absl::Status Id::Connect(const rdma_conn_param* parameters) {
   FAUX_ASSIGN_OR_RETURN(const Qp* own_qp, FindQp());
-  {
-    const EmulatorLock lock(emulator_);
-    FAUX_RETURN_IF_ERROR(CheckState(State::kRouted, "this must follow rdma_resolve_route, once"));
-    FAUX_ASSIGN_OR_RETURN(connection_,
-                          emulator_.connections().Connect(
-                              {.route = {space(), local_, remote_, local_device_, remote_device_},
-                               .params = ParamsFrom(parameters, own_qp),
-                               .private_data = PrivateData(parameters),
-                               .has_ip_header = !shows_ib_addresses_,
-                               .handler = std::bind_front(&Id::OnConnectionEvent, this)}));
-    state_ = State::kActive;
-  }
+  FAUX_RETURN_IF_ERROR(Run(emulator_, [&] { return StartConnecting(parameters, own_qp); }));
   return Complete();
+}
+
+absl::Status Id::StartConnecting(const rdma_conn_param* parameters, const Qp* own_qp) {
+  FAUX_RETURN_IF_ERROR(CheckState(State::kRouted, "this must follow rdma_resolve_route, once"));
+  FAUX_ASSIGN_OR_RETURN(connection_,
+                        emulator_.connections().Connect(
+                            {.route = {space(), local_, remote_, local_port_, remote_port_},
+                             .params = ParamsFrom(parameters, own_qp),
+                             .private_data = PrivateData(parameters),
+                             .has_ip_header = !shows_ib_addresses_,
+                             .handler = std::bind_front(&Id::OnConnectionEvent, this)}));
+  state_ = State::kActive;
+  return absl::OkStatus();
 }
 
 absl::Status Id::Accept(const rdma_conn_param* parameters) {
   FAUX_ASSIGN_OR_RETURN(Qp * own_qp, FindQp());
-  {
-    const EmulatorLock lock(emulator_);
-    // What programs did before there was rdma_establish.
+  bool expects_rtu = false;
+  const absl::Status sent = Run(emulator_, [&] {
+    // Before there was rdma_establish, the active side sent its RTU with this call.
     if (state_ == State::kActive && own_qp == nullptr) return connection_->Establish();
-    FAUX_RETURN_IF_ERROR(CheckState(State::kPassive, "the id has no request to accept"));
-    const std::span<const std::byte> private_data = PrivateData(parameters);
-    FAUX_RETURN_IF_ERROR(emu::CheckPrivateData(private_data, emu::kRepData));
-    FAUX_RETURN_IF_ERROR(connection_->SetParams(ParamsFrom(parameters, own_qp)));
-    if (qp_type == IBV_QPT_UD) return connection_->Accept(private_data);
-    if (own_qp != nullptr) FAUX_RETURN_IF_ERROR(Activate(*own_qp));
-    FAUX_RETURN_IF_ERROR(connection_->Accept(private_data));
-  }
-  return Complete();
+    expects_rtu = qp_type != IBV_QPT_UD;
+    return SendReply(parameters, own_qp);
+  });
+  return sent.ok() && expects_rtu ? Complete() : sent;
+}
+
+absl::Status Id::SendReply(const rdma_conn_param* parameters, Qp* own_qp) {
+  FAUX_RETURN_IF_ERROR(CheckState(State::kPassive, "the id has no request to accept"));
+  const std::span<const std::byte> private_data = PrivateData(parameters);
+  FAUX_RETURN_IF_ERROR(emu::CheckPrivateData(private_data, emu::kRepData));
+  FAUX_RETURN_IF_ERROR(connection_->SetParams(ParamsFrom(parameters, own_qp)));
+  if (qp_type != IBV_QPT_UD && own_qp != nullptr) FAUX_RETURN_IF_ERROR(Activate(*own_qp));
+  return connection_->Accept(private_data);
 }
 
 absl::Status Id::Reject(const void* private_data, size_t size) {
-  const EmulatorLock lock(emulator_);
-  if (connection_ == nullptr) return ErrnoError(EINVAL, "the id has no request to reject");
-  return connection_->Reject(Bytes(private_data, size));
+  return Run(emulator_, [&] {
+    if (connection_ == nullptr) return ErrnoError(EINVAL, "the id has no request to reject");
+    return connection_->Reject(Bytes(private_data, size));
+  });
 }
 
 absl::Status Id::ConfirmReply() {
   FAUX_ASSIGN_OR_RETURN(Qp * own_qp, FindQp());
-  const EmulatorLock lock(emulator_);
-  FAUX_RETURN_IF_ERROR(CheckState(State::kActive, "the id is being destroyed"));
-  absl::Status status = Activate(*own_qp);
-  if (status.ok()) status = connection_->Establish();
-  if (!status.ok()) own_qp->Modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE).IgnoreError();
-  return status;
+  return Run(emulator_, [&] {
+    FAUX_RETURN_IF_ERROR(CheckState(State::kActive, "the id is being destroyed"));
+    absl::Status status = Activate(*own_qp);
+    if (status.ok()) status = connection_->Establish();
+    if (!status.ok()) own_qp->Modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE).IgnoreError();
+    return status;
+  });
 }
 
 absl::Status Id::Establish() {
   if (qp != nullptr) return ErrnoError(EINVAL, "an id that has a QP is established by itself");
-  const EmulatorLock lock(emulator_);
-  FAUX_RETURN_IF_ERROR(CheckState(State::kActive, "this must follow rdma_connect"));
-  return connection_->Establish();
+  return Run(emulator_, [this] {
+    FAUX_RETURN_IF_ERROR(CheckState(State::kActive, "this must follow rdma_connect"));
+    return connection_->Establish();
+  });
 }
 
 absl::Status Id::Notify(ibv_event_type type) {
   if (type != IBV_EVENT_COMM_EST) return ErrnoError(EINVAL, "only IBV_EVENT_COMM_EST is of use");
-  const EmulatorLock lock(emulator_);
-  if (connection_ == nullptr) return ErrnoError(EINVAL, "the id has no connection");
-  return connection_->AssumeEstablished();
+  return Run(emulator_, [this] {
+    if (connection_ == nullptr) return ErrnoError(EINVAL, "the id has no connection");
+    return connection_->AssumeEstablished();
+  });
 }
 
 // CM-5. As in Linux, it is no error if the connection has failed or ended already.
 absl::Status Id::Disconnect() {
   FailQp();
-  {
-    const EmulatorLock lock(emulator_);
+  bool expects_event = false;
+  const absl::Status sent = Run(emulator_, [&] {
     if (connection_ == nullptr) return ErrnoError(EINVAL, "the id has no connection");
-    if (!connection_->Disconnect().ok() || end_delivered_) return absl::OkStatus();
-  }
-  return Complete();
+    expects_event = connection_->Disconnect().ok() && !end_delivered_;
+    return absl::OkStatus();
+  });
+  return expects_event ? Complete() : sent;
 }
 
 void Id::FailQp() {
   Qp* const own_qp = FindQp().value_or(nullptr);
-  const EmulatorLock lock(emulator_);
-  if (own_qp != nullptr) own_qp->Modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE).IgnoreError();
+  if (own_qp == nullptr) return;
+  Run(emulator_, [own_qp] {
+    return own_qp->Modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
+  }).IgnoreError();
 }
 
 absl::StatusOr<emu::QpChange> Id::AttributesFor(ibv_qp_state state) {
@@ -254,12 +268,14 @@ absl::StatusOr<emu::QpChange> Id::AttributesFor(ibv_qp_state state) {
 }
 
 absl::StatusOr<emu::QpChange> Id::ChangeTo(ibv_qp_state state) const {
-  if (local_device_ == emu::kNoDevice) return ErrnoError(EINVAL, "the id is bound to no device");
+  if (local_port_ == emu::kNoPort) return ErrnoError(EINVAL, "the id is bound to no device");
   if (state != IBV_QPS_INIT && state != IBV_QPS_RTR && state != IBV_QPS_RTS) {
     return ErrnoError(EINVAL, "an id has attributes only for INIT, RTR and RTS");
   }
-  if (qp_type == IBV_QPT_UD) return emu::DatagramStart(RDMA_UDP_QKEY)[state - IBV_QPS_INIT];
-  if (state == IBV_QPS_INIT) return emu::ReliableInit(emu::kAllRemoteAccess);
+  if (qp_type == IBV_QPT_UD)
+    return emu::DatagramStart(RDMA_UDP_QKEY, device_port().number())[state - IBV_QPS_INIT];
+  if (state == IBV_QPS_INIT)
+    return emu::ReliableInit(emu::kAllRemoteAccess, device_port().number());
   if (connection_ == nullptr) return ErrnoError(EINVAL, "the id has no peer yet");
   FAUX_ASSIGN_OR_RETURN(emu::QpChange change, connection_->AttributesFor(state));
   change.attributes.timeout = ack_timeout_.value_or(change.attributes.timeout);

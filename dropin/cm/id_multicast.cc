@@ -12,12 +12,12 @@ absl::Status Id::Join(const sockaddr* address, bool send_only, void* user_contex
   if (!IsMulticast(group)) return ErrnoError(EINVAL, "%s is no multicast group", group.ToString());
   {
     const EmulatorLock lock(emulator_);
-    if (local_device_ == emu::kNoDevice || qp_type != IBV_QPT_UD) {
+    if (local_port_ == emu::kNoPort || qp_type != IBV_QPT_UD) {
       return ErrnoError(EINVAL, "only a datagram id that is bound to a device can join a group");
     }
     FAUX_RETURN_IF_ERROR(adapter().Require(&emu::Features::multicast, "multicast"));
     const ibv_ah_attr path =
-        PathToGroup(group, address->sa_family == AF_IB, adapter().port().PathTo(local_device_));
+        PathToGroup(group, address->sa_family == AF_IB, device_port().PathTo(local_port_));
     groups_.push_back({group, path, send_only});
     Queue(RDMA_CM_EVENT_MULTICAST_JOIN).param.ud = {.private_data = user_context,
                                                     .ah_attr = path,

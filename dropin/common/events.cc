@@ -8,7 +8,6 @@
 #include <chrono>
 
 #include "base/explain.h"
-#include "emu/fabric/simulator.h"
 
 namespace fauxband::dropin {
 namespace {
@@ -45,22 +44,25 @@ absl::Status EventFd::Await(emu::Emulator& emulator) const {
   if (getpid() != process_) {
     return ErrnoError(EINVAL, "the channel was made before a fork, and belongs to the parent");
   }
-  emu::Simulator* simulator = emulator.simulator();
-  if (simulator == nullptr) {
-    char byte = 0;
-    const ssize_t size = recv(fd(), &byte, 1, MSG_PEEK);
-    // Another thread has destroyed the bell. On the kernel's files such a wait just goes on.
-    if (size == 0) pause();
-    return size > 0 ? absl::OkStatus() : LastSystemError("cannot wait for an event");
-  }
   if (!blocks()) {
     emulator.Idle();
-    return readable_ ? absl::OkStatus() : ErrnoError(EAGAIN, "there is no event");
+    return Peek();
   }
-  if (simulator->RunUntil([this] { return readable_; }) == emu::Simulator::Outcome::kDone) {
-    return absl::OkStatus();
-  }
-  return ErrnoError(EDEADLK, "nothing in the simulation can cause an event");
+  absl::Status peeked;
+  const auto sleep = [&] {
+    peeked = Peek();
+    return Wakeup::kNotified;
+  };
+  if (emulator.Wait([this] { return readable_; }, kNever, sleep) != Wakeup::kStuck) return peeked;
+  return ErrnoError(EDEADLK, "nothing is left that could cause an event");
+}
+
+absl::Status EventFd::Peek() const {
+  char byte = 0;
+  const ssize_t size = recv(fd(), &byte, 1, MSG_PEEK);
+  // Another thread has destroyed the channel. On the kernel's files such a wait just goes on.
+  if (size == 0) pause();
+  return size > 0 ? absl::OkStatus() : LastSystemError("cannot wait for an event");
 }
 
 void Unacknowledged::Add(emu::Checker* checker, emu::HeldResource kind) {
@@ -88,7 +90,7 @@ absl::Status Unacknowledged::Acknowledge(unsigned count, emu::HeldResource kind)
 
 absl::Status Unacknowledged::CheckCanWait(const emu::Emulator& emulator) {
   const std::lock_guard lock(mutex_);
-  if (count_ == 0 || emulator.simulator() == nullptr) return absl::OkStatus();
+  if (count_ == 0 || emulator.CheckOtherThreadsRun().ok()) return absl::OkStatus();
   return ErrnoError(EDEADLK, "this would wait for ever: %d events are not acknowledged", count_);
 }
 

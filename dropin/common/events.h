@@ -21,10 +21,11 @@
 
 namespace fauxband::dropin {
 
-// A descriptor for the program, which polls readable while the bell is set.
+// A descriptor for the program, which polls readable while an event is queued.
 //
-// It is a socket because a peek at one acts as a read of the kernel's event files does, yet takes
-// nothing away: it obeys O_NONBLOCK and SA_RESTART, and is a cancellation point.
+// It is a socket, and not an eventfd, so that a wait can be a peek. That takes nothing away, yet
+// behaves as a read of the kernel's event files does: it obeys O_NONBLOCK and SA_RESTART, and is a
+// cancellation point.
 class EventFd {
  public:
   static absl::StatusOr<EventFd> Create();
@@ -38,6 +39,8 @@ class EventFd {
 
  private:
   EventFd(UniqueFd read_end, UniqueFd write_end);
+
+  absl::Status Peek() const;
 
   UniqueFd read_end_;
   UniqueFd write_end_;
@@ -88,7 +91,7 @@ class EventQueue {
 
  private:
   EventFd event_fd_;
-  // Short, and unlike a deque it stops allocating.
+  // A vector, since it is short and a deque would allocate on the data path.
   std::vector<Event> events_;
 };
 
@@ -100,7 +103,7 @@ class Unacknowledged {
   // EINVAL if there are fewer; none is left then.
   absl::Status Acknowledge(unsigned count, emu::HeldResource kind);
 
-  // EDEADLK if there are some and `emulator` is simulated, where no other thread could end a wait.
+  // EDEADLK if there are some, and no other thread could acknowledge them.
   absl::Status CheckCanWait(const emu::Emulator& emulator);
   // Waits until there are none, and says on stderr if that takes long. No lock may be held.
   void AwaitNone(const char* object);

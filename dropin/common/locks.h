@@ -13,14 +13,22 @@ namespace fauxband::dropin {
 std::mutex& CmMutex();
 std::mutex& ObjectsMutex();
 
-// The emulator's lock. It also guards whatever the emulator's callbacks touch.
+// The emulator's lock. It also guards whatever the emulator's callbacks touch. Nothing is
+// transmitted under it: see Run.
 class EmulatorLock {
  public:
-  explicit EmulatorLock(emu::Emulator& emulator) : call_(emulator) {}
+  explicit EmulatorLock(emu::Emulator& emulator) : lock_(emulator) {}
 
  private:
   NoCancel no_cancel_;
-  emu::Emulator::Call call_;
+  emu::Emulator::Lock lock_;
 };
+
+// Emulator::Run, in which the thread cannot be cancelled.
+template <typename Body>
+auto Run(emu::Emulator& emulator, Body body) {
+  const NoCancel no_cancel;
+  return emulator.Run(std::move(body));
+}
 
 }  // namespace fauxband::dropin

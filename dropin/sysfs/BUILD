@@ -18,7 +18,7 @@ faux_library(
     deps = [
         "//base:status",
         "//emu/hca",
-        "//emu/profile:settings",
+        "//emu/topology",
         "@com_google_absl//absl/strings",
     ],
 )

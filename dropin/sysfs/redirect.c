@@ -1,5 +1,5 @@
-// A preloaded library that shows the folder $FAUXBAND_SYSFS in place of the kernel's RDMA folders.
-// Every other path goes to libc unchanged.
+// A preloaded library that shows its host's tree in $FAUXBAND_SYSFS in place of the kernel's RDMA
+// folders. Every other path goes to libc unchanged.
 //
 // Each call is declared here with only its path typed, since libc's headers would rename some.
 
@@ -12,6 +12,8 @@
 #include <string.h>
 
 char* getenv(const char* name);
+unsigned long long strtoull(const char* text, char** end, int base);
+int snprintf(char* buffer, size_t size, const char* format, ...);
 
 // The calls below take at most five integers or pointers. Passing on more than a caller gave is
 // harmless, and covers the optional mode of open.
@@ -33,17 +35,35 @@ static const char* TreeFor(const char* path) {
   return NULL;
 }
 
-// Apart, so that other paths cost no room on the stack.
+static const char* Variable(const char* name) {
+  const char* const value = getenv(name);
+  return value ? value : "";
+}
+
+// The name of the process's host in lower case, or else its index. This is emu::HostFrom again.
+static void NameHost(char* name, size_t size) {
+  const char* const given = Variable("FAUXBAND_HOST");
+  if (*given) {
+    (void)snprintf(name, size, "%s", given);
+    for (char* c = name; *c; ++c) *c = *c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c;
+    return;
+  }
+  const unsigned long long hosts = strtoull(Variable("FAUXBAND_SYSFS_HOSTS"), NULL, 10);
+  const unsigned long long number = strtoull(Variable(Variable("FAUXBAND_HOST_FROM")), NULL, 10);
+  (void)snprintf(name, size, "%llu", hosts > 0 ? number % hosts : 0);
+}
+
+// Not inlined, so that other paths cost no room on the stack.
 __attribute__((noinline)) static Word CallInTree(Call call, const char* tree, Word* arguments,
                                                  int path_index) {
   const char* const path = (const char*)arguments[path_index];
-  const size_t tree_length = strlen(tree);
-  const size_t path_size = strlen(path) + 1;
+  const int saved_errno = errno;
+  char host[NAME_MAX];
+  NameHost(host, sizeof host);
   char moved[PATH_MAX];
-  if (tree_length + path_size <= sizeof moved) {
-    memcpy(mempcpy(moved, tree, tree_length), path, path_size);
-    arguments[path_index] = (Word)moved;
-  }
+  const int length = snprintf(moved, sizeof moved, "%s/%s%s", tree, host, path);
+  if (length > 0 && length < (int)sizeof moved) arguments[path_index] = (Word)moved;
+  errno = saved_errno;
   return call(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
 }
 

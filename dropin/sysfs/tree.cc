@@ -5,6 +5,7 @@
 #include <fstream>
 #include <string>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "emu/hca/port.h"
 
@@ -48,30 +49,42 @@ void WritePort(const fs::path& folder, const emu::DevicePort& port) {
   }
 }
 
-void WriteDevice(const fs::path& root, const emu::Settings& settings, emu::DeviceIndex index) {
-  const std::string name = absl::StrCat(settings.device_name, index);
+void WriteDevice(const fs::path& root, const emu::Topology& topology, emu::PortId id) {
+  const std::string& name = topology.device(id).name;
   const fs::path device = root / "sys/class/infiniband" / name;
   Write(device / "node_type", "1: CA");
-  Write(device / "node_desc", "Fauxband " + name);
-  Write(device / "node_guid", Grouped(emu::GuidOf(index)));
-  Write(device / "sys_image_guid", Grouped(emu::GuidOf(index)));
+  Write(device / "node_desc", "Fauxband " + topology.NameOfDevice(id));
+  Write(device / "node_guid", Grouped(emu::GuidOf(id)));
+  Write(device / "sys_image_guid", Grouped(emu::GuidOf(id)));
   Write(device / "device/numa_node", -1);
   fs::create_directories(device / "device/net/lo");
-  WritePort(device / "ports/1", emu::DevicePort(settings.profile, index, settings.devices));
 
-  const std::string file = absl::StrCat("uverbs", index);
+  const std::string file = absl::StrCat("uverbs", emu::DeviceIndexOf(id));
   Write(root / "sys/class/infiniband_verbs" / file / "ibdev", name);
   // A character device that anyone may read and write.
   fs::create_symlink("/dev/null", root / "dev/infiniband" / file);
 }
 
-}  // namespace
-
-absl::Status WriteSysfsTree(const fs::path& root, const emu::Settings& settings) try {
+void WriteHost(const fs::path& root, const emu::Topology& topology, emu::HostIndex host) {
   fs::create_directories(root / "dev/infiniband");
   fs::create_symlink("/dev/null", root / "dev/infiniband/rdma_cm");
   Write(root / "sys/class/infiniband_verbs/abi_version", 6);
-  for (int index = 0; index < settings.devices; ++index) WriteDevice(root, settings, index);
+  for (const emu::PortId port : topology.PortsOf(host)) {
+    if (port == emu::DeviceOf(port)) WriteDevice(root, topology, port);
+    WritePort(root / "sys/class/infiniband" / topology.device(port).name / "ports" /
+                  std::to_string(emu::PortNumberOf(port)),
+              emu::DevicePort(topology, port));
+  }
+}
+
+}  // namespace
+
+absl::Status WriteSysfsTrees(const fs::path& root, const emu::Topology& topology) try {
+  for (size_t host = 0; host < topology.hosts().size(); ++host) {
+    const std::string index = std::to_string(host);
+    WriteHost(root / index, topology, host);
+    fs::create_symlink(index, root / absl::AsciiStrToLower(topology.hosts()[host].name));
+  }
   return absl::OkStatus();
 } catch (const fs::filesystem_error& error) {
   return ErrnoError(error.code().value(), "%s: %s", error.path1().string(), error.code().message());

@@ -3,14 +3,16 @@
 #include <filesystem>
 
 #include "base/status.h"
-#include "emu/profile/settings.h"
+#include "emu/topology/topology.h"
 
 namespace fauxband::dropin {
 
-// Where redirect.c looks for the tree.
+// Where redirect.c looks for the trees, and how many hosts there are.
 inline constexpr const char* kSysfsVariable = "FAUXBAND_SYSFS";
+inline constexpr const char* kSysfsHostsVariable = "FAUXBAND_SYSFS_HOSTS";
 
-// Writes below `root` what the kernel would show of the devices in /sys and /dev.
-absl::Status WriteSysfsTree(const std::filesystem::path& root, const emu::Settings& settings);
+// Writes what the kernel of each host would show of its devices in /sys and /dev. A host's tree is
+// `root`/INDEX, to which its name in lower case is a link.
+absl::Status WriteSysfsTrees(const std::filesystem::path& root, const emu::Topology& topology);
 
 }  // namespace fauxband::dropin

@@ -27,10 +27,10 @@ class Ah final : public Object, public ibv_ah {
 
 absl::StatusOr<ibv_ah_attr> ReplyPath(const Context& context, uint8_t port_number, const ibv_wc* wc,
                                       const ibv_grh* grh) {
-  FAUX_RETURN_IF_ERROR(CheckPort(port_number));
+  FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* port, context.FindPort(port_number));
   FAUX_RETURN_IF_ERROR(CheckGiven(wc, "wc"));
   const EmulatorLock lock(context.emulator());
-  return context.adapter().port().ReplyPath(*wc, grh);
+  return port->ReplyPath(*wc, grh);
 }
 
 }  // namespace
@@ -74,10 +74,10 @@ int ibv_resolve_eth_l2_from_gid(ibv_context* context, ibv_ah_attr* attr,
     FAUX_ASSIGN_OR_RETURN(const Context* owner, Find<Context>(context));
     FAUX_RETURN_IF_ERROR(CheckGiven(attr, "attr"));
     FAUX_RETURN_IF_ERROR(CheckGiven(eth_mac, "eth_mac"));
-    const emu::DevicePort& port = owner->adapter().port();
-    if (!port.is_ethernet()) return ErrnoError(EINVAL, "the port's link layer is not Ethernet");
-    const emu::DeviceIndex device = port.Route(*attr);
-    if (device == emu::kNoDevice) return ErrnoError(EHOSTUNREACH, "no device has that GID");
+    FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* port, owner->FindPort(attr->port_num));
+    if (!port->is_ethernet()) return ErrnoError(EINVAL, "the port's link layer is not Ethernet");
+    const emu::PortId device = port->Route(*attr);
+    if (device == emu::kNoPort) return ErrnoError(EHOSTUNREACH, "no device has that GID");
     const uint64_t guid = emu::GuidOf(device);
     for (const int byte : {7, 6, 5, 2, 1, 0}) *eth_mac++ = static_cast<uint8_t>(guid >> 8 * byte);
     constexpr uint16_t kNoVlan = 0xffff;

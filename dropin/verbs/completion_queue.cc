@@ -1,7 +1,5 @@
 #include "dropin/verbs/completion_queue.h"
 
-#include <chrono>
-
 namespace fauxband::dropin {
 namespace {
 
@@ -24,13 +22,6 @@ absl::Status CheckAttributes(Context& owner, const ibv_cq_init_attr_ex& attribut
     return Lacks("CQs that ignore overruns");
   }
   return absl::OkStatus();
-}
-
-// A simulation's wall clock is its virtual one, so that it replays.
-uint64_t WallClockAt(Time time, const emu::Emulator& emulator) {
-  if (emulator.simulator() != nullptr) return time.count();
-  return Time(std::chrono::system_clock::now().time_since_epoch() - (MonotonicNow() - time))
-      .count();
 }
 
 [[gnu::flatten]] int PollCq(ibv_cq* cq, int num_entries, ibv_wc* wc) {
@@ -142,7 +133,8 @@ void Cq::AddPollingCalls() {
   read_dlid_path_bits = [](C cq) { return From(cq).current_.dlid_path_bits; };
   read_completion_ts = [](C cq) -> uint64_t { return From(cq).current_time_.count(); };
   read_completion_wallclock_ns = [](C cq) {
-    return WallClockAt(From(cq).current_time_, From(cq).emulator());
+    return static_cast<uint64_t>(
+        From(cq).emulator().clock().ToWallClock(From(cq).current_time_).count());
   };
 }
 

@@ -9,7 +9,6 @@
 #include "dropin/verbs/completion_queue.h"
 #include "dropin/verbs/queue_pair.h"
 #include "dropin/verbs/shared_receive_queue.h"
-#include "emu/simulation.h"
 
 namespace fauxband::dropin {
 namespace {
@@ -22,29 +21,19 @@ std::deque<Device>& KnownDevices() {
   return *devices;
 }
 
-Device& DeviceFor(const emu::Adapter& adapter) {
-  for (Device& device : KnownDevices()) {
-    if (device.index == adapter.index() && device.name == adapter.name()) return device;
-  }
-  Device& device = KnownDevices().emplace_back();
-  device.index = adapter.index();
-  device.node_type = IBV_NODE_CA;
-  device.transport_type = IBV_TRANSPORT_IB;
-  absl::SNPrintF(device.name, sizeof device.name, "%s", adapter.name());
-  absl::SNPrintF(device.dev_name, sizeof device.dev_name, "uverbs%d", device.index);
-  absl::SNPrintF(device.dev_path, sizeof device.dev_path, "/sys/class/infiniband_verbs/%s",
-                 device.dev_name);
-  absl::SNPrintF(device.ibdev_path, sizeof device.ibdev_path, "/sys/class/infiniband/%s",
-                 device.name);
-  return device;
-}
-
 absl::StatusOr<Device*> FindDevice(const ibv_device* abi) {
   const std::lock_guard lock(ObjectsMutex());
   for (Device& device : KnownDevices()) {
     if (&device == abi) return &device;
   }
   return ErrnoError(ENODEV, "%p is no device from ibv_get_device_list", abi);
+}
+
+// A device that was listed by another emulator, as before a fork, goes by its name.
+absl::StatusOr<emu::Adapter*> FindAdapter(emu::Emulator& emulator, const Device& device) {
+  emu::Adapter* const adapter = emulator.node().FindAdapter(device.id);
+  if (adapter != nullptr && adapter->name() == device.name) return adapter;
+  return emulator.FindAdapter(device.name);
 }
 
 // Null for an event of the port or the device.
@@ -71,11 +60,22 @@ absl::StatusOr<Object*> ObjectOf(const ibv_async_event& event) {
 
 }  // namespace
 
-std::vector<Device*> DevicesOf(emu::Emulator& emulator) {
-  std::vector<Device*> devices;
+Device& DeviceFor(const emu::Adapter& adapter) {
   const std::lock_guard lock(ObjectsMutex());
-  for (const emu::Adapter& adapter : emulator.adapters()) devices.push_back(&DeviceFor(adapter));
-  return devices;
+  for (Device& device : KnownDevices()) {
+    if (device.id == adapter.id() && device.name == adapter.name()) return device;
+  }
+  Device& device = KnownDevices().emplace_back();
+  device.id = adapter.id();
+  device.node_type = IBV_NODE_CA;
+  device.transport_type = IBV_TRANSPORT_IB;
+  absl::SNPrintF(device.name, sizeof device.name, "%s", adapter.name());
+  absl::SNPrintF(device.dev_name, sizeof device.dev_name, "uverbs%d", adapter.index());
+  absl::SNPrintF(device.dev_path, sizeof device.dev_path, "/sys/class/infiniband_verbs/%s",
+                 device.dev_name);
+  absl::SNPrintF(device.ibdev_path, sizeof device.ibdev_path, "/sys/class/infiniband/%s",
+                 device.name);
+  return device;
 }
 
 absl::StatusOr<Context*> Context::Open(Device& device, emu::Emulator& emulator) {
@@ -94,7 +94,7 @@ Context::Context(Device& device, emu::Emulator& emulator, EventFd event_fd, Uniq
     : Object(kKind, *this),
       verbs_context{.sz = sizeof(verbs_context)},
       emulator_(&emulator),
-      index_(device.index),
+      device_id_(device.id),
       command_fd_(std::move(command_fd)),
       events_(std::move(event_fd)) {
   context = {.device = &device,
@@ -109,14 +109,13 @@ Context::Context(Device& device, emu::Emulator& emulator, EventFd event_fd, Uniq
 }
 
 void Context::MoveTo(emu::Emulator& emulator) {
-  simulation_ = emu::Simulation::Hold(emulator);
+  hold_ = emulator.Hold();
   const EmulatorLock lock(emulator);
   emulator_ = &emulator;
   events_.Extract([](const AsyncEvent&) { return true; });
   subscription_ = std::make_shared<int>();
-  *subscription_ =
-      adapter().Subscribe([this, own = std::weak_ptr(subscription_)](ibv_event_type type) {
-        const int port = type == IBV_EVENT_DEVICE_FATAL ? 0 : emu::kPortNumber;
+  *subscription_ = adapter().Subscribe(
+      [this, own = std::weak_ptr(subscription_)](ibv_event_type type, int port) {
         if (!own.expired()) events_.Push({{{.port_num = port}, type}, nullptr});
       });
 }
@@ -125,9 +124,9 @@ void Context::DropEventsOf(const Object& object) {
   events_.Extract([&](const AsyncEvent& event) { return event.object == &object; });
 }
 
-absl::Status CheckPort(uint32_t port_number) {
-  if (port_number == emu::kPortNumber) return absl::OkStatus();
-  return ErrnoError(EINVAL, "there is no port %d; the device has only port 1", port_number);
+absl::StatusOr<emu::DevicePort*> Context::FindPort(uint32_t number) const {
+  FAUX_RETURN_IF_ERROR(adapter().CheckPort(number));
+  return &adapter().port(static_cast<int>(number));
 }
 
 extern "C" {
@@ -136,7 +135,8 @@ ibv_device** ibv_get_device_list(int* num_devices) {
   if (num_devices != nullptr) *num_devices = 0;
   return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_device**> {
     FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
-    const std::vector<Device*> devices = DevicesOf(*emulator);
+    std::vector<Device*> devices;
+    for (const emu::Adapter& adapter : emulator->adapters()) devices.push_back(&DeviceFor(adapter));
     auto* const list = new ibv_device*[devices.size() + 1]();
     std::ranges::copy(devices, list);
     if (num_devices != nullptr) *num_devices = static_cast<int>(devices.size());
@@ -153,14 +153,14 @@ const char* ibv_get_device_name(ibv_device* device) {
 int ibv_get_device_index(ibv_device* device) {
   return ReturnValue(__func__, -1, [&]() -> absl::StatusOr<int> {
     FAUX_ASSIGN_OR_RETURN(const Device* found, FindDevice(device));
-    return found->index;
+    return emu::DeviceIndexOf(found->id);
   });
 }
 
 __be64 ibv_get_device_guid(ibv_device* device) {
   return ReturnValue<__be64>(__func__, 0, [&]() -> absl::StatusOr<__be64> {
     FAUX_ASSIGN_OR_RETURN(const Device* found, FindDevice(device));
-    return htobe64(emu::GuidOf(found->index));
+    return htobe64(emu::GuidOf(found->id));
   });
 }
 
@@ -168,12 +168,12 @@ ibv_context* ibv_open_device(ibv_device* device) {
   return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_context*> {
     FAUX_ASSIGN_OR_RETURN(Device * found, FindDevice(device));
     FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
-    FAUX_ASSIGN_OR_RETURN(const emu::Adapter* adapter, emulator->FindAdapter(found->name));
+    FAUX_ASSIGN_OR_RETURN(const emu::Adapter* adapter, FindAdapter(*emulator, *found));
     {
       const EmulatorLock lock(*emulator);
       FAUX_RETURN_IF_ERROR(adapter->Admit("ibv_open_device"));
     }
-    FAUX_ASSIGN_OR_RETURN(Context * context, Context::Open(*found, *emulator));
+    FAUX_ASSIGN_OR_RETURN(Context * context, Context::Open(DeviceFor(*adapter), *emulator));
     return context->abi();
   });
 }
@@ -181,8 +181,8 @@ ibv_context* ibv_open_device(ibv_device* device) {
 int ibv_close_device(ibv_context* context) {
   return ReturnMinusOne(__func__, [&]() -> absl::Status {
     FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
-    // The context goes under the lock of an emulator that only it may be keeping.
-    const std::shared_ptr<void> simulation = emu::Simulation::Hold(found->emulator());
+    // The context may be the emulator's last holder, and is destroyed under the emulator's lock.
+    const std::shared_ptr<void> hold = found->emulator().Hold();
     Object::DestroyAllIn(*found);
     return absl::OkStatus();
   });

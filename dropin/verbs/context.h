@@ -12,15 +12,15 @@
 
 namespace fauxband::dropin {
 
-// Only a name, so it serves any emulator: a forked child's, or a simulation. Never destroyed.
+// Only a name and an id, so it outlives any one emulator. Never destroyed.
 struct Device : ibv_device {
   // Vendor libraries look here for the table of their own driver, to see if a device is theirs.
   std::array<void*, 32> no_driver;
-  emu::DeviceIndex index;
+  emu::PortId id;
 };
 
-// Those of `emulator`, by index. No lock may be held.
-std::vector<Device*> DevicesOf(emu::Emulator& emulator);
+// Takes ObjectsMutex.
+Device& DeviceFor(const emu::Adapter& adapter);
 
 struct AsyncEvent {
   void Deliver() const {
@@ -42,7 +42,9 @@ class Context final : public Object, private verbs_context {
 
   ibv_context* abi() { return &context; }
   emu::Emulator& current_emulator() const { return *emulator_; }
-  emu::Adapter& adapter() const { return emulator_->adapters()[index_]; }
+  emu::Adapter& adapter() const { return *emulator_->node().FindAdapter(device_id_); }
+  // EINVAL if the device has no such port.
+  absl::StatusOr<emu::DevicePort*> FindPort(uint32_t number) const;
   // Has a context without objects serve the same device in another emulator.
   void MoveTo(emu::Emulator& emulator);
 
@@ -54,9 +56,9 @@ class Context final : public Object, private verbs_context {
  private:
   Context(Device& device, emu::Emulator& emulator, EventFd event_fd, UniqueFd command_fd);
 
-  std::shared_ptr<void> simulation_;
+  std::shared_ptr<void> hold_;
   emu::Emulator* emulator_;
-  const emu::DeviceIndex index_;
+  const emu::PortId device_id_;
   // Only so that the program finds an open descriptor in cmd_fd.
   UniqueFd command_fd_;
   EventQueue<AsyncEvent> events_;
@@ -64,9 +66,6 @@ class Context final : public Object, private verbs_context {
   // Handlers of earlier subscriptions find that theirs has expired.
   std::shared_ptr<int> subscription_;
 };
-
-// EINVAL unless it is the device's one port.
-absl::Status CheckPort(uint32_t port_number);
 
 // The calls that verbs.h makes through a context. Each is defined beside its entry points.
 void AddQueryCalls(verbs_context& verbs);

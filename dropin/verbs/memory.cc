@@ -108,8 +108,9 @@ absl::Status BindType1(ibv_qp* qp, ibv_mw* mw, const ibv_mw_bind& bind) {
                                 .address = info.addr,
                                 .length = info.length};
   const Qp& queue_pair = Qp::From(qp);
-  const EmulatorLock lock(queue_pair.emulator());
-  FAUX_RETURN_IF_ERROR(queue_pair.emulated().PostBind(bind.wr_id, bind.send_flags, binding));
+  FAUX_RETURN_IF_ERROR(Run(queue_pair.emulator(), [&] {
+    return queue_pair.emulated().PostBind(bind.wr_id, bind.send_flags, binding);
+  }));
   mw->rkey = binding.new_key;
   return absl::OkStatus();
 }

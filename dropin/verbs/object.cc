@@ -32,8 +32,8 @@ void CheckNoneLeft(const Context& context, std::span<const std::unique_ptr<Objec
     absl::StrAppend(&left, left.empty() ? "" : ", ", emu::Counted(count, NameOf(kind)));
   }
   if (left.empty()) return;
-  checker->Add(emu::Check::kLeak,
-               absl::StrCat(context.adapter().name(), ": ibv_close_device was called with ", left));
+  checker->Add(emu::Check::kLeak, absl::StrCat(context.adapter().label(),
+                                               ": ibv_close_device was called with ", left));
 }
 
 }  // namespace
@@ -89,8 +89,7 @@ absl::Status Object::Destroy() {
   std::unique_lock table_lock(ObjectsMutex());
   std::unique_ptr<Object> self = std::move(LiveObjects().extract(key_).mapped());
   table_lock.unlock();
-  const EmulatorLock lock(emulator());
-  self.reset();
+  Run(emulator(), [&self] { self.reset(); });
   return absl::OkStatus();
 }
 
@@ -107,10 +106,11 @@ void Object::DestroyAllIn(const Context& context) {
   std::ranges::sort(doomed, {}, [](const auto& object) {
     return std::tuple(object->kind_, object->issued_handle_);
   });
-  const EmulatorLock lock(context.current_emulator());
-  CheckNoneLeft(context, doomed);
-  for (const std::unique_ptr<Object>& object : doomed) object->dying_ = true;
-  for (std::unique_ptr<Object>& object : doomed) object.reset();
+  Run(context.current_emulator(), [&] {
+    CheckNoneLeft(context, doomed);
+    for (const std::unique_ptr<Object>& object : doomed) object->dying_ = true;
+    for (std::unique_ptr<Object>& object : doomed) object.reset();
+  });
 }
 
 void Object::IssueHandle(uint32_t& field, uint32_t handle) {

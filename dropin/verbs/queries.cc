@@ -25,15 +25,16 @@ absl::Status CopyOut(const T& value, void* to, size_t size) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Context*> FindPort(ibv_context* context, uint32_t port_number) {
-  FAUX_RETURN_IF_ERROR(CheckPort(port_number));
-  return Find<Context>(context);
+absl::StatusOr<const emu::DevicePort*> FindPort(ibv_context* context, uint32_t port_number) {
+  FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
+  return found->FindPort(port_number);
 }
 
 absl::Status QueryPort(ibv_context* context, uint32_t port_number, void* attributes, size_t size) {
-  FAUX_ASSIGN_OR_RETURN(const Context* found, FindPort(context, port_number));
+  FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
+  FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* port, found->FindPort(port_number));
   const EmulatorLock lock(found->emulator());
-  return CopyOut(found->adapter().port().attributes(), attributes, size);
+  return CopyOut(port->attributes(), attributes, size);
 }
 
 absl::Status QueryDevice(ibv_context* context, void* attributes, size_t size) {
@@ -59,24 +60,23 @@ absl::Status QueryClock(ibv_context* context, ibv_values_ex* values) {
 }
 
 // ENODATA for an empty entry.
-absl::StatusOr<ibv_gid_entry> GidEntry(const Context& context, int64_t index) {
-  const uint32_t entries = context.adapter().limits().gid_tbl_len;
+absl::StatusOr<ibv_gid_entry> GidEntry(const emu::DevicePort& port, int64_t index) {
+  const uint32_t entries = port.limits().gid_tbl_len;
   if (index < 0 || index >= entries) {
     return ErrnoError(EINVAL, "there is no GID index %d; the table has %d entries", index, entries);
   }
-  const emu::DevicePort& port = context.adapter().port();
   const std::optional<ibv_gid> gid = port.Gid(index);
   if (!gid.has_value()) return ErrnoError(ENODATA, "GID entry %d is empty", index);
   return ibv_gid_entry{.gid = *gid,
                        .gid_index = static_cast<uint32_t>(index),
-                       .port_num = emu::kPortNumber,
+                       .port_num = port.number(),
                        .gid_type = port.is_ethernet() ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_IB,
                        .ndev_ifindex = port.is_ethernet() ? if_nametoindex("lo") : 0};
 }
 
 // The older queries show an empty entry as zeros.
 absl::StatusOr<ibv_gid_entry> GidEntryOrZeros(ibv_context* context, uint8_t port, int64_t index) {
-  FAUX_ASSIGN_OR_RETURN(const Context* found, FindPort(context, port));
+  FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* found, FindPort(context, port));
   absl::StatusOr<ibv_gid_entry> entry = GidEntry(*found, index);
   return ErrnoOf(entry.status()) == ENODATA ? ibv_gid_entry{} : entry;
 }
@@ -144,7 +144,7 @@ int ibv_query_gid_type(ibv_context* context, uint8_t port_num, unsigned index, i
 int _ibv_query_gid_ex(ibv_context* context, uint32_t port_num, uint32_t gid_index,
                       ibv_gid_entry* entry, uint32_t flags, size_t entry_size) {
   return ReturnErrno("ibv_query_gid_ex", [&]() -> absl::Status {
-    FAUX_ASSIGN_OR_RETURN(const Context* found, FindPort(context, port_num));
+    FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* found, FindPort(context, port_num));
     FAUX_RETURN_IF_ERROR(CheckGidQuery(flags, entry_size));
     FAUX_ASSIGN_OR_RETURN(const ibv_gid_entry value, GidEntry(*found, gid_index));
     return CopyOut(value, entry, entry_size);
@@ -157,12 +157,14 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_
   const int error = ReturnErrno("ibv_query_gid_table", [&]() -> absl::Status {
     FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
     FAUX_RETURN_IF_ERROR(CheckGidQuery(flags, entry_size));
-    for (uint32_t index = 0; index < found->adapter().limits().gid_tbl_len; ++index) {
-      if (!found->adapter().port().Gid(index).has_value()) continue;
-      if (count == max_entries) return ErrnoError(EINVAL, "there are more than %d GIDs", count);
-      FAUX_ASSIGN_OR_RETURN(const ibv_gid_entry entry, GidEntry(*found, index));
-      std::byte* const place = reinterpret_cast<std::byte*>(entries) + count++ * entry_size;
-      FAUX_RETURN_IF_ERROR(CopyOut(entry, place, entry_size));
+    for (const emu::DevicePort& port : found->adapter().ports()) {
+      for (uint32_t index = 0; index < port.limits().gid_tbl_len; ++index) {
+        if (!port.Gid(index).has_value()) continue;
+        if (count == max_entries) return ErrnoError(EINVAL, "there are more than %d GIDs", count);
+        FAUX_ASSIGN_OR_RETURN(const ibv_gid_entry entry, GidEntry(port, index));
+        std::byte* const place = reinterpret_cast<std::byte*>(entries) + count++ * entry_size;
+        FAUX_RETURN_IF_ERROR(CopyOut(entry, place, entry_size));
+      }
     }
     return absl::OkStatus();
   });
@@ -171,8 +173,8 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_
 
 int ibv_query_pkey(ibv_context* context, uint8_t port_num, int index, __be16* pkey) {
   return ReturnMinusOne(__func__, [&]() -> absl::Status {
-    FAUX_ASSIGN_OR_RETURN(const Context* found, FindPort(context, port_num));
-    const uint32_t entries = found->adapter().limits().pkey_tbl_len;
+    FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* found, FindPort(context, port_num));
+    const uint32_t entries = found->limits().pkey_tbl_len;
     if (index < 0 || std::cmp_greater_equal(index, entries)) {
       return ErrnoError(EINVAL, "there is no P_Key index %d; the table has %d entries", index,
                         entries);
@@ -183,8 +185,8 @@ int ibv_query_pkey(ibv_context* context, uint8_t port_num, int index, __be16* pk
 
 int ibv_get_pkey_index(ibv_context* context, uint8_t port_num, __be16 pkey) {
   return ReturnValue(__func__, -1, [&]() -> absl::StatusOr<int> {
-    FAUX_ASSIGN_OR_RETURN(const Context* found, FindPort(context, port_num));
-    for (uint32_t index = 0; index < found->adapter().limits().pkey_tbl_len; ++index) {
+    FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* found, FindPort(context, port_num));
+    for (uint32_t index = 0; index < found->limits().pkey_tbl_len; ++index) {
       if (emu::DevicePort::Pkey(index) == ntohs(pkey)) return index;
     }
     return ErrnoError(ENOENT, "the port has no P_Key %#x", ntohs(pkey));

@@ -157,8 +157,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     FAUX_ASSIGN_OR_RETURN(Qp * found, Find<Qp>(qp));
     FAUX_RETURN_IF_ERROR(CheckGiven(attr, "attr"));
     if ((attr_mask & IBV_QP_RATE_LIMIT) != 0) return Lacks("rate limits");
-    const EmulatorLock lock(found->emulator());
-    return found->Modify(*attr, attr_mask);
+    return Run(found->emulator(), [&] { return found->Modify(*attr, attr_mask); });
   });
 }
 

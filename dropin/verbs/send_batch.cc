@@ -174,8 +174,7 @@ absl::Status SendBatch::Post() {
     }
     next += request.num_sge;
   }
-  const emu::Emulator::Call lock(qp_.emulator());
-  return qp_.emulated().PostSends(requests_);
+  return qp_.emulator().Run([this] { return qp_.emulated().PostSends(requests_); });
 }
 
 }  // namespace fauxband::dropin

@@ -15,7 +15,6 @@ faux_library(
         "//base:status",
         "//base:time",
         "//emu:emulator",
-        "//emu/fabric",
         "//emu/hca",
     ],
     alwayslink = True,

@@ -49,6 +49,10 @@ ChannelSpec Channel::SpecOfClone(bool use_shared_receives) const {
   return spec;
 }
 
+const DevicePort& Channel::port() const {
+  return *device_.Locked([this] { return &qp_->port(); });
+}
+
 ibv_qp_attr Channel::Query() const {
   return device_.Locked([this] { return qp_->Query(); });
 }
@@ -89,12 +93,13 @@ absl::Status Channel::ModifyQp(const ibv_qp_attr& attributes, int mask) const {
 }
 
 absl::Status Channel::Change(const Depths& depths, const QpChange& change) const {
-  const Emulator::Call call(device_.emulator());
-  const uint32_t send = depths.send.value_or(qp_->attributes().cap.max_send_wr);
-  const uint32_t receive = depths.receive.value_or(qp_->attributes().cap.max_recv_wr);
-  FAUX_RETURN_IF_ERROR(qp_->CheckResize(send, receive));
-  if (change.mask != 0) FAUX_RETURN_IF_ERROR(qp_->Modify(change.attributes, change.mask));
-  return depths.send || depths.receive ? qp_->Resize(send, receive) : absl::OkStatus();
+  return device_.Locked([&]() -> absl::Status {
+    const uint32_t send = depths.send.value_or(qp_->attributes().cap.max_send_wr);
+    const uint32_t receive = depths.receive.value_or(qp_->attributes().cap.max_recv_wr);
+    FAUX_RETURN_IF_ERROR(qp_->CheckResize(send, receive));
+    if (change.mask != 0) FAUX_RETURN_IF_ERROR(qp_->Modify(change.attributes, change.mask));
+    return depths.send || depths.receive ? qp_->Resize(send, receive) : absl::OkStatus();
+  });
 }
 
 }  // namespace fauxband::emu

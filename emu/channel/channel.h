@@ -25,7 +25,7 @@ struct ChannelSpec {
   uint32_t max_segments = 2;
   uint32_t max_inline_data = 16;
   bool signal_all = false;
-  uint8_t port = kPortNumber;
+  uint8_t port = 1;
   uint16_t pkey_index = 0;
   // RC and UC only: what the peer may do.
   unsigned access = kAllRemoteAccess;
@@ -49,7 +49,7 @@ class Channel {
   const Completions& receives() const { return *spec_.receives; }
   const std::optional<SharedReceives>& shared_receives() const { return spec_.shared_receives; }
   uint32_t number() const { return qp_->number(); }
-  Endpoint endpoint() const { return {device_.adapter().index(), number(), Query().qkey}; }
+  Endpoint endpoint() const { return {port().id(), number(), Query().qkey}; }
   ibv_qp_attr Query() const;
   ibv_qp_state state() const { return Query().qp_state; }
   // In words, why the channel went to ERR or SQE by itself. Empty if it has not.
@@ -71,6 +71,7 @@ class Channel {
   absl::Status ModifyQp(const ibv_qp_attr& attributes, int mask) const;
 
  protected:
+  const DevicePort& port() const;
   explicit Channel(Device device) : device_(std::move(device)) {}
   ~Channel() = default;
 

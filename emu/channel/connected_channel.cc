@@ -38,8 +38,7 @@ absl::StatusOr<ConnectedChannel> ConnectedChannel::Create(const Device& device,
   }
   ConnectedChannel channel(device);
   FAUX_RETURN_IF_ERROR(channel.Allocate(type, spec));
-  QpChange init = ReliableInit(spec.access);
-  init.attributes.port_num = spec.port;
+  QpChange init = ReliableInit(spec.access, spec.port);
   init.attributes.pkey_index = spec.pkey_index;
   FAUX_RETURN_IF_ERROR(channel.ModifyQp(init.attributes, init.mask));
   return channel;
@@ -56,11 +55,11 @@ absl::StatusOr<std::array<QpChange, 2>> ConnectedChannel::StepsTo(const Endpoint
   Adapter& adapter = device().adapter();
   ibv_qp_attr attributes = {
       .qp_state = IBV_QPS_RTR,
-      .path_mtu = link.mtu.value_or(adapter.port().mtu()),
+      .path_mtu = link.mtu.value_or(port().mtu()),
       .rq_psn = link.psn,
       .sq_psn = link.psn,
       .dest_qp_num = peer.qp_number,
-      .ah_attr = device().PathTo(peer.device),
+      .ah_attr = port().PathTo(peer.device),
       .max_rd_atomic = link.reads_out.value_or(AsDepth(adapter.limits().max_qp_init_rd_atom)),
       .max_dest_rd_atomic = link.reads_in.value_or(AsDepth(adapter.limits().max_qp_rd_atom)),
       .min_rnr_timer = link.min_rnr_timer,
@@ -82,8 +81,7 @@ absl::StatusOr<std::array<QpChange, 2>> ConnectedChannel::StepsTo(const Endpoint
 
 absl::Status ConnectedChannel::ConnectTo(const Endpoint& peer, const LinkSpec& link) {
   FAUX_ASSIGN_OR_RETURN(const auto steps, StepsTo(peer, link));
-  const Emulator::Call call(device().emulator());
-  for (const QpChange& step : steps) FAUX_RETURN_IF_ERROR(qp().Modify(step.attributes, step.mask));
+  for (const QpChange& step : steps) FAUX_RETURN_IF_ERROR(ModifyQp(step.attributes, step.mask));
   set_open(true);
   return absl::OkStatus();
 }

@@ -14,8 +14,7 @@ absl::StatusOr<DatagramChannel> DatagramChannel::Create(const Device& device,
                                                         std::optional<uint32_t> number) {
   DatagramChannel channel(device);
   FAUX_RETURN_IF_ERROR(channel.Allocate(IBV_QPT_UD, spec, number));
-  for (QpChange step : DatagramStart(spec.qkey, spec.pkey_index)) {
-    step.attributes.port_num = spec.port;
+  for (const QpChange& step : DatagramStart(spec.qkey, spec.port, spec.pkey_index)) {
     FAUX_RETURN_IF_ERROR(channel.ModifyQp(step.attributes, step.mask));
   }
   return channel;
@@ -61,19 +60,19 @@ absl::StatusOr<Destination> DatagramChannel::ReplyDestination(const ibv_wc& comp
   }
   std::optional<ibv_grh> header;
   if (received.size() >= sizeof(ibv_grh)) header = Load<ibv_grh>(received);
-  FAUX_ASSIGN_OR_RETURN(const ibv_ah_attr path, device().adapter().port().ReplyPath(
-                                                    completion, header ? &*header : nullptr));
+  FAUX_ASSIGN_OR_RETURN(const ibv_ah_attr path,
+                        port().ReplyPath(completion, header ? &*header : nullptr));
   return Destination::Create(device(), path, completion.src_qp, qkey != 0 ? qkey : Query().qkey);
 }
 
 absl::Status DatagramChannel::Join(const MulticastGroup& group) const {
-  const Emulator::Call call(device().emulator());
-  return device().adapter().multicast_groups().Attach(qp(), group.gid, group.lid);
+  return device().Locked(
+      [&] { return device().adapter().multicast_groups().Attach(qp(), group.gid, group.lid); });
 }
 
 absl::Status DatagramChannel::Leave(const MulticastGroup& group) const {
-  const Emulator::Call call(device().emulator());
-  return device().adapter().multicast_groups().Detach(qp(), group.gid);
+  return device().Locked(
+      [&] { return device().adapter().multicast_groups().Detach(qp(), group.gid); });
 }
 
 }  // namespace fauxband::emu

@@ -23,7 +23,7 @@ absl::StatusOr<Destination> Destination::ForGroup(const Device& device, const Mu
       .grh = {.dgid = group.gid, .sgid_index = static_cast<uint8_t>(over_ipv4), .hop_limit = 1},
       .dlid = group.lid,
       .is_global = 1,
-      .port_num = kPortNumber};
+      .port_num = 1};
   return Create(device, path, kMulticastQp, qkey);
 }
 
@@ -40,8 +40,8 @@ absl::Status Destination::Modify(const std::optional<ibv_ah_attr>& path, uint32_
 
 Destination::Attributes Destination::Query() const {
   const ibv_ah_attr path = device_.Locked([this] { return handle_->path(); });
-  return {path, device_.adapter().port().Gid(path.grh.sgid_index).value_or(ibv_gid{}), qp_number_,
-          qkey_};
+  return {path, device_.adapter().port(path.port_num).Gid(path.grh.sgid_index).value_or(ibv_gid{}),
+          qp_number_, qkey_};
 }
 
 }  // namespace fauxband::emu

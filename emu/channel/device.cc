@@ -1,53 +1,19 @@
 #include "emu/channel/device.h"
 
-#include <thread>
-
-#include "emu/fabric/simulator.h"
-
 namespace fauxband::emu {
-namespace {
-
-// A short wait ends without sleeping, and a long one leaves the core to whoever can end it.
-constexpr int kChecksBeforeSleep = 100;
-constexpr Time kSleep = std::chrono::microseconds(100);
-
-absl::Status WaitInRealTime(const std::function<bool()>& done, Time timeout) {
-  const Time start = MonotonicNow();
-  for (int64_t checks = 0;; ++checks) {
-    // Read first, so that a thread which was held up looks once more.
-    const bool is_late = MonotonicNow() - start >= timeout;
-    if (done()) return absl::OkStatus();
-    if (is_late) return absl::DeadlineExceededError("the condition did not hold in time");
-    if (checks >= kChecksBeforeSleep) std::this_thread::sleep_for(kSleep);
-  }
-}
-
-}  // namespace
-
-absl::Status WaitUntil(Emulator& emulator, const std::function<bool()>& done,
-                       std::optional<Time> timeout) {
-  if (Simulator* simulator = emulator.simulator()) {
-    return simulator->Wait(done, timeout.value_or(kNever));
-  }
-  return WaitInRealTime(done, timeout.value_or(kDefaultPatience));
-}
 
 absl::StatusOr<Device> Device::Open(Emulator& emulator, absl::string_view name) {
   FAUX_ASSIGN_OR_RETURN(Adapter* const adapter, emulator.FindAdapter(name));
-  std::unique_ptr<ProtectionDomain> domain;
-  {
-    const Emulator::Call call(emulator);
-    FAUX_ASSIGN_OR_RETURN(domain, ProtectionDomain::Create(*adapter));
-  }
+  FAUX_ASSIGN_OR_RETURN(std::unique_ptr<ProtectionDomain> domain,
+                        emulator.Run([adapter] { return ProtectionDomain::Create(*adapter); }));
   const auto destroy = [&emulator](ProtectionDomain* doomed) {
-    const Emulator::Call call(emulator);
-    delete doomed;
+    emulator.Run([doomed] { delete doomed; });
   };
   return Device(emulator, {domain.release(), destroy});
 }
 
-DevicePort::Counters Device::counters() const {
-  return Locked([this] { return adapter().port().counters(); });
+DevicePort::Counters Device::counters(uint8_t port) const {
+  return Locked([&] { return adapter().port(port).counters(); });
 }
 
 Device::Usage Device::usage() const {

@@ -1,6 +1,6 @@
 // The start of the channel API: see docs/channels.md.
 //
-// Everything in this folder takes the emulator's lock itself, so no Emulator::Call may be held.
+// Everything in this folder takes the emulator's lock itself, so the caller must not hold it.
 // Each object keeps alive what it was made from, except the emulator, which must outlive them all.
 
 #pragma once
@@ -17,16 +17,14 @@
 #include "base/time.h"
 #include "emu/emulator.h"
 #include "emu/hca/memory.h"
+#include "emu/wait.h"
 
 namespace fauxband::emu {
 
-// Without a timeout, a wait on the real clock gives up after this long.
-inline constexpr Time kDefaultPatience = std::chrono::seconds(30);
-
-// Waits on any fabric until `done` holds, which is called with no lock held. DEADLINE_EXCEEDED
-// after `timeout`. With none, a simulation answers FAILED_PRECONDITION if the wait cannot end.
-absl::Status WaitUntil(Emulator& emulator, const std::function<bool()>& done,
-                       std::optional<Time> timeout = std::nullopt);
+// A port anywhere on the fabric. For port 1 of a device of the first host, it is the device's
+// index.
+using DeviceIndex = PortId;
+inline constexpr DeviceIndex kNoDevice = kNoPort;
 
 // An adapter with a protection domain on it. Copies share the domain.
 class Device {
@@ -44,9 +42,12 @@ class Device {
   Emulator& emulator() const { return *emulator_; }
   // Its name, profile and attributes need no lock.
   Adapter& adapter() const { return domain_->adapter(); }
-  uint64_t guid() const { return GuidOf(adapter().index()); }
-  ibv_ah_attr PathTo(DeviceIndex device) const { return adapter().port().PathTo(device); }
-  DevicePort::Counters counters() const;
+  uint64_t guid() const { return GuidOf(adapter().id()); }
+  // `port` is the number of one of its own.
+  ibv_ah_attr PathTo(DeviceIndex device, uint8_t port = 1) const {
+    return adapter().port(port).PathTo(device);
+  }
+  DevicePort::Counters counters(uint8_t port = 1) const;
   Usage usage() const;
 
   // For the other classes of this folder. Calls `create` with the domain, under the lock. The
@@ -61,8 +62,7 @@ class Device {
 
   template <typename Function>
   std::invoke_result_t<Function> Locked(Function function) const {
-    const Emulator::Call call(*emulator_);
-    return function();
+    return emulator_->Run(std::move(function));
   }
 
  private:

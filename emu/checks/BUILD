@@ -1,6 +1,6 @@
 load("//bazel:cc.bzl", "faux_library", "faux_test")
 
-package(default_visibility = ["//emu:__subpackages__"])
+package(default_visibility = ["//emu:above_faults"])
 
 faux_library(
     name = "options",
@@ -13,10 +13,6 @@ faux_library(
         "check.h",
         "exit_status.h",
         "options.h",
-    ],
-    visibility = [
-        "//cli:__pkg__",
-        "//emu:__subpackages__",
     ],
     deps = [
         "//base:os",
@@ -31,14 +27,12 @@ faux_library(
     srcs = [
         "buffer_checks.cc",
         "checker.cc",
-        "diagnostics.cc",
         "findings.cc",
         "queue_checks.cc",
     ],
     hdrs = [
         "buffer_checks.h",
         "checker.h",
-        "diagnostics.h",
         "findings.h",
         "queue_checks.h",
     ],
@@ -47,8 +41,6 @@ faux_library(
         "//base:os",
         "//emu/cm",
         "//emu/hca",
-        "//emu/trace",
-        "//emu/trace:files",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
     ],

@@ -34,11 +34,11 @@ void BufferChecks::OnSendPosted(QueuePair& qp, size_t position) {
 void BufferChecks::OnSendEnd(QueuePair& qp, ibv_wc_status status) {
   std::deque<Request>& queue = unfinished_[KeyOf(qp)];
   if (queue.empty()) return;  // It is being flushed.
-  if (status == IBV_WC_SUCCESS) finished_[qp.adapter().index()].push_back(std::move(queue.front()));
+  if (status == IBV_WC_SUCCESS) finished_[qp.adapter().id()].push_back(std::move(queue.front()));
   queue.pop_front();
 }
 
-void BufferChecks::BeforeDelivery(QueuePair& qp) { Release(qp.adapter().index()); }
+void BufferChecks::BeforeDelivery(QueuePair& qp) { Release(qp.adapter().id()); }
 
 // A program that holds both ends of a connection learns of its sends from its receives too.
 void BufferChecks::OnPolled(CompletionQueue& /*cq*/) {
@@ -57,12 +57,12 @@ void BufferChecks::BeforeDeregistration(Adapter& adapter, uint32_t lkey) {
                                   "before the request's completion was polled",
                                   Describe(*user), lkey));
   };
-  check(finished_[adapter.index()]);
+  check(finished_[adapter.id()]);
   for (const auto& [key, requests] : unfinished_) check(requests);
 }
 
 BufferChecks::QpKey BufferChecks::KeyOf(const QueuePair& qp) {
-  return {qp.adapter().index(), qp.number()};
+  return {qp.adapter().id(), qp.number()};
 }
 
 std::string BufferChecks::Describe(const Request& request) {
@@ -76,8 +76,9 @@ std::optional<uint64_t> BufferChecks::Digest(const Request& request) {
   uint64_t digest = 0;
   for (uint64_t offset = 0; offset < length; offset += block.size()) {
     const std::span part(block.data(), std::min<uint64_t>(block.size(), length - offset));
-    const absl::Status read =
-        keys.Gather(request.qp->accessor(), request.list, offset, std::as_writable_bytes(part));
+    const absl::Status read = keys.Gather(
+        request.qp->accessor(), request.qp->TagFor(DmaTag::Cause::kSendQueue, request.wr_id),
+        request.list, offset, std::as_writable_bytes(part));
     if (!read.ok()) return std::nullopt;
     digest =
         digest * 0x9e3779b97f4a7c15 + std::hash<std::string_view>()({part.data(), part.size()});
@@ -85,7 +86,7 @@ std::optional<uint64_t> BufferChecks::Digest(const Request& request) {
   return digest;
 }
 
-void BufferChecks::Release(DeviceIndex device) {
+void BufferChecks::Release(PortId device) {
   std::vector<Request>& requests = finished_[device];
   for (const Request& request : requests) {
     if (!request.digest.has_value()) continue;
@@ -101,7 +102,7 @@ void BufferChecks::Release(DeviceIndex device) {
 
 void BufferChecks::Forget(QueuePair& qp) {
   unfinished_.erase(KeyOf(qp));
-  std::erase_if(finished_[qp.adapter().index()],
+  std::erase_if(finished_[qp.adapter().id()],
                 [&qp](const Request& request) { return request.qp == &qp; });
 }
 

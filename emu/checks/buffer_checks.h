@@ -44,21 +44,21 @@ class BufferChecks final : public Observer {
     std::optional<uint64_t> digest;
   };
   // Ordered, so that findings come in the same order every time.
-  using QpKey = std::pair<DeviceIndex, uint32_t>;
+  using QpKey = std::pair<PortId, uint32_t>;
 
   static QpKey KeyOf(const QueuePair& qp);
   static std::string Describe(const Request& request);
   // Nothing if the buffers cannot be read.
   static std::optional<uint64_t> Digest(const Request& request);
 
-  void Release(DeviceIndex device);
+  void Release(PortId device);
   void Forget(QueuePair& qp);
 
   Findings& findings_;
   // Mirrors each send queue.
   std::map<QpKey, std::deque<Request>> unfinished_;
-  // Those of which the program cannot know yet, by device.
-  std::map<DeviceIndex, std::vector<Request>> finished_;
+  // Finished, but the program cannot know that yet. By device.
+  std::map<PortId, std::vector<Request>> finished_;
 };
 
 }  // namespace fauxband::emu

@@ -14,8 +14,11 @@
 namespace fauxband::emu {
 namespace {
 
-std::string ThisProcess() {
-  return absl::StrCat(program_invocation_short_name, " (pid ", getpid(), ")");
+std::string ThisProcess(const Node& node) {
+  const Topology& topology = node.topology();
+  const bool names_host = topology.has_many_hosts() && node.hosts().count == 1;
+  return absl::StrCat(program_invocation_short_name, " (pid ", getpid(), ")",
+                      names_host ? " on " + topology.hosts()[node.hosts().first].name : "");
 }
 
 }  // namespace
@@ -39,25 +42,26 @@ Checker::Checker(Node& node, const ConnectionManager& connections, Checks checks
 void Checker::BeforeSleep(std::span<const CompletionQueue* const> cqs) {
   if (!cqs.empty() && std::ranges::none_of(cqs, &CompletionQueue::is_armed)) {
     Add(Check::kSleepUnarmed,
-        absl::StrCat(cqs.front()->adapter().name(),
+        absl::StrCat(cqs.front()->adapter().label(),
                      ": ibv_get_cq_event sleeps while no CQ of its channel is armed; each event "
                      "needs an ibv_req_notify_cq of its own"));
   }
-  // Had they come since the CQ was armed, there would be an event.
+  // Completions that came after the arming would have raised an event, so these came before it.
   for (const CompletionQueue* cq : cqs) {
     if (!cq->is_armed_for_any() || cq->size() == 0) continue;
     Add(Check::kSleepNonEmpty,
         absl::StrFormat("%s: ibv_get_cq_event sleeps while a CQ holds %s from before it was "
                         "armed, for which no event will come; poll after arming",
-                        cq->adapter().name(), Counted(cq->size(), "completion")));
+                        cq->adapter().label(), Counted(cq->size(), "completion")));
   }
 }
 
 void Checker::AtExit() {
   const auto check_events = [this](HeldResource resource, const char* source) {
     if (held(resource) <= 0) return;
-    Add(Check::kUnackedEvents, absl::StrFormat("%s never acknowledged %s from %s", ThisProcess(),
-                                               Counted(held(resource), "event"), source));
+    Add(Check::kUnackedEvents,
+        absl::StrFormat("%s never acknowledged %s from %s", ThisProcess(node_),
+                        Counted(held(resource), "event"), source));
   };
   check_events(HeldResource::kCompletionEvent, "ibv_get_cq_event");
   check_events(HeldResource::kAsyncEvent, "ibv_get_async_event");
@@ -73,7 +77,7 @@ void Checker::CheckForLeaks() {
   note(held(HeldResource::kInterfaceAdapter), "open DAT IA");
   for (Adapter& adapter : node_.adapters()) {
     const Adapter::Quotas& quotas = adapter.quotas();
-    const std::string place = " on " + adapter.name();
+    const std::string place = " on " + adapter.label();
     note(quotas.qp.users(), "QP", place);
     note(quotas.srq.users(), "SRQ", place);
     note(quotas.cq.users(), "CQ", place);
@@ -85,7 +89,7 @@ void Checker::CheckForLeaks() {
   note(connections_.owned_connections(), "connection");
   note(connections_.bound_ports(), "bound port");
   if (left.empty()) return;
-  Add(Check::kLeak, absl::StrCat(ThisProcess(), " exits with ", absl::StrJoin(left, ", ")));
+  Add(Check::kLeak, absl::StrCat(ThisProcess(node_), " exits with ", absl::StrJoin(left, ", ")));
 }
 
 void Checker::OnConnect(const ConnectRequest& request) {

@@ -85,7 +85,7 @@ void QueueChecks::CheckSize(const CompletionQueue& cq) {
   findings_.Add(Check::kCqSize,
                 absl::StrFormat("%s: a CQ of %d entries is fed by queues that hold %d sends and %d "
                                 "receives; if a QP fails, each of them completes",
-                                cq.adapter().name(), cq.capacity(), demand.sends, receives));
+                                cq.adapter().label(), cq.capacity(), demand.sends, receives));
 }
 
 }  // namespace fauxband::emu

@@ -1,6 +1,6 @@
 load("//bazel:cc.bzl", "faux_library", "faux_test")
 
-package(default_visibility = ["//emu:__subpackages__"])
+package(default_visibility = ["//emu:above_cm"])
 
 faux_library(
     name = "cm",
@@ -11,8 +11,6 @@ faux_library(
     hdrs = [
         "connection.h",
         "manager.h",
-        "message.h",
-        "timeouts.h",
     ],
     deps = [
         "//base:socket_address",

@@ -38,7 +38,7 @@ class CmTest : public SimulationTest {
     return CmSide(emulator()).Listen(address, space);
   }
 
-  const SocketAddress address_ = AddressOf(1).WithPort(7000);
+  const SocketAddress address_ = DefaultAddressOf(1).WithPort(7000);
   CmSide client_{emulator()};
   CmSide server_{emulator()};
 };
@@ -227,7 +227,8 @@ TEST_F(CmTest, RefusalIsReason28EvenIfItIsLostOnce) {
 
 // CM-3, CM-6
 TEST_F(CmTest, NoListenerIsReason8WithNoGracePeriod) {
-  for (const SocketAddress& address : {address_.WithPort(7001), AddressOf(0).WithPort(7000)}) {
+  for (const SocketAddress& address :
+       {address_.WithPort(7001), DefaultAddressOf(0).WithPort(7000)}) {
     ASSERT_OK(client_.Connect(address));
     EXPECT_EQ(static_cast<int>(Must(Expect(client_, Event::kRejected)).reason), 8);
   }
@@ -325,8 +326,8 @@ TEST_F(CmTest, UnansweredDisconnectStillEnds) {
 TEST_F(CmTest, PortIsHeldOnItsDeviceAndInItsSpace) {
   EXPECT_THAT(TryBind(address_), FailsWith(EADDRINUSE));
   EXPECT_THAT(TryBind(SocketAddress::Ipv4(INADDR_ANY, 7000)), FailsWith(EADDRINUSE));
-  EXPECT_OK(TryBind(AddressOf(0).WithPort(7000)));
-  EXPECT_OK(TryBind(AddressOf(0).WithPort(7000)));
+  EXPECT_OK(TryBind(DefaultAddressOf(0).WithPort(7000)));
+  EXPECT_OK(TryBind(DefaultAddressOf(0).WithPort(7000)));
   EXPECT_OK(TryBind(address_, PortSpace::kDatagram));
   EXPECT_THAT(TryBind(SocketAddress::Ipv4(0xc6336407, 1)), FailsWith(EADDRNOTAVAIL));
 }
@@ -339,8 +340,8 @@ TEST_F(CmTest, WildcardListenerHearsEveryDevice) {
 }
 
 TEST_F(CmTest, RouteFromNoDeviceIsRefused) {
-  const Emulator::Call call(emulator());
-  EXPECT_THAT(StatusOf(emulator().connections().Connect({.route = {.local_device = kNoDevice}})),
+  const Emulator::Lock lock(emulator());
+  EXPECT_THAT(StatusOf(emulator().connections().Connect({.route = {.local_port = kNoPort}})),
               FailsWith(ENODEV));
 }
 

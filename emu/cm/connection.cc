@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "emu/cm/manager.h"
-#include "emu/cm/timeouts.h"
 #include "emu/hca/node.h"
 #include "emu/hca/queue_pair.h"
 
@@ -18,7 +17,9 @@ constexpr Time kServiceTimeout = AckTimeout(kServiceTimeoutCode);
 constexpr Time kListenerPollInterval = std::chrono::milliseconds(2);
 
 // Scattered over the whole range, as real ones are, yet the same in every replay.
-uint32_t FirstPsn(Member member, uint32_t id) { return ((id + (member << 20)) * 0x9e3779b1U) >> 8; }
+uint32_t FirstPsn(uint32_t management_qp, uint32_t id) {
+  return ((id + ((management_qp - 1) << 5)) * 0x9e3779b1U) >> 8;
+}
 
 uint8_t AtMost(uint8_t value, uint32_t limit) { return std::min<uint32_t>(value, limit); }
 
@@ -49,17 +50,19 @@ Connection::Connection(ConnectionManager& manager, uint32_t id, const Route& rou
       manager_(manager),
       id_(id),
       route_(route),
-      psn_(FirstPsn(manager.host().member(), id)),
-      mtu_(adapter().port().mtu()) {}
+      psn_(FirstPsn(manager.node().link().ManagementQp(HostOf(route.local_port)), id)),
+      mtu_(port().mtu()) {}
 
-Adapter& Connection::adapter() const { return manager_.node().adapters()[route_.local_device]; }
+Adapter& Connection::adapter() const { return *manager_.node().FindAdapter(route_.local_port); }
+
+DevicePort& Connection::port() const { return adapter().port(PortNumberOf(route_.local_port)); }
 
 absl::StatusOr<QpChange> Connection::AttributesFor(ibv_qp_state state) const {
-  if (state == IBV_QPS_INIT) return ReliableInit(kAllRemoteAccess);
+  if (state == IBV_QPS_INIT) return ReliableInit(kAllRemoteAccess, port().number());
   if (state != IBV_QPS_RTR && state != IBV_QPS_RTS) {
     return ErrnoError(EINVAL, "a connection has attributes only for INIT, RTR and RTS");
   }
-  if (state_ == State::kRequesting || state_ == State::kAwaitingListener) {
+  if (state_ == State::kReqSent || state_ == State::kAwaitingListener) {
     return ErrnoError(EINVAL, "the peer has not replied yet");
   }
   if (state == IBV_QPS_RTR) {
@@ -67,7 +70,7 @@ absl::StatusOr<QpChange> Connection::AttributesFor(ibv_qp_state state) const {
                      .path_mtu = mtu_,
                      .rq_psn = peer_psn_,
                      .dest_qp_num = peer_params_.qp_number,
-                     .ah_attr = adapter().port().PathTo(route_.remote_device),
+                     .ah_attr = port().PathTo(route_.remote_port),
                      .max_dest_rd_atomic = params_.responder_resources},
                     IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER};
@@ -93,7 +96,7 @@ absl::Status Connection::Activate(QueuePair& qp, std::optional<uint8_t> rnr_retr
 }
 
 absl::Status Connection::SetParams(const ConnParams& params) {
-  if (is_requester_ || (state_ != State::kUndecided && state_ != State::kClosed)) {
+  if (is_requester_ || (state_ != State::kReqReceived && state_ != State::kClosed)) {
     return ErrnoError(EINVAL, "there is no request to answer");
   }
   FAUX_RETURN_IF_ERROR(CheckConnParams(adapter(), params));
@@ -107,14 +110,14 @@ absl::Status Connection::Accept(std::span<const std::byte> private_data) {
   if (state_ == State::kClosed && last_sent_.kind == Kind::kMra) {
     return ErrnoError(ECONNRESET, "the request has been withdrawn");
   }
-  if (state_ != State::kUndecided) return ErrnoError(EINVAL, "there is no request to accept");
+  if (state_ != State::kReqReceived) return ErrnoError(EINVAL, "there is no request to accept");
   FAUX_RETURN_IF_ERROR(adapter().Admit("rdma_accept", params_.qp_number));
   const Message reply = Compose(Kind::kRep, private_data, field_size);
   if (is_sidr()) {
     Send(reply);
     Enter(State::kClosed);
   } else {
-    SendUntilAnswered(reply, State::kAccepting);
+    SendUntilAnswered(reply, State::kRepSent);
   }
   return absl::OkStatus();
 }
@@ -122,7 +125,7 @@ absl::Status Connection::Accept(std::span<const std::byte> private_data) {
 absl::Status Connection::Reject(std::span<const std::byte> private_data) {
   const size_t field_size = is_sidr() ? kSidrRepData : kRejData;
   FAUX_RETURN_IF_ERROR(CheckPrivateData(private_data, field_size));
-  if (state_ != State::kUndecided && state_ != State::kReplied) {
+  if (state_ != State::kReqReceived && state_ != State::kRepReceived) {
     return ErrnoError(EINVAL, "there is no request or reply to reject");
   }
   Message reject = Compose(Kind::kRej, private_data, field_size);
@@ -133,28 +136,29 @@ absl::Status Connection::Reject(std::span<const std::byte> private_data) {
 }
 
 absl::Status Connection::Establish() {
-  if (state_ != State::kReplied) return ErrnoError(EINVAL, "there is no reply to confirm");
+  if (state_ != State::kRepReceived)
+    return ErrnoError(EINVAL, "there is no REP to answer with an RTU");
   Send(Compose(Kind::kRtu));
-  Enter(State::kConnected);
+  Enter(State::kEstablished);
   return absl::OkStatus();
 }
 
 absl::Status Connection::AssumeEstablished() {
-  if (state_ == State::kConnected) return ErrnoError(EISCONN, "the connection is established");
-  if (state_ != State::kAccepting) return ErrnoError(EINVAL, "no confirmation is awaited");
-  Enter(State::kConnected);
+  if (state_ == State::kEstablished) return ErrnoError(EISCONN, "the connection is established");
+  if (state_ != State::kRepSent) return ErrnoError(EINVAL, "no RTU is awaited");
+  Enter(State::kEstablished);
   Notify({.kind = CmEvent::Kind::kEstablished});
   return absl::OkStatus();
 }
 
 absl::Status Connection::Disconnect() {
-  if (state_ == State::kDisconnecting || state_ == State::kDisconnected) return absl::OkStatus();
-  if (state_ != State::kConnected && state_ != State::kAccepting) {
+  if (state_ == State::kDreqSent || state_ == State::kDisconnected) return absl::OkStatus();
+  if (state_ != State::kEstablished && state_ != State::kRepSent) {
     return ErrnoError(EINVAL, "there is no connection to end");
   }
   Message request = Compose(Kind::kDreq);
   request.abnormal = broken_ ? 1 : 0;
-  SendUntilAnswered(request, State::kDisconnecting);
+  SendUntilAnswered(request, State::kDreqSent);
   return absl::OkStatus();
 }
 
@@ -163,30 +167,22 @@ void Connection::StartAsRequester(const ConnParams& params, std::span<const std:
   is_requester_ = true;
   params_ = params;
   const Interceptor* interceptor = manager_.node().interceptor();
-  if (manager_.host().is_shared() && (interceptor == nullptr || !interceptor->has_jitter())) {
-    grace_end_ = manager_.host().Now() +
+  if (manager_.node().link().is_shared() &&
+      (interceptor == nullptr || !interceptor->has_jitter())) {
+    grace_end_ = manager_.node().Now() +
                  std::chrono::milliseconds(adapter().profile().quirks.listen_grace_ms);
   }
   last_sent_ = Compose(Kind::kReq, private_data, field_size);
-  SendRequest();
+  SendReq();
 }
 
-// A port that nobody holds is refused by our own manager, so that faults reach that exchange too.
-void Connection::SendRequest() {
-  Host& host = manager_.host();
-  peer_ = host.member();
-  if (route_.remote_device != kNoDevice) {
-    peer_ = host.FindPortOwner({route_.space, route_.remote_device, route_.remote.port()})
-                .value_or(peer_);
-  }
-  SendUntilAnswered(last_sent_, State::kRequesting);
-}
+void Connection::SendReq() { SendUntilAnswered(last_sent_, State::kReqSent); }
 
-void Connection::StartAsResponder(Member requester, const Message& request) {
-  peer_ = requester;
+void Connection::StartAsResponder(uint32_t requester_qp, const Message& request) {
+  peer_qp_ = requester_qp;
   LearnPeer(request);
   Send(Compose(Kind::kMra));
-  Enter(State::kUndecided);
+  Enter(State::kReqReceived);
 }
 
 void Connection::LearnPeer(const Message& message) {
@@ -206,8 +202,8 @@ void Connection::Receive(const Message& message) {
   }
   switch (message.kind) {
     case Kind::kReq:
-      if (state_ == State::kUndecided || state_ == State::kAccepting || state_ == State::kClosed) {
-        manager_.Send(peer_, route_, last_sent_);
+      if (state_ == State::kReqReceived || state_ == State::kRepSent || state_ == State::kClosed) {
+        manager_.Send(route_, peer_qp_, last_sent_);
       }
       return;
     case Kind::kMra:
@@ -215,39 +211,39 @@ void Connection::Receive(const Message& message) {
     case Kind::kRep:
       return OnRep(message);
     case Kind::kRtu:
-      if (state_ == State::kAccepting) AssumeEstablished().IgnoreError();
+      if (state_ == State::kRepSent) AssumeEstablished().IgnoreError();
       return;
     case Kind::kRej:
       return OnRej(message);
     case Kind::kDreq:
       return OnDreq(message);
     case Kind::kDrep:
-      if (state_ != State::kDisconnecting) return;
+      if (state_ != State::kDreqSent) return;
       Enter(State::kDisconnected);
       return Notify({.kind = CmEvent::Kind::kDisconnected});
   }
 }
 
-// CM-1. Each try that is left may now take longer, but there are no more of them. SIDR has no
-// such message on hardware.
+// CM-1. An MRA makes each remaining try wait longer, but adds no tries. SIDR has no MRA on
+// hardware.
 void Connection::OnMra(const Message& mra) {
-  if (state_ != State::kRequesting && state_ != State::kAccepting) return;
-  if (state_ == State::kRequesting) last_sent_.destination_id = peer_id_ = mra.source_id;
-  if (retries_ == 0 || is_sidr() || std::exchange(peer_is_deciding_, true)) return;
+  if (state_ != State::kReqSent && state_ != State::kRepSent) return;
+  if (state_ == State::kReqSent) last_sent_.destination_id = peer_id_ = mra.source_id;
+  if (retries_ == 0 || is_sidr() || std::exchange(has_mra_, true)) return;
   StartTimer(manager_.node().DeadlineAfter(kServiceTimeout));
 }
 
 void Connection::OnRep(const Message& reply) {
   switch (state_) {
-    case State::kRequesting:
+    case State::kReqSent:
     case State::kAwaitingListener:
       LearnPeer(reply);
-      Enter(is_sidr() ? State::kClosed : State::kReplied);
+      Enter(is_sidr() ? State::kClosed : State::kRepReceived);
       return Notify({.kind = is_sidr() ? CmEvent::Kind::kEstablished : CmEvent::Kind::kReply,
                      .private_data = PrivateDataOf(reply)});
-    case State::kReplied:
+    case State::kRepReceived:
       return Send(Compose(Kind::kMra));
-    case State::kConnected:
+    case State::kEstablished:
       return Send(Compose(Kind::kRtu));
     case State::kClosed:
       if (!is_sidr()) Refuse(RejectReason::kStale);
@@ -259,9 +255,9 @@ void Connection::OnRep(const Message& reply) {
 
 void Connection::OnRej(const Message& reject) {
   switch (state_) {
-    case State::kConnected:
-    case State::kDisconnecting:
-      // The peer gave up before our confirmation reached it.
+    case State::kEstablished:
+    case State::kDreqSent:
+      // The peer gave up before our RTU reached it.
       if (reject.reason == RejectReason::kNoListener) return;
       Enter(State::kDisconnected);
       return Notify({.kind = CmEvent::Kind::kDisconnected});
@@ -275,7 +271,7 @@ void Connection::OnRej(const Message& reject) {
   if (reject.reason == RejectReason::kNoListener) {
     // It answers an earlier copy of a request that has since found its listener.
     if (peer_has_answered()) return;
-    if (const Time now = manager_.host().Now(); now < grace_end_) {
+    if (const Time now = manager_.node().Now(); now < grace_end_) {
       in_grace_ = true;
       Enter(State::kAwaitingListener);
       return StartTimer(now + kListenerPollInterval);
@@ -289,23 +285,23 @@ void Connection::OnRej(const Message& reject) {
 }
 
 void Connection::OnDreq(const Message& request) {
-  // Our reply may be lost or late. Then the peer asks again.
-  if (state_ == State::kRequesting) return;
-  manager_.Send(peer_, route_, Compose(Kind::kDrep));
+  // The peer's REP is lost or late. It will repeat the DREQ.
+  if (state_ == State::kReqSent) return;
+  manager_.Send(route_, peer_qp_, Compose(Kind::kDrep));
   if (state_ == State::kDisconnected || state_ == State::kClosed) return;
-  if (state_ == State::kReplied) {
+  if (state_ == State::kRepReceived) {
     return OnRej({.reason = RejectReason::kWithdrawn, .abnormal = 1});
   }
-  // Only a peer that was connected disconnects, so its confirmation was lost.
-  if (state_ == State::kAccepting) Notify({.kind = CmEvent::Kind::kEstablished});
+  // Only an established peer sends a DREQ, so its RTU was lost.
+  if (state_ == State::kRepSent) Notify({.kind = CmEvent::Kind::kEstablished});
   Enter(State::kDisconnected);
   Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = request.abnormal != 0});
 }
 
-// CM-5. The peer's kernel would speak for it.
+// CM-5: does what the DREQ or REJ would, which Linux sends for a process that has died.
 void Connection::OnPeerLost() {
-  if (state_ == State::kConnected || state_ == State::kDisconnecting) {
-    const bool abnormal = state_ == State::kConnected;
+  if (state_ == State::kEstablished || state_ == State::kDreqSent) {
+    const bool abnormal = state_ == State::kEstablished;
     Enter(State::kDisconnected);
     return Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = abnormal});
   }
@@ -314,10 +310,10 @@ void Connection::OnPeerLost() {
 }
 
 void Connection::OnTimer() {
-  if (state_ == State::kAwaitingListener) return SendRequest();
+  if (state_ == State::kAwaitingListener) return SendReq();
   if (state_ == State::kDisconnected || state_ == State::kClosed) return manager_.Forget(*this);
   if (retries_++ < kMaxCmRetries) return Resend();
-  if (state_ == State::kDisconnecting) {
+  if (state_ == State::kDreqSent) {
     Enter(State::kDisconnected);
     return Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = true});
   }
@@ -329,16 +325,16 @@ void Connection::Release() {
   handler_ = nullptr;
   released_ = true;
   switch (state_) {
-    case State::kRequesting:
+    case State::kReqSent:
     case State::kAwaitingListener:
       return Refuse(RejectReason::kWithdrawn);
-    case State::kReplied:
-    case State::kUndecided:
-    case State::kAccepting:
+    case State::kRepReceived:
+    case State::kReqReceived:
+    case State::kRepSent:
       return Refuse(RejectReason::kConsumer);
-    case State::kConnected:
+    case State::kEstablished:
       return Disconnect().IgnoreError();
-    case State::kDisconnecting:
+    case State::kDreqSent:
       return;
     default:
       return Enter(state_);
@@ -372,27 +368,29 @@ void Connection::Refuse(RejectReason reason) {
 
 void Connection::Send(const Message& message) {
   last_sent_ = message;
-  manager_.Send(peer_, route_, message);
+  manager_.Send(route_, peer_qp_, message);
 }
 
 void Connection::SendUntilAnswered(const Message& message, State state) {
   last_sent_ = message;
   retries_ = 0;
-  peer_is_deciding_ = false;
+  has_mra_ = false;
   Enter(state);
   Resend();
 }
 
 void Connection::Resend() {
-  StartTimer(manager_.node().DeadlineAfter(peer_is_deciding_ ? kServiceTimeout : kResponseTimeout));
-  if (!manager_.Send(peer_, route_, last_sent_)) OnPeerLost();
+  StartTimer(manager_.node().DeadlineAfter(has_mra_ ? kServiceTimeout : kResponseTimeout));
+  // A listener may have started since the last try.
+  if (state_ == State::kReqSent && !peer_has_answered()) peer_qp_ = manager_.FindListenerQp(route_);
+  if (!manager_.Send(route_, peer_qp_, last_sent_) && route_.remote_port != kNoPort) OnPeerLost();
 }
 
 void Connection::Enter(State state) {
   state_ = state;
   StopTimer();
   if (!released_ || (state != State::kClosed && state != State::kDisconnected)) return;
-  // While copies of the request may still arrive, they must not look like a new one.
+  // A responder is kept for as long as the REQ may be repeated, or that would look like a new one.
   const Time linger = is_requester_ ? Time() : (kMaxCmRetries + 1) * kResponseTimeout;
   StartTimer(manager_.node().DeadlineAfter(linger));
 }

@@ -17,8 +17,8 @@
 
 #include "base/socket_address.h"
 #include "base/status.h"
-#include "emu/cm/message.h"
 #include "emu/hca/qp_states.h"
+#include "emu/wire/cm_message.h"
 #include "emu/wire/timer.h"
 
 namespace fauxband::emu {
@@ -26,6 +26,7 @@ namespace fauxband::emu {
 class Adapter;
 class Connection;
 class ConnectionManager;
+class DevicePort;
 class QueuePair;
 
 // Withdraws, refuses or disconnects, as the state requires. The manager keeps the connection for
@@ -61,9 +62,9 @@ struct Route {
   PortSpace space;
   SocketAddress local;
   SocketAddress remote;
-  DeviceIndex local_device;
-  // kNoDevice makes the peer silent.
-  DeviceIndex remote_device;
+  PortId local_port;
+  // kNoPort makes the peer silent.
+  PortId remote_port;
 };
 
 class Connection : private Timer {
@@ -72,6 +73,7 @@ class Connection : private Timer {
 
   const Route& route() const { return route_; }
   Adapter& adapter() const;
+  DevicePort& port() const;
   // Known from kRequest or kReply on; for SIDR, from kRequest or kEstablished on.
   const ConnParams& peer_params() const { return peer_params_; }
   bool peer_has_answered() const { return peer_id_ != 0; }
@@ -83,15 +85,15 @@ class Connection : private Timer {
   // Takes `qp` from INIT to RTS. `rnr_retry` overrides what the peer asked for.
   absl::Status Activate(QueuePair& qp, std::optional<uint8_t> rnr_retry = std::nullopt) const;
 
-  // For a request. Until SetParams is called, the terms mirror the requester's. Once the request
-  // has been withdrawn, Accept is ECONNRESET.
+  // For a request. Until SetParams is called, the parameters mirror the requester's. Once the
+  // request has been withdrawn, Accept is ECONNRESET.
   absl::Status SetParams(const ConnParams& params);
   absl::Status Accept(std::span<const std::byte> private_data);
   // Also for a reply.
   absl::Status Reject(std::span<const std::byte> private_data);
 
   absl::Status Establish();
-  // For the side that accepted, when data arrives before the confirmation. kEstablished follows.
+  // For the side that accepted, when data arrives before the RTU. kEstablished follows.
   // EISCONN if it has been delivered already.
   absl::Status AssumeEstablished();
 
@@ -105,23 +107,26 @@ class Connection : private Timer {
   friend struct ReleaseConnection;
 
   enum class State : uint8_t {
-    kRequesting,
+    kReqSent,
     kAwaitingListener,  // CM-6
-    kReplied,
-    kUndecided,
-    kAccepting,
-    kConnected,
-    kDisconnecting,
+    kRepReceived,
+    kReqReceived,
+    kRepSent,
+    kEstablished,
+    kDreqSent,
     kDisconnected,
-    kClosed,  // Without ever having been connected.
+    kClosed,  // Without ever having been established.
   };
 
   Connection(ConnectionManager& manager, uint32_t id, const Route& route);
 
   void StartAsRequester(const ConnParams& params, std::span<const std::byte> private_data,
                         size_t field_size);
-  void StartAsResponder(Member requester, const Message& request);
-  void SendRequest();
+  void StartAsResponder(uint32_t requester_qp, const Message& request);
+  void SendReq();
+  bool HasPeer(HostIndex host, uint32_t management_qp) const {
+    return HostOf(route_.remote_port) == host && peer_qp_ == management_qp;
+  }
 
   void Receive(const Message& message);
   void OnMra(const Message& mra);
@@ -151,14 +156,15 @@ class Connection : private Timer {
   bool is_requester_ = false;
   bool released_ = false;
   bool broken_ = false;
-  // The request has been refused, and repeated thanks to CM-6.
+  // The REQ found no listener, and is being repeated under CM-6.
   bool in_grace_ = false;
 
   ConnParams params_;
   uint32_t psn_;
   ibv_mtu mtu_;
 
-  Member peer_ = 0;
+  // The peer's Link::ManagementQp.
+  uint32_t peer_qp_ = 0;
   uint32_t peer_id_ = 0;
   ConnParams peer_params_;
   uint32_t peer_psn_ = 0;
@@ -166,7 +172,7 @@ class Connection : private Timer {
   // What a timeout, or the peer's repeat of its own last message, sends again.
   Message last_sent_ = {};
   int retries_ = 0;
-  bool peer_is_deciding_ = false;
+  bool has_mra_ = false;
   Time grace_end_ = {};
 };
 

@@ -21,46 +21,73 @@ bool IsWellFormed(const Message& message) {
          (message.psn | message.params.qp_number) <= kPsnMask;
 }
 
+bool SendMad(Link& link, PortId from_port, uint32_t from_qp, PortId to_port, uint32_t to_qp,
+             const Message& message) {
+  return link.SendNow({.source_qp = from_qp,
+                       .destination_qp = to_qp,
+                       .pkey = DevicePort::Pkey(0),
+                       .opcode = Opcode::kManagement,
+                       .service = IBV_QPT_UD,
+                       .flags = Header::kFirst | Header::kLast,
+                       .mtu = IBV_MTU_4096,
+                       .source_port = from_port,
+                       .destination_port = to_port},
+                      BytesOf(message));
+}
+
 }  // namespace
 
 BoundPort::~BoundPort() {
   --manager_.bound_ports_;
-  manager_.listeners_.erase({port_.space, port_.number, port_.device});
-  manager_.host().ReleasePort(port_);
+  manager_.listeners_.erase(claim_);
+  manager_.registry_.Release(claim_);
 }
 
-void BoundPort::Listen(CmHandler handler) {
-  manager_.listeners_[{port_.space, port_.number, port_.device}] = std::move(handler);
+void BoundPort::Listen(CmHandler handler) { manager_.listeners_[claim_] = std::move(handler); }
+
+// Each process starts its ephemeral ports elsewhere, so that two seldom try the same one, and in
+// the upper half of the range, where few servers listen.
+ConnectionManager::ConnectionManager(Node& node, PortRegistry& registry)
+    : node_(node),
+      registry_(registry),
+      next_free_port_(16384 + (node.link().ManagementQp(node.hosts().first) >> 15) % 64 * 128) {}
+
+PortId ConnectionManager::Resolve(HostIndex host, const SocketAddress& address) const {
+  const Topology& topology = node_.topology();
+  if (const PortId port = topology.FindPort(GidOf(address)); port != kNoPort) return port;
+  // Hosts have their addresses in 127/8, and a mistyped one must not lead back to the caller.
+  const uint32_t ipv4 = address.ipv4().value_or(0);
+  if (topology.has_many_hosts() && ipv4 >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET &&
+      ipv4 != INADDR_LOOPBACK) {
+    return kNoPort;
+  }
+  const bool is_own = address.is_wildcard() || registry_.IsAddressOfThisMachine(address);
+  return is_own ? PortAt(host, 0) : kNoPort;
 }
 
-// Members start apart, so that they seldom try the same port, and high, where few servers listen.
-ConnectionManager::ConnectionManager(Node& node)
-    : node_(node), host_(node.host()), next_free_port_(16384 + host_.member() % 64 * 128) {}
-
-DeviceIndex ConnectionManager::DeviceAt(const SocketAddress& address) const {
-  for (const Adapter& adapter : node_.adapters()) {
-    const DeviceIndex device = adapter.index();
-    if (address.SameHost(AddressOf(device)) || SameGid(GidOf(address), LinkLocalGidOf(device))) {
-      return device;
+absl::StatusOr<std::unique_ptr<BoundPort>> ConnectionManager::Bind(HostIndex host, PortSpace space,
+                                                                   const SocketAddress& address) {
+  PortClaim claim = {host, space, address.port(), kNoPort};
+  if (!address.is_wildcard()) {
+    claim.device_port = Resolve(host, address);
+    if (claim.device_port == kNoPort) {
+      return ErrnoError(EADDRNOTAVAIL, "no device has the address %s", address.ToString());
+    }
+    if (HostOf(claim.device_port) != host) {
+      return ErrnoError(EADDRNOTAVAIL, "%s is an address of %s, and this is %s", address.ToString(),
+                        node_.topology().NameOfPort(claim.device_port),
+                        node_.topology().hosts()[host].name);
     }
   }
-  return address.is_wildcard() || host_.IsAddressOfThisMachine(address) ? 0 : kNoDevice;
-}
-
-absl::StatusOr<std::unique_ptr<BoundPort>> ConnectionManager::Bind(PortSpace space,
-                                                                   const SocketAddress& address) {
-  Port port = {space, address.is_wildcard() ? kNoDevice : DeviceAt(address), address.port()};
-  if (port.device == kNoDevice && !address.is_wildcard()) {
-    return ErrnoError(EADDRNOTAVAIL, "no device has the address %s", address.ToString());
-  }
   if (Interceptor* interceptor = node_.interceptor()) {
-    FAUX_RETURN_IF_ERROR(interceptor->OnCall("rdma_bind_addr", port.device, 0));
+    FAUX_RETURN_IF_ERROR(interceptor->OnCall("rdma_bind_addr", claim.device_port, 0));
   }
   for (uint32_t tries = address.port() == 0 ? kFreePorts : 1; tries > 0; --tries) {
-    if (address.port() == 0) port.number = kFirstFreePort + next_free_port_++ % kFreePorts;
-    if (host_.ClaimPort(port)) {
+    if (address.port() == 0) claim.number = kFirstFreePort + next_free_port_++ % kFreePorts;
+    if (registry_.Claim(claim)) {
       ++bound_ports_;
-      return std::unique_ptr<BoundPort>(new BoundPort(*this, port, address.WithPort(port.number)));
+      return std::unique_ptr<BoundPort>(
+          new BoundPort(*this, claim, address.WithPort(claim.number)));
     }
   }
   if (address.port() != 0) return ErrnoError(EADDRINUSE, "%s is taken", address.ToString());
@@ -68,20 +95,30 @@ absl::StatusOr<std::unique_ptr<BoundPort>> ConnectionManager::Bind(PortSpace spa
 }
 
 absl::StatusOr<ConnectionPtr> ConnectionManager::Connect(ConnectRequest request) {
-  if (request.route.local_device >= node_.adapters().size()) {
-    return ErrnoError(ENODEV, "the route starts at no device");
-  }
+  const Adapter* adapter = node_.FindAdapter(request.route.local_port);
+  if (adapter == nullptr) return ErrnoError(ENODEV, "the route starts at no device");
   size_t field_size = request.has_ip_header ? kReqDataAfterIpHeader : kReqData;
   if (request.route.space == PortSpace::kDatagram) field_size = kSidrReqData;
   FAUX_RETURN_IF_ERROR(CheckPrivateData(request.private_data, field_size));
-  const Adapter& adapter = node_.adapters()[request.route.local_device];
-  FAUX_RETURN_IF_ERROR(CheckConnParams(adapter, request.params));
-  FAUX_RETURN_IF_ERROR(adapter.Admit("rdma_connect", request.params.qp_number));
+  FAUX_RETURN_IF_ERROR(CheckConnParams(*adapter, request.params));
+  FAUX_RETURN_IF_ERROR(adapter->Admit("rdma_connect", request.params.qp_number));
   node_.observers().Tell(&Observer::OnConnect, request);
   ConnectionPtr connection(&Add(request.route));
   connection->set_handler(std::move(request.handler));
   connection->StartAsRequester(request.params, request.private_data, field_size);
   return connection;
+}
+
+// With no holder of the port, the REQ goes to the host's kernel, which refuses it. That is a real
+// exchange, so faults reach it too.
+uint32_t ConnectionManager::FindListenerQp(const Route& route) const {
+  const PortId port = route.remote_port;
+  if (port == kNoPort) return kGsiQp;
+  const std::optional<uint32_t> holder =
+      registry_.FindHolder({HostOf(port), route.space, route.remote.port(), port});
+  // One of our own listeners may still start before the REQ arrives.
+  return holder.value_or(
+      node_.hosts().contains(HostOf(port)) ? node_.link().ManagementQp(HostOf(port)) : kGsiQp);
 }
 
 int ConnectionManager::owned_connections() const {
@@ -100,41 +137,46 @@ void ConnectionManager::Receive(const Frame& frame) {
   const Header& header = frame.header;
   if (frame.payload.size() != sizeof(Message)) return;
   const auto message = Load<Message>(frame.payload);
-  if (!IsWellFormed(message) || header.destination_device >= node_.adapters().size()) return;
-  const Member sender = MemberOf(header.source_qp);
-  if (Connection* connection = Find(sender, message)) return connection->Receive(message);
-  const Route route = {message.space, message.destination, message.source,
-                       header.destination_device, header.source_device};
-  // A request that names its responder is a late copy of one that has been dealt with.
-  if (message.kind == Kind::kReq && message.destination_id == 0) {
-    return OnRequest(sender, route, message);
+  if (!IsWellFormed(message) || !node_.topology().Has(header.destination_port)) return;
+  if (Connection* connection = Find(header, message)) return connection->Receive(message);
+  // A REQ that names its responder is a late copy of one that has been dealt with.
+  if (message.kind != Kind::kReq || message.destination_id != 0) {
+    return AnswerUnknownConnection(header, message);
   }
-  AnswerUnknownConnection(sender, route, message);
+  OnReq(header,
+        {message.space, message.destination, message.source, header.destination_port,
+         header.source_port},
+        message);
 }
 
-Connection* ConnectionManager::Find(Member sender, const Message& message) const {
+Connection* ConnectionManager::Find(const Header& header, const Message& message) const {
+  const HostIndex sender = HostOf(header.source_port);
+  Connection* connection = nullptr;
   if (message.destination_id == 0) {
-    const auto found = responders_.find({sender, message.source_id});
-    return found == responders_.end() ? nullptr : found->second;
+    const auto found = responders_.find({sender, header.source_qp, message.source_id});
+    if (found != responders_.end()) connection = found->second;
+  } else if (const auto found = connections_.find(message.destination_id);
+             found != connections_.end()) {
+    connection = found->second.get();
   }
-  const auto found = connections_.find(message.destination_id);
-  return found == connections_.end() || found->second->peer_ != sender ? nullptr
-                                                                       : found->second.get();
+  const bool matches = connection != nullptr && connection->HasPeer(sender, header.source_qp) &&
+                       connection->route().local_port == header.destination_port;
+  return matches ? connection : nullptr;
 }
 
-void ConnectionManager::OnRequest(Member sender, const Route& route, const Message& request) {
-  auto listener = listeners_.find({route.space, route.local.port(), route.local_device});
-  if (listener == listeners_.end()) {
-    listener = listeners_.find({route.space, route.local.port(), kNoDevice});
-  }
-  if (listener == listeners_.end()) return AnswerUnknownConnection(sender, route, request);
+void ConnectionManager::OnReq(const Header& header, const Route& route, const Message& request) {
+  PortClaim claim = {HostOf(route.local_port), route.space, route.local.port(), route.local_port};
+  if (!listeners_.contains(claim)) claim.device_port = kNoPort;
+  const auto listener = listeners_.find(claim);
+  if (listener == listeners_.end()) return AnswerUnknownConnection(header, request);
+
   Connection& connection = Add(route);
-  responders_[{sender, request.source_id}] = &connection;
-  connection.StartAsResponder(sender, request);
+  responders_[{HostOf(route.remote_port), header.source_qp, request.source_id}] = &connection;
+  connection.StartAsResponder(header.source_qp, request);
   ConnectionPtr owned(&connection);
   Interceptor* interceptor = node_.interceptor();
   if (interceptor != nullptr &&
-      interceptor->RefusesConnection(route.local_device, route.remote_device)) {
+      interceptor->RefusesConnection(route.local_port, route.remote_port)) {
     return;
   }
   listener->second({.kind = CmEvent::Kind::kRequest,
@@ -143,8 +185,7 @@ void ConnectionManager::OnRequest(Member sender, const Route& route, const Messa
 }
 
 // Answers a message for which there is no connection, so that its sender stops repeating it.
-void ConnectionManager::AnswerUnknownConnection(Member sender, const Route& route,
-                                                const Message& message) {
+void ConnectionManager::AnswerUnknownConnection(const Header& header, const Message& message) {
   Message answer = {.kind = Kind::kRej,
                     .space = message.space,
                     .abnormal = 1,
@@ -152,7 +193,7 @@ void ConnectionManager::AnswerUnknownConnection(Member sender, const Route& rout
                     .destination_id = message.source_id};
   if (message.kind == Kind::kReq) {
     answer.reason = message.destination_id == 0 ? RejectReason::kNoListener : RejectReason::kStale;
-    answer.private_data_size = route.space == PortSpace::kDatagram ? kSidrRepData : kRejData;
+    answer.private_data_size = message.space == PortSpace::kDatagram ? kSidrRepData : kRejData;
   } else if (message.kind == Kind::kRep) {
     answer.reason = RejectReason::kStale;
   } else if (message.kind == Kind::kDreq) {
@@ -160,32 +201,28 @@ void ConnectionManager::AnswerUnknownConnection(Member sender, const Route& rout
   } else {
     return;
   }
-  Send(sender, route, answer);
+  SendMad(node_.link(), header.destination_port, header.destination_qp, header.source_port,
+          header.source_qp, answer);
 }
 
-bool ConnectionManager::Send(Member member, const Route& route, const Message& message) {
-  return host_.SendNow({.source_qp = ManagementQp(host_.member()),
-                        .destination_qp = ManagementQp(member),
-                        .pkey = DevicePort::Pkey(0),
-                        .opcode = Opcode::kManagement,
-                        .service = IBV_QPT_UD,
-                        .flags = Header::kFirst | Header::kLast,
-                        .mtu = IBV_MTU_4096,
-                        .source_device = route.local_device,
-                        .destination_device = route.remote_device},
-                       BytesOf(message));
+bool ConnectionManager::Send(const Route& route, uint32_t peer_qp, const Message& message) {
+  Link& link = node_.link();
+  return SendMad(link, route.local_port, link.ManagementQp(HostOf(route.local_port)),
+                 route.remote_port, peer_qp, message);
 }
 
-void ConnectionManager::OnMemberLost(Member member) {
-  // The next process to take its number counts its ids from the start.
-  std::erase_if(responders_, [member](const auto& entry) { return entry.first.first == member; });
+void ConnectionManager::OnPeerLost(HostIndex host, uint32_t management_qp) {
+  // The next process to lease that QP number counts its ids from the start.
+  responders_.erase(responders_.lower_bound({host, management_qp, 0}),
+                    responders_.upper_bound({host, management_qp, UINT32_MAX}));
   for (const auto& [id, connection] : connections_) {
-    if (connection->peer_ == member) connection->OnPeerLost();
+    if (connection->HasPeer(host, management_qp)) connection->OnPeerLost();
   }
 }
 
 void ConnectionManager::Forget(Connection& connection) {
-  const auto responder = responders_.find({connection.peer_, connection.peer_id_});
+  const auto responder = responders_.find(
+      {HostOf(connection.route().remote_port), connection.peer_qp_, connection.peer_id_});
   if (responder != responders_.end() && responder->second == &connection) {
     responders_.erase(responder);
   }

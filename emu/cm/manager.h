@@ -15,9 +15,9 @@
 #include "base/socket_address.h"
 #include "base/status.h"
 #include "emu/cm/connection.h"
-#include "emu/cm/message.h"
+#include "emu/wire/cm_message.h"
 #include "emu/wire/frame.h"
-#include "emu/wire/host.h"
+#include "emu/wire/port_registry.h"
 
 namespace fauxband::emu {
 
@@ -32,8 +32,8 @@ class BoundPort {
 
   // With the port that was chosen.
   const SocketAddress& address() const { return address_; }
-  // kNoDevice for a wildcard address.
-  DeviceIndex device() const { return port_.device; }
+  // kNoPort for a wildcard address.
+  PortId device_port() const { return claim_.device_port; }
 
   // From now on each request becomes a kRequest event.
   void Listen(CmHandler handler);
@@ -41,11 +41,11 @@ class BoundPort {
  private:
   friend class ConnectionManager;
 
-  BoundPort(ConnectionManager& manager, const Port& port, const SocketAddress& address)
-      : manager_(manager), port_(port), address_(address) {}
+  BoundPort(ConnectionManager& manager, const PortClaim& claim, const SocketAddress& address)
+      : manager_(manager), claim_(claim), address_(address) {}
 
   ConnectionManager& manager_;
-  Port port_;
+  PortClaim claim_;
   SocketAddress address_;
 };
 
@@ -60,16 +60,17 @@ struct ConnectRequest {
 
 class ConnectionManager {
  public:
-  explicit ConnectionManager(Node& node);
+  ConnectionManager(Node& node, PortRegistry& registry);
   ConnectionManager(const ConnectionManager&) = delete;
   ConnectionManager& operator=(const ConnectionManager&) = delete;
 
-  // The device that has this address or GID. Every other address of this machine, the wildcard
-  // included, means the first device. The rest are kNoDevice.
-  DeviceIndex DeviceAt(const SocketAddress& address) const;
+  // The port that has this address or GID, as `host` sees it. The wildcard and the machine's other
+  // addresses mean that host's first port. The rest are kNoPort.
+  PortId Resolve(HostIndex host, const SocketAddress& address) const;
 
   // Port 0 picks a free, unprivileged one. EADDRNOTAVAIL or EADDRINUSE.
-  absl::StatusOr<std::unique_ptr<BoundPort>> Bind(PortSpace space, const SocketAddress& address);
+  absl::StatusOr<std::unique_ptr<BoundPort>> Bind(HostIndex host, PortSpace space,
+                                                  const SocketAddress& address);
 
   // Ends in kReply (kEstablished for SIDR), kRejected or kUnreachable, perhaps before this
   // call returns.
@@ -81,34 +82,37 @@ class ConnectionManager {
 
   // For the fabric.
   void Receive(const Frame& frame);
-  void OnMemberLost(Member member);
+  // The process with this Link::ManagementQp has died.
+  void OnPeerLost(HostIndex host, uint32_t management_qp);
 
  private:
   friend class BoundPort;
   friend class Connection;
 
-  using ListenerKey = std::tuple<PortSpace, uint16_t, DeviceIndex>;
+  // The requester's host, management QP and communication id.
+  using RequesterKey = std::tuple<HostIndex, uint32_t, uint32_t>;
 
   Node& node() const { return node_; }
-  Host& host() const { return host_; }
+  // Where a REQ along `route` goes.
+  uint32_t FindListenerQp(const Route& route) const;
   Connection& Add(const Route& route);
-  Connection* Find(Member sender, const Message& message) const;
-  void OnRequest(Member sender, const Route& route, const Message& request);
-  void AnswerUnknownConnection(Member sender, const Route& route, const Message& message);
-  // False if the member is gone.
-  bool Send(Member member, const Route& route, const Message& message);
+  Connection* Find(const Header& header, const Message& message) const;
+  void OnReq(const Header& header, const Route& route, const Message& request);
+  void AnswerUnknownConnection(const Header& header, const Message& message);
+  // False if no process is at `peer_qp`.
+  bool Send(const Route& route, uint32_t peer_qp, const Message& message);
   void Forget(Connection& connection);
 
   Node& node_;
-  Host& host_;
+  PortRegistry& registry_;
   uint32_t next_id_ = 1;
   uint32_t next_free_port_;
   int bound_ports_ = 0;
-  std::map<ListenerKey, CmHandler> listeners_;
+  std::map<PortClaim, CmHandler> listeners_;
   // Ordered, so that a simulation visits them in the same order every time.
   std::map<uint32_t, std::unique_ptr<Connection>> connections_;
-  // The responders among them, by the requester's member and id.
-  std::map<std::pair<Member, uint32_t>, Connection*> responders_;
+  // The responders among them.
+  std::map<RequesterKey, Connection*> responders_;
 };
 
 }  // namespace fauxband::emu

@@ -1,6 +1,6 @@
 load("//bazel:cc.bzl", "faux_library", "faux_test")
 
-package(default_visibility = ["//emu:__subpackages__"])
+package(default_visibility = ["//emu:above_faults"])
 
 # What the fauxband command shares with the emulator.
 faux_library(
@@ -14,11 +14,6 @@ faux_library(
         "live_rules.h",
         "rule.h",
         "tally.h",
-    ],
-    visibility = [
-        "//cli:__pkg__",
-        "//emu:__subpackages__",
-        "//tests/fuzz:__pkg__",
     ],
     deps = [
         "//base:duration",
@@ -48,7 +43,6 @@ faux_library(
     deps = [
         ":rules",
         "//emu/hca",
-        "//emu/profile:settings",
         "//emu/wire",
         "@com_google_absl//absl/container:flat_hash_map",
     ],

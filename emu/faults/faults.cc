@@ -8,37 +8,36 @@
 
 namespace fauxband::emu {
 
-Faults::Faults(Node& node, PacketFilter& filter, const Settings& settings, bool is_simulated)
+Faults::Faults(Node& node, PacketFilter& filter, Options options)
     : node_(node),
-      devices_(DeviceNames(settings)),
-      fabric_(settings.fabric),
-      seed_(is_simulated ? settings.seed.value_or(0) : settings.seed),
-      tally_(settings.run_folder.empty() ? nullptr : Tally::Open(settings.run_folder)),
-      injector_(node, filter, program_invocation_short_name) {}
+      devices_(node.topology().DeviceNames()),
+      options_(std::move(options)),
+      tally_(options_.run_folder.empty() ? nullptr : Tally::Open(options_.run_folder)),
+      injector_(node, filter, program_invocation_short_name, options_.process) {}
 
-absl::Status Faults::Start(const Settings& settings) {
-  Time start = node_.host().Now();
+absl::Status Faults::Start(const std::vector<Rule>& rules) {
+  Time start = node_.Now();
   if (tally_ != nullptr) {
     start = tally_->start;
-    const Member member = node_.host().member();
+    const ProcessNumber member = options_.process;
     uint32_t last = tally_->last_member;
     while (last < member && !tally_->last_member.compare_exchange_weak(last, member)) {
     }
   }
-  for (size_t index = 0; index < settings.faults.size(); ++index) {
-    const Rule& rule = settings.faults[index];
+  for (size_t index = 0; index < rules.size(); ++index) {
+    const Rule& rule = rules[index];
     std::atomic<uint64_t>* counter = tally_ != nullptr ? tally_->CounterOf(index, rule) : nullptr;
     FAUX_ASSIGN_OR_RETURN(const int id, Install(rule, start, counter));
     if (counter == nullptr) untallied_.push_back({id, rule.text});
   }
-  if (!fabric_.empty()) ReloadLiveRules();
+  if (!options_.fabric.empty()) ReloadLiveRules();
   return absl::OkStatus();
 }
 
 absl::StatusOr<int> Faults::Install(const Rule& rule, Time start, std::atomic<uint64_t>* counter) {
-  if (rule.rate && !seed_) seed_ = ChooseSeed();
+  if (rule.rate && !options_.seed) options_.seed = ChooseSeed();
   return injector_.Add(
-      rule, start, seed_.value_or(0), [this, counter](const Injector::Firing& firing) {
+      rule, start, options_.seed.value_or(0), [this, counter](const Injector::Firing& firing) {
         if (counter == nullptr) return;
         ++*counter;
         if (firing.call != nullptr) {
@@ -50,7 +49,7 @@ absl::StatusOr<int> Faults::Install(const Rule& rule, Time start, std::atomic<ui
 absl::StatusOr<int> Faults::Add(absl::string_view text) {
   if (own_.size() == kMaxRules) return ErrnoError(E2BIG, "the limit is %d rules", kMaxRules);
   FAUX_ASSIGN_OR_RETURN(const Rule rule, ParseRule(text, devices_));
-  FAUX_ASSIGN_OR_RETURN(const int id, Install(rule, node_.host().Now(), nullptr));
+  FAUX_ASSIGN_OR_RETURN(const int id, Install(rule, node_.Now(), nullptr));
   own_.insert(id);
   return id;
 }
@@ -66,7 +65,7 @@ std::optional<uint64_t> Faults::CountOf(int id) const {
 }
 
 std::string Faults::ReloadLiveRules() {
-  const absl::StatusOr<std::vector<LiveRule>> rules = ReadLiveRules(fabric_);
+  const absl::StatusOr<std::vector<LiveRule>> rules = ReadLiveRules(options_.fabric);
   if (!rules.ok()) {
     Report(rules.status().message());
     return "";
@@ -81,7 +80,7 @@ std::string Faults::ReloadLiveRules() {
     if (!live_.contains(live.added)) {
       const absl::StatusOr<Rule> rule = ParseRule(live.text, devices_);
       // The clock starts again when the machine does.
-      const Time start = std::min(live.added, node_.host().Now());
+      const Time start = std::min(live.added, node_.Now());
       const absl::StatusOr<int> id = rule.ok() ? Install(*rule, start, nullptr) : rule.status();
       if (!id.ok()) Report(absl::StrFormat("ignoring the fabric's %s", id.status().message()));
       live_[live.added] = {id.value_or(-1), live.text};

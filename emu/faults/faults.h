@@ -12,16 +12,24 @@
 #include "base/status.h"
 #include "emu/faults/injector.h"
 #include "emu/faults/tally.h"
-#include "emu/profile/settings.h"
 
 namespace fauxband::emu {
 
 class Faults {
  public:
-  Faults(Node& node, PacketFilter& filter, const Settings& settings, bool is_simulated);
+  struct Options {
+    // Without one, it is chosen when the first random rule needs it.
+    std::optional<uint64_t> seed;
+    // Folders, or empty.
+    std::string fabric;
+    std::string run_folder;
+    ProcessNumber process;
+  };
 
-  // Puts the rules of `settings`, and of the fabric, in force.
-  absl::Status Start(const Settings& settings);
+  Faults(Node& node, PacketFilter& filter, Options options);
+
+  // Puts `rules`, and those of the fabric, in force.
+  absl::Status Start(const std::vector<Rule>& rules);
 
   // The program's own rules. Ids of other rules are unknown here.
   absl::StatusOr<int> Add(absl::string_view text);
@@ -47,9 +55,7 @@ class Faults {
 
   Node& node_;
   const std::vector<std::string> devices_;
-  const std::string fabric_;
-  // Chosen when the first random rule needs it.
-  std::optional<uint64_t> seed_;
+  Options options_;
   Tally::Mapping tally_;
   Injector injector_;
 

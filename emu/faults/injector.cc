@@ -28,7 +28,7 @@ bool CanCause(const Rule& rule, ibv_wc_status status, bool request_was_chosen) {
 }  // namespace
 
 MatchContext ContextOf(const QueuePair& qp, std::optional<Traffic> op) {
-  return {.device = qp.adapter().index(), .qp = qp.number(), .op = op};
+  return {.device = qp.adapter().id(), .qp = qp.number(), .op = op};
 }
 
 Traffic TrafficOf(Opcode opcode) {
@@ -60,13 +60,13 @@ absl::StatusOr<int> Injector::Add(const Rule& rule, Time start, uint64_t seed, O
   if (entries_.size() == kMaxEntries) {
     return ErrnoError(E2BIG, "the limit is %d fault rules in one process", kMaxEntries);
   }
-  std::optional<DeviceIndex> device;
+  std::optional<PortId> device;
   for (const Adapter& adapter : node_.adapters()) {
-    if (adapter.name() == rule.device) device = adapter.index();
+    if (adapter.name() == rule.device) device = adapter.id();
   }
   if (!device && !rule.device.empty()) return ErrnoError(ENODEV, "there is no %s", rule.device);
   const bool applies = rule.process.empty() || absl::EqualsIgnoreCase(rule.process, program_) ||
-                       rule.process == absl::StrCat(node_.host().member());
+                       rule.process == absl::StrCat(process_);
   entries_.push_back({next_id_, Trigger(rule, device, start, seed), std::move(on_firing), applies});
   node_.set_interceptor(this);
   filter_.set_fault_judge([this](const Frame& packet) { return Judge(packet); });
@@ -112,7 +112,7 @@ void Injector::Fire(Entry& entry, const MatchContext& context, const char* call)
   entry.on_firing({entry.rule(), context, call});
 }
 
-absl::Status Injector::OnCall(const char* call, DeviceIndex device, uint32_t qp) {
+absl::Status Injector::OnCall(const char* call, PortId device, uint32_t qp) {
   const Entry* entry = Pick(FaultKind::kFailCall, {.device = device, .qp = qp}, call);
   if (entry == nullptr) return absl::OkStatus();
   return ErrnoError(entry->rule().error, "fault rule \"%s\" failed %s with %s", entry->rule().text,
@@ -130,8 +130,8 @@ bool Injector::HidesReceives(const QueuePair& qp) {
   return Pick(FaultKind::kRnr, ContextOf(qp)) != nullptr;
 }
 
-bool Injector::RefusesConnection(DeviceIndex device, DeviceIndex requester) {
-  return Pick(FaultKind::kReject, {.device = device, .peer_device = requester}) != nullptr;
+bool Injector::RefusesConnection(PortId device, PortId requester) {
+  return Pick(FaultKind::kReject, {.device = device, .peer_port = requester}) != nullptr;
 }
 
 bool Injector::has_jitter() const {
@@ -144,7 +144,7 @@ bool Injector::has_jitter() const {
 // they did here.
 std::string Injector::Blame(const QueuePair& qp, ibv_wc_status status) const {
   MatchContext path = ContextOf(qp);
-  path.peer_device = qp.peer_device();
+  path.peer_port = qp.peer_port();
   path.peer_qp = qp.attributes().dest_qp_num;
   std::string blame;
   for (const Entry& entry : entries_) {
@@ -187,7 +187,7 @@ bool Injector::DefersSends(const QueuePair& qp) {
 bool Injector::ScheduleDeferred(Time due_by) {
   return std::erase_if(deferred_, [&](const DeferredQp& deferred) {
            if (deferred.due > due_by) return false;
-           QueuePair* qp = node_.adapters()[deferred.device].qps().Find(deferred.number);
+           QueuePair* qp = node_.FindAdapter(deferred.device)->qps().Find(deferred.number);
            if (qp != nullptr) qp->Schedule();
            return true;
          }) > 0;

@@ -35,8 +35,12 @@ class Injector final : private Interceptor, private Timer {
   using OnFiring = std::function<void(const Firing&)>;
 
   // `program` is the name that `process=` matches.
-  Injector(Node& node, PacketFilter& filter, std::string program)
-      : Timer(node.timers()), node_(node), filter_(filter), program_(std::move(program)) {}
+  Injector(Node& node, PacketFilter& filter, std::string program, ProcessNumber process)
+      : Timer(node.timers()),
+        node_(node),
+        filter_(filter),
+        program_(std::move(program)),
+        process_(process) {}
   ~Injector() override;
 
   // Returns the rule's id. Its times count from `start`. One that is due takes effect at once.
@@ -65,17 +69,17 @@ class Injector final : private Interceptor, private Timer {
     const Rule& rule() const { return trigger.rule(); }
   };
   struct DeferredQp {
-    DeviceIndex device;
+    PortId device;
     uint32_t number;
     Time due;
   };
 
   // Interceptor
-  absl::Status OnCall(const char* call, DeviceIndex device, uint32_t qp) override;
+  absl::Status OnCall(const char* call, PortId device, uint32_t qp) override;
   std::optional<ibv_wc_status> OnRequest(const QueuePair& qp, const SendWqe& request) override;
   bool DefersSends(const QueuePair& qp) override;
   bool HidesReceives(const QueuePair& qp) override;
-  bool RefusesConnection(DeviceIndex device, DeviceIndex requester) override;
+  bool RefusesConnection(PortId device, PortId requester) override;
   bool has_jitter() const override;
   std::string Blame(const QueuePair& qp, ibv_wc_status status) const override;
 
@@ -97,11 +101,12 @@ class Injector final : private Interceptor, private Timer {
   bool ScheduleDeferred(Time due_by);
   void OnTimer() override;
   void Review();
-  Time Now() const { return node_.host().Now(); }
+  Time Now() const { return node_.Now(); }
 
   Node& node_;
   PacketFilter& filter_;
   const std::string program_;
+  const ProcessNumber process_;
   int next_id_ = 0;
   std::list<Entry> entries_;
   std::vector<DeferredQp> deferred_;

@@ -28,8 +28,8 @@ std::string Cause(const Rule& rule) { return absl::StrFormat("fault rule \"%s\""
 
 Fate Injector::Judge(const Frame& packet) {
   const Header& header = packet.header;
-  const MatchContext context = {header.destination_device, header.source_device,
-                                header.destination_qp, header.source_qp, TrafficOf(header.opcode)};
+  const MatchContext context = {header.destination_port, header.source_port, header.destination_qp,
+                                header.source_qp, TrafficOf(header.opcode)};
   Fate fate = Jitter(header, context);
   if (TraitsOf(header.opcode).is_probe) return fate;
   for (Entry& entry : entries_) {
@@ -58,14 +58,14 @@ void Injector::JudgeBy(Entry& entry, const MatchContext& context, Fate& fate) {
     const bool cut_off =
         rule.kind == FaultKind::kPartition
             ? trigger.SelectsPath(context)
-            : trigger.SelectsDevice(context.device) || trigger.SelectsDevice(context.peer_device);
+            : trigger.SelectsDevice(context.device) || trigger.SelectsDevice(context.peer_port);
     if (entry.outage_end && cut_off) fate.copies = 0;
     return;
   }
   if (!trigger.IsOpen(Now())) return;
-  const bool is_here = context.device < node_.adapters().size();
+  const bool is_here = node_.FindAdapter(context.device) != nullptr;
   if (IsForcedError(rule.kind)) {
-    QueuePair* qp = is_here ? node_.adapters()[context.device].qps().Find(context.qp) : nullptr;
+    QueuePair* qp = is_here ? node_.FindAdapter(context.device)->qps().Find(context.qp) : nullptr;
     if (qp == nullptr) return;
     if (CanStrike(entry, qp) && trigger.Picks(context)) Strike(entry, *qp, context);
     return;
@@ -73,7 +73,7 @@ void Injector::JudgeBy(Entry& entry, const MatchContext& context, Fate& fate) {
   if (rule.kind > FaultKind::kDelay || !trigger.Picks(context)) return;
   Fire(entry, context);
   if (rule.kind == FaultKind::kCorrupt && is_here) {
-    ++node_.adapters()[context.device].port().counters().bad_checksum;
+    ++node_.FindAdapter(context.device)->port().counters().bad_checksum;
   }
   if (rule.kind == FaultKind::kDrop || rule.kind == FaultKind::kCorrupt) fate.copies = 0;
   if (rule.kind == FaultKind::kDuplicate) fate.copies *= 2;
@@ -99,7 +99,7 @@ void Injector::BeginOutage(Entry& entry, const MatchContext& context) {
   entry.outage_end = rule.duration == kNever ? kNever : begins + rule.duration;
   Fire(entry, context);
   for (Adapter& adapter : node_.adapters()) {
-    if (rule.kind == FaultKind::kDeviceFatal && entry.trigger.SelectsDevice(adapter.index())) {
+    if (rule.kind == FaultKind::kDeviceFatal && entry.trigger.SelectsDevice(adapter.id())) {
       adapter.Fail(Cause(rule));
     }
   }
@@ -115,10 +115,11 @@ void Injector::EndOutage(Entry& entry) {
 
 void Injector::UpdatePorts() {
   for (Adapter& adapter : node_.adapters()) {
-    adapter.SetPortUp(std::ranges::none_of(entries_, [&adapter](const Entry& entry) {
-      return entry.rule().kind == FaultKind::kPortDown && entry.outage_end &&
-             entry.trigger.SelectsDevice(adapter.index());
-    }));
+    adapter.SetPortUp(adapter.port(),
+                      std::ranges::none_of(entries_, [&adapter](const Entry& entry) {
+                        return entry.rule().kind == FaultKind::kPortDown && entry.outage_end &&
+                               entry.trigger.SelectsDevice(adapter.id());
+                      }));
   }
 }
 

@@ -11,8 +11,12 @@ using std::chrono::seconds;
 class InjectorTest : public SimulationTest {
  protected:
   explicit InjectorTest(const Settings& settings = {}) : SimulationTest(settings) {
-    subscription_ =
-        far_.Locked([this] { return far_.adapter().Subscribe(device_events_.Recorder()); });
+    subscription_ = far_.Locked([this] {
+      return far_.adapter().Subscribe(
+          [record = device_events_.Recorder()](ibv_event_type event, uint8_t /*port*/) {
+            record(event);
+          });
+    });
   }
   ~InjectorTest() override {
     far_.Locked([this] { far_.adapter().Unsubscribe(subscription_); });
@@ -285,7 +289,7 @@ TEST_F(InjectorTest, AnSrqErrorFailsItsQpsAndNoOthers) {
 }
 
 TEST_F(InjectorTest, ARejectedRequestNeverReachesItsListener) {
-  const SocketAddress address = AddressOf(1).WithPort(7000);
+  const SocketAddress address = DefaultAddressOf(1).WithPort(7000);
   CmSide server(emulator());
   CmSide client(emulator());
   ASSERT_OK(server.Listen(address));

@@ -12,10 +12,11 @@ void PacketFilter::Pass(const Frame& frame) {
         receiver_(packet);
         continue;
       }
-      held_.emplace(
-          host_.Now() + fate.delay,
-          HeldPacket{
-              packet.header, {packet.payload.begin(), packet.payload.end()}, fate.is_jitter});
+      held_.emplace(clock_.Now() + fate.delay,
+                    HeldPacket{packet.header,
+                               {packet.payload.begin(), packet.payload.end()},
+                               packet.sender,
+                               fate.is_jitter});
       StartTimer(held_.begin()->first);
     }
   }
@@ -33,9 +34,8 @@ bool PacketFilter::ReleaseJitter() {
   return Release([](const HeldPacket& packet) { return packet.is_jitter; });
 }
 
-bool PacketFilter::ReleaseFrom(Member member) {
-  return Release(
-      [member](const HeldPacket& packet) { return MemberOf(packet.header.source_qp) == member; });
+bool PacketFilter::ReleaseFrom(ProcessNumber sender) {
+  return Release([sender](const HeldPacket& packet) { return packet.sender == sender; });
 }
 
 bool PacketFilter::Release(const std::function<bool(const HeldPacket&)>& wanted) {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/time.h"
+#include "emu/wire/clock.h"
 #include "emu/wire/frame.h"
-#include "emu/wire/host.h"
 #include "emu/wire/timer.h"
 
 namespace fauxband::emu {
@@ -34,8 +34,8 @@ class PacketFilter : private Timer {
  public:
   using Receiver = std::function<void(const Frame&)>;
 
-  PacketFilter(Host& host, TimerQueue& timers, Receiver receiver)
-      : Timer(timers), host_(host), receiver_(std::move(receiver)) {}
+  PacketFilter(const Clock& clock, TimerQueue& timers, Receiver receiver)
+      : Timer(timers), clock_(clock), receiver_(std::move(receiver)) {}
 
   // Null lets everything through. Packets that are already delayed stay so.
   void set_judge(PacketJudge judge) { judge_ = std::move(judge); }
@@ -48,12 +48,13 @@ class PacketFilter : private Timer {
 
   // These deliver delayed packets now. False if there were none.
   bool ReleaseJitter();
-  bool ReleaseFrom(Member member);
+  bool ReleaseFrom(ProcessNumber sender);
 
  private:
   struct HeldPacket {
     Header header;
     std::vector<std::byte> payload;
+    ProcessNumber sender;
     bool is_jitter;
   };
 
@@ -61,7 +62,7 @@ class PacketFilter : private Timer {
   bool Release(const std::function<bool(const HeldPacket&)>& wanted);
   void OnTimer() override;
 
-  Host& host_;
+  const Clock& clock_;
   Receiver receiver_;
   PacketJudge judge_;
   PacketJudge fault_judge_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <functional>
+#include <random>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -14,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/duration.h"
+#include "base/os.h"
 #include "base/spelling.h"
 #include "base/text.h"
 #include "base/verbs_names.h"
@@ -286,6 +288,12 @@ absl::StatusOr<std::vector<Rule>> ParseRuleList(absl::string_view text, const Wo
 bool CreatesResource(absl::string_view call) {
   const auto calls = absl::StrSplit(kCreatingCalls, ' ');
   return std::find(calls.begin(), calls.end(), call) != calls.end();
+}
+
+uint64_t ChooseSeed() {
+  const uint32_t seed = std::random_device()();
+  Report(absl::StrFormat("random faults use seed %d; repeat them with --seed %d", seed, seed));
+  return seed;
 }
 
 // FNV-1a

@@ -13,14 +13,14 @@ uint64_t Mix(uint64_t value) {
 
 }  // namespace
 
-Trigger::Trigger(Rule rule, std::optional<DeviceIndex> device, Time start, uint64_t seed)
+Trigger::Trigger(Rule rule, std::optional<PortId> device, Time start, uint64_t seed)
     : rule_(std::move(rule)),
       device_(device),
       opens_(start + rule_.after),
       seed_(Mix(Mix(seed) ^ Fingerprint(rule_.text))) {}
 
 bool Trigger::SelectsPath(const MatchContext& context) const {
-  return (SelectsDevice(context.device) || SelectsDevice(context.peer_device)) &&
+  return (SelectsDevice(context.device) || SelectsDevice(context.peer_port)) &&
          (!rule_.qp || rule_.qp == context.qp || rule_.qp == context.peer_qp);
 }
 
@@ -42,7 +42,7 @@ bool Trigger::Spend() {
 // Each QP has its own series of draws, so the Nth packet to reach it meets the same fate however
 // the processes interleave, and whichever of them joined the fabric first.
 bool Trigger::DrawsHit(const MatchContext& context) {
-  const uint32_t series = uint32_t{context.device} * kQpBlockSize + context.qp % kQpBlockSize;
+  const uint32_t series = uint32_t{context.device} * 0x8000 + context.qp % 0x8000;
   const uint64_t draw = Mix(Mix(seed_ ^ series) + draws_[series]++);
   return static_cast<double>(draw >> 11) < *rule_.rate * 0x1p53;
 }

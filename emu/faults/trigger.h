@@ -15,8 +15,8 @@ namespace fauxband::emu {
 // Something that a fault could happen to.
 struct MatchContext {
   // Here, and at the other end if there is one. 0 is no QP.
-  DeviceIndex device = kNoDevice;
-  DeviceIndex peer_device = kNoDevice;
+  PortId device = kNoPort;
+  PortId peer_port = kNoPort;
   uint32_t qp = 0;
   uint32_t peer_qp = 0;
   std::optional<Traffic> op;
@@ -25,12 +25,12 @@ struct MatchContext {
 class Trigger {
  public:
   // `device` is the index of the rule's device, if it names one.
-  Trigger(Rule rule, std::optional<DeviceIndex> device, Time start, uint64_t seed);
+  Trigger(Rule rule, std::optional<PortId> device, Time start, uint64_t seed);
 
   const Rule& rule() const { return rule_; }
   Time opens() const { return opens_; }
 
-  bool SelectsDevice(DeviceIndex device) const { return !device_ || device == *device_; }
+  bool SelectsDevice(PortId device) const { return !device_ || device == *device_; }
   // By `device=` and `qp=` alone, at either end.
   bool SelectsPath(const MatchContext& context) const;
   // Whether `now` lies between `after=` and the end of `for=`.
@@ -45,7 +45,7 @@ class Trigger {
   bool DrawsHit(const MatchContext& context);
 
   const Rule rule_;
-  const std::optional<DeviceIndex> device_;
+  const std::optional<PortId> device_;
   const Time opens_;
   const uint64_t seed_;
   uint64_t seen_ = 0;

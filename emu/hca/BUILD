@@ -1,9 +1,6 @@
 load("//bazel:cc.bzl", "faux_library", "faux_test")
 
-package(default_visibility = [
-    "//dropin/sysfs:__pkg__",
-    "//emu:__subpackages__",
-])
+package(default_visibility = ["//emu:above_hca"])
 
 faux_library(
     name = "hca",
@@ -21,7 +18,9 @@ faux_library(
         "//base:use",
         "//base:verbs_names",
         "//emu/profile",
+        "//emu/topology",
         "//emu/wire",
+        "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
     ],

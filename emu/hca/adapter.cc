@@ -10,13 +10,13 @@
 
 namespace fauxband::emu {
 
-Adapter::Adapter(Node& node, DeviceIndex index, int device_count, std::string name)
+Adapter::Adapter(Node& node, PortId id)
     : node_(node),
-      host_(node.host()),
-      profile_(node.profile()),
-      index_(index),
-      name_(std::move(name)),
-      port_(profile_, index, device_count),
+      link_(node.link()),
+      profile_(*node.topology().device(id).profile),
+      id_(id),
+      name_(node.topology().device(id).name),
+      label_(node.topology().NameOfDevice(id)),
       quotas_{.pd = {"max_pd", limits().max_pd},
               .mr = {"max_mr", limits().max_mr},
               .mw = {"max_mw", limits().max_mw},
@@ -25,10 +25,13 @@ Adapter::Adapter(Node& node, DeviceIndex index, int device_count, std::string na
               .srq = {"max_srq", limits().max_srq},
               .ah = {"max_ah", limits().max_ah}},
       // Keys start apart, so that one sent to the wrong process or device does not work by luck.
-      keys_(host_.member() << 15 | uint32_t{index} << 11),
-      qps_(ManagementQp(host_.member()) + 1, (host_.member() + 1) * kQpBlockSize),
-      address_handles_(1, UINT32_MAX),
-      multicast_groups_(*this) {}
+      keys_(node.dma(), link_.ManagementQp(host()) - 1 + (index() << 11)),
+      qps_(link_, host()),
+      multicast_groups_(*this) {
+  for (int number = 1; number <= std::ssize(node.topology().device(id).addresses); ++number) {
+    ports_.emplace_back(node.topology(), PortAt(host(), index(), number));
+  }
+}
 
 ibv_device_attr Adapter::attributes() const {
   const Features& has = profile_.features;
@@ -44,8 +47,8 @@ ibv_device_attr Adapter::attributes() const {
   if (has.send_with_invalidate) flags |= IBV_DEVICE_MEM_MGT_EXTENSIONS;
   return {
       .fw_ver = "1.0.0",
-      .node_guid = htobe64(GuidOf(index_)),
-      .sys_image_guid = htobe64(GuidOf(index_)),
+      .node_guid = htobe64(GuidOf(id_)),
+      .sys_image_guid = htobe64(GuidOf(id_)),
       .max_mr_size = max.max_mr_size,
       .page_size_cap = ~uint64_t{0xfff},
       .vendor_id = profile_.vendor_id,
@@ -73,36 +76,49 @@ ibv_device_attr Adapter::attributes() const {
       .max_srq_sge = count(max.max_srq_sge, has.srq),
       .max_pkeys = static_cast<uint16_t>(max.pkey_tbl_len),
       .local_ca_ack_delay = 15,
-      .phys_port_cnt = 1,
+      .phys_port_cnt = static_cast<uint8_t>(ports_.size()),
   };
 }
 
-absl::Status Adapter::Admit(const char* call, uint32_t qp) const {
-  if (has_failed()) return ErrnoError(EIO, "%s has failed, by %s", name_, failure_);
-  Interceptor* interceptor = node_.interceptor();
-  return interceptor != nullptr ? interceptor->OnCall(call, index_, qp) : absl::OkStatus();
+absl::Status Adapter::CheckPort(uint32_t number) const {
+  if (number >= 1 && number <= ports_.size()) return absl::OkStatus();
+  return ErrnoError(EINVAL, "there is no port %d; the device has only %s", number,
+                    ports_.size() == 1 ? "port 1" : "ports 1 and 2");
 }
 
-int Adapter::Subscribe(std::function<void(ibv_event_type)> handler) {
-  subscribers_[next_subscription_] = std::move(handler);
+absl::Status Adapter::CheckPath(const ibv_ah_attr& path) const {
+  if (const absl::Status port = CheckPort(path.port_num); !port.ok()) {
+    return ErrnoError(EINVAL, "the path's port_num is wrong: %s", port.message());
+  }
+  return ports_[path.port_num - 1].CheckPath(path);
+}
+
+absl::Status Adapter::Admit(const char* call, uint32_t qp) const {
+  if (has_failed()) return ErrnoError(EIO, "%s has failed, by %s", label_, failure_);
+  Interceptor* interceptor = node_.interceptor();
+  return interceptor != nullptr ? interceptor->OnCall(call, id_, qp) : absl::OkStatus();
+}
+
+int Adapter::Subscribe(Subscriber subscriber) {
+  subscribers_[next_subscription_] = std::move(subscriber);
   return next_subscription_++;
 }
 
-void Adapter::Announce(ibv_event_type event) const {
-  for (const auto& [subscription, handler] : subscribers_) handler(event);
+void Adapter::Announce(ibv_event_type event, uint8_t port_number) const {
+  for (const auto& [subscription, subscriber] : subscribers_) subscriber(event, port_number);
 }
 
-void Adapter::SetPortUp(bool up) {
-  if (up == port_.is_up() || has_failed()) return;
-  port_.set_up(up);
-  Announce(up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+void Adapter::SetPortUp(DevicePort& port, bool up) {
+  if (up == port.is_up() || has_failed()) return;
+  port.set_up(up);
+  Announce(up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR, port.number());
 }
 
 void Adapter::Fail(const std::string& cause) {
   if (has_failed()) return;
   failure_ = cause;
-  port_.set_up(false);
-  Announce(IBV_EVENT_DEVICE_FATAL);
+  for (DevicePort& port : ports_) port.set_up(false);
+  Announce(IBV_EVENT_DEVICE_FATAL, 0);
   for (QueuePair* qp : qps_.InOrder()) {
     if (qp->state() == IBV_QPS_RESET || qp->state() == IBV_QPS_ERR) continue;
     qp->Fail(IBV_EVENT_QP_FATAL, "its device has failed, by " + cause);

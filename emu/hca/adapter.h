@@ -9,17 +9,19 @@
 
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "base/status.h"
 #include "emu/hca/key_table.h"
 #include "emu/hca/multicast.h"
-#include "emu/hca/numbered.h"
 #include "emu/hca/port.h"
+#include "emu/hca/qp_table.h"
 #include "emu/hca/quota.h"
 #include "emu/profile/profile.h"
 #include "emu/wire/frame.h"
-#include "emu/wire/host.h"
+#include "emu/wire/link.h"
 
 namespace fauxband::emu {
 
@@ -33,16 +35,29 @@ class Adapter {
     Quota pd, mr, mw, cq, qp, srq, ah;
   };
 
-  Adapter(Node& node, DeviceIndex index, int device_count, std::string name);
+  // Takes an event of the device, with port number 0, or of one of its ports.
+  using Subscriber = std::function<void(ibv_event_type event, uint8_t port_number)>;
+
+  Adapter(Node& node, PortId id);
   Adapter(const Adapter&) = delete;
   Adapter& operator=(const Adapter&) = delete;
 
-  DeviceIndex index() const { return index_; }
+  PortId id() const { return id_; }
+  HostIndex host() const { return HostOf(id_); }
+  // Among the devices of its host.
+  int index() const { return DeviceIndexOf(id_); }
   const std::string& name() const { return name_; }
+  // For messages: the name, after that of its host if there are several.
+  const std::string& label() const { return label_; }
   const Profile& profile() const { return profile_; }
   const Limits& limits() const { return profile_.limits; }
   ibv_device_attr attributes() const;
-  DevicePort& port() { return port_; }
+  std::span<DevicePort> ports() { return ports_; }
+  // `number` has passed CheckPort.
+  DevicePort& port(int number = 1) { return ports_[number - 1]; }
+  absl::Status CheckPort(uint32_t number) const;
+  // Checks the near end of a path. Whether anything is at its far end shows only in use (QP-8).
+  absl::Status CheckPath(const ibv_ah_attr& path) const;
   MulticastGroups& multicast_groups() { return multicast_groups_; }
 
   // EOPNOTSUPP if the profile lacks the feature.
@@ -53,11 +68,11 @@ class Adapter {
   absl::Status Admit(const char* call, uint32_t qp = 0) const;
 
   // Events of the port and the device go to each subscriber, which may only take note.
-  int Subscribe(std::function<void(ibv_event_type)> handler);
+  int Subscribe(Subscriber subscriber);
   void Unsubscribe(int subscription) { subscribers_.erase(subscription); }
 
   // For faults. A device that has failed stays so, and its QPs go to ERR.
-  void SetPortUp(bool up);
+  void SetPortUp(DevicePort& port, bool up);
   void Fail(const std::string& cause);
   bool has_failed() const { return !failure_.empty(); }
   // How many objects hold one of the quotas.
@@ -65,28 +80,34 @@ class Adapter {
 
   // For the adapter's own objects.
   Node& node() const { return node_; }
-  Host& host() const { return host_; }
+  Link& link() const { return link_; }
   Quotas& quotas() { return quotas_; }
   KeyTable& keys() { return keys_; }
-  Numbered<QueuePair>& qps() { return qps_; }
-  Numbered<AddressHandle>& address_handles() { return address_handles_; }
+  QpTable& qps() { return qps_; }
+  NumberMap<AddressHandle>& address_handles() { return address_handles_; }
+  uint32_t AddAddressHandle(AddressHandle& handle) {
+    return last_address_handle_ =
+               address_handles_.AddAfter(last_address_handle_, UINT32_MAX, handle);
+  }
 
  private:
-  void Announce(ibv_event_type event) const;
+  void Announce(ibv_event_type event, uint8_t port_number) const;
 
   Node& node_;
-  Host& host_;
+  Link& link_;
   const Profile& profile_;
-  DeviceIndex index_;
-  std::string name_;
-  DevicePort port_;
+  const PortId id_;
+  const std::string name_;
+  const std::string label_;
+  std::vector<DevicePort> ports_;
   Quotas quotas_;
   KeyTable keys_;
-  Numbered<QueuePair> qps_;
-  Numbered<AddressHandle> address_handles_;
+  QpTable qps_;
+  NumberMap<AddressHandle> address_handles_;
+  uint32_t last_address_handle_ = 0;
   MulticastGroups multicast_groups_;
   int next_subscription_ = 0;
-  std::map<int, std::function<void(ibv_event_type)>> subscribers_;
+  std::map<int, Subscriber> subscribers_;
   std::string failure_;
 };
 

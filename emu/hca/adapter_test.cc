@@ -98,7 +98,7 @@ TEST_F(TinyTest, MulticastLimitsAreEnforced) {
 
 // OBJ-1
 TEST_F(TinyTest, WhatAQpUsesIsBusyUntilItIsDestroyed) {
-  const Emulator::Call call(emulator());
+  const Emulator::Lock lock(emulator());
   const auto pd = Must(ProtectionDomain::Create(near_.adapter()));
   const auto cq = Must(CompletionQueue::Create(near_.adapter(), {.capacity = 1}));
   auto srq = Must(SharedReceiveQueue::Create(*pd, {.depth = 1}));

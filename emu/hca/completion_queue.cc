@@ -1,6 +1,7 @@
 #include "emu/hca/completion_queue.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 
 #include "emu/hca/adapter.h"
@@ -38,6 +39,7 @@ CompletionQueue::CompletionQueue(Adapter& adapter, Spec spec, Use<Quota> quota)
   const size_t count = std::min(completions.size(), entries_.size());
   for (ibv_wc& wc : completions.first(count)) {
     const Completion& entry = entries_.front();
+    assert(entry.held_slots == nullptr || *entry.held_slots >= entry.slots);
     if (entry.held_slots != nullptr) *entry.held_slots -= entry.slots;
     wc = entry.wc;
     last_polled_time_ = entry.added;
@@ -73,7 +75,7 @@ bool CompletionQueue::Add(bool solicited) {
   }
   Completion& entry = *entries_.Next();
   entries_.Grow();
-  if (timestamps_) entry.added = adapter_.host().Now();
+  if (timestamps_) entry.added = adapter_.node().Now();
   const bool urgent = solicited || entry.wc.status != IBV_WC_SUCCESS;
   if (armed_ == Armed::kForAny || (armed_ == Armed::kForSolicited && urgent)) {
     armed_ = Armed::kNo;

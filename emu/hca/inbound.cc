@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "emu/hca/adapter.h"
-#include "emu/hca/guarded_memory.h"
+#include "emu/hca/node.h"
 
 namespace fauxband::emu {
 namespace {
@@ -71,7 +71,7 @@ std::optional<ResponderError> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, ui
   if (!resolved.ok()) {
     return ResponderError{
         ResponderError::kNoAccess,
-        absl::StrFormat("on %s, %s", qp.adapter().name(), resolved.status().message())};
+        absl::StrFormat("on %s, %s", qp.adapter().label(), resolved.status().message())};
   }
   memory = *resolved;
   return std::nullopt;
@@ -89,7 +89,9 @@ std::optional<ResponderError> PlaceInReceive(QueuePair& qp, uint64_t offset,
   }
   return AsResponderError(
       ResponderError::kBadReceive,
-      qp.adapter().keys().Scatter(qp.receive_accessor(), receive->list, offset, payload));
+      qp.adapter().keys().Scatter(qp.receive_accessor(),
+                                  qp.TagFor(DmaTag::Cause::kReceiveQueue, receive->wr_id),
+                                  receive->list, offset, payload));
 }
 
 std::optional<ResponderError> InboundMessage::Place(const Frame& frame) {
@@ -154,7 +156,9 @@ std::optional<ResponderError> InboundMessage::PlaceWrite(const Frame& frame) {
   if (frame.header.has(Header::kImmediate) && qp_.TakeReceive() == nullptr) {
     return ResponderError{ResponderError::kNoReceive};
   }
-  if (WriteMemory(payload, memory + placed_)) return std::nullopt;
+  if (qp_.adapter().node().dma().Write(qp_.TagFor(DmaTag::Cause::kPeerRequest), payload,
+                                       memory + placed_))
+    return std::nullopt;
   return AsResponderError(ResponderError::kNoAccess, UnmappedError(first_.key));
 }
 

@@ -22,13 +22,13 @@ class Interceptor {
   virtual ~Interceptor() = default;
 
   // A failure fails the call, which is named as in verbs, before it has done anything.
-  virtual absl::Status OnCall(const char* call, DeviceIndex device, uint32_t qp) = 0;
+  virtual absl::Status OnCall(const char* call, PortId device, uint32_t qp) = 0;
   // The status that a request which is about to start must fail with.
   virtual std::optional<ibv_wc_status> OnRequest(const QueuePair& qp, const SendWqe& request) = 0;
   // If so, the interceptor schedules the QP later.
   virtual bool DefersSends(const QueuePair& qp) = 0;
   virtual bool HidesReceives(const QueuePair& qp) = 0;
-  virtual bool RefusesConnection(DeviceIndex device, DeviceIndex requester) = 0;
+  virtual bool RefusesConnection(PortId device, PortId requester) = 0;
   // CM-6
   virtual bool has_jitter() const = 0;
 

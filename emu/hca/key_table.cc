@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "emu/hca/guarded_memory.h"
-
 namespace fauxband::emu {
 namespace {
 
@@ -66,10 +64,8 @@ absl::Status Walk(const KeyTable& keys, const Accessor& accessor, std::span<cons
 }  // namespace
 
 uint32_t KeyTable::Add(KeyEntry& entry) {
-  do {
-    next_index_ = next_index_ % 0xfffffe + 1;
-  } while (!entries_.Add(next_index_, entry));
-  return next_index_ << 8;
+  last_index_ = entries_.AddAfter(last_index_, 0xfffffe, entry);
+  return last_index_ << 8;
 }
 
 absl::StatusOr<std::byte*> KeyTable::ResolveRemote(const Accessor& accessor, uint32_t rkey,
@@ -100,19 +96,21 @@ absl::StatusOr<std::byte*> KeyTable::ResolveLocal(const Accessor& accessor, uint
   return ErrnoError(EACCES, "lkey 0x%06x names no registered region", lkey);
 }
 
-absl::Status KeyTable::Gather(const Accessor& accessor, std::span<const ibv_sge> list,
-                              uint64_t offset, std::span<std::byte> to) const {
+absl::Status KeyTable::Gather(const Accessor& accessor, const DmaTag& tag,
+                              std::span<const ibv_sge> list, uint64_t offset,
+                              std::span<std::byte> to) const {
   return Walk(*this, accessor, list, offset, to.size(), 0,
-              [to](const std::byte* memory, size_t done, size_t size) {
-                return ReadMemory(memory, to.subspan(done, size));
+              [&](const std::byte* memory, size_t done, size_t size) {
+                return dma_.Read(tag, memory, to.subspan(done, size));
               });
 }
 
-absl::Status KeyTable::Scatter(const Accessor& accessor, std::span<const ibv_sge> list,
-                               uint64_t offset, std::span<const std::byte> from) const {
+absl::Status KeyTable::Scatter(const Accessor& accessor, const DmaTag& tag,
+                               std::span<const ibv_sge> list, uint64_t offset,
+                               std::span<const std::byte> from) const {
   return Walk(*this, accessor, list, offset, from.size(), IBV_ACCESS_LOCAL_WRITE,
-              [from](std::byte* memory, size_t done, size_t size) {
-                return WriteMemory(from.subspan(done, size), memory);
+              [&](std::byte* memory, size_t done, size_t size) {
+                return dma_.Write(tag, from.subspan(done, size), memory);
               });
 }
 

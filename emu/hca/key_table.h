@@ -10,6 +10,7 @@
 
 #include "base/status.h"
 #include "emu/hca/number_map.h"
+#include "emu/wire/dma.h"
 
 namespace fauxband::emu {
 
@@ -47,7 +48,7 @@ constexpr uint32_t IndexOfKey(uint32_t key) { return key >> 8; }
 // stays dead until 16 million others have been made.
 class KeyTable {
  public:
-  explicit KeyTable(uint32_t first_index) : next_index_(first_index) {}
+  KeyTable(Dma& dma, uint32_t first_index) : dma_(dma), last_index_(first_index) {}
 
   // Returns the key with variant 0.
   uint32_t Add(KeyEntry& entry);
@@ -67,19 +68,20 @@ class KeyTable {
 
   // Copy between a buffer and a scatter list, starting `offset` bytes into the list. The list must
   // be long enough. Its keys are checked on every call, so a region that is gone is never touched.
-  absl::Status Gather(const Accessor& accessor, std::span<const ibv_sge> list, uint64_t offset,
-                      std::span<std::byte> to) const;
-  absl::Status Scatter(const Accessor& accessor, std::span<const ibv_sge> list, uint64_t offset,
-                       std::span<const std::byte> from) const;
+  absl::Status Gather(const Accessor& accessor, const DmaTag& tag, std::span<const ibv_sge> list,
+                      uint64_t offset, std::span<std::byte> to) const;
+  absl::Status Scatter(const Accessor& accessor, const DmaTag& tag, std::span<const ibv_sge> list,
+                       uint64_t offset, std::span<const std::byte> from) const;
 
  private:
+  Dma& dma_;
   NumberMap<KeyEntry> entries_;
-  uint32_t next_index_;
+  uint32_t last_index_;
 };
 
 uint64_t TotalLength(std::span<const ibv_sge> list);
 
-// The error for an access that guarded_memory.h reported as failed.
+// The error for an access that Dma reported as failed.
 absl::Status UnmappedError(uint32_t key);
 
 }  // namespace fauxband::emu

@@ -41,7 +41,7 @@ absl::Status CheckRegion(Adapter& adapter, const RegionSpec& spec) {
   if (spec.io_address + spec.length < spec.io_address) {
     return ErrnoError(EINVAL, "%d bytes at %#x wrap around", spec.length, spec.io_address);
   }
-  return adapter.host().CheckMapped(spec.memory, spec.length, writable);
+  return adapter.node().dma().CheckMapped(spec.memory, spec.length, writable);
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ MemoryRegion::~MemoryRegion() {
     }
   }
   adapter.keys().Remove(key_entry_.lkey);
-  adapter.node().ChangeLockedMemory(locked_bytes_, 0).IgnoreError();
+  adapter.node().ChangeLockedMemory(adapter, locked_bytes_, 0).IgnoreError();
 }
 
 absl::Status MemoryRegion::Reregister(ProtectionDomain& pd, const RegionSpec& spec) {
@@ -85,7 +85,8 @@ absl::Status MemoryRegion::Reregister(ProtectionDomain& pd, const RegionSpec& sp
   if (&pd.adapter() != &adapter) return ErrnoError(EINVAL, "the PD is on another device");
   FAUX_RETURN_IF_ERROR(CheckUnused(*this, "memory region"));
   FAUX_RETURN_IF_ERROR(CheckRegion(adapter, spec));
-  FAUX_RETURN_IF_ERROR(adapter.node().ChangeLockedMemory(locked_bytes_, PinnedBytes(spec)));
+  FAUX_RETURN_IF_ERROR(
+      adapter.node().ChangeLockedMemory(adapter, locked_bytes_, PinnedBytes(spec)));
   locked_bytes_ = PinnedBytes(spec);
   pd_ = Use(&pd);
   key_entry_.pd = &pd;

@@ -14,7 +14,7 @@ absl::Status MulticastGroups::Attach(QueuePair& qp, const ibv_gid& group, uint16
   FAUX_RETURN_IF_ERROR(adapter_.Admit("ibv_attach_mcast", qp.number()));
   if (qp.type() != IBV_QPT_UD) return ErrnoError(EINVAL, "only a UD QP can join a group");
   if (!IsMulticastGid(group)) return ErrnoError(EINVAL, "the GID is no multicast address");
-  if (!adapter_.port().is_ethernet() && (lid < kFirstMulticastLid || lid == 0xffff)) {
+  if (!qp.port().is_ethernet() && (lid < kFirstMulticastLid || lid == 0xffff)) {
     return ErrnoError(EINVAL, "LID %#x is no multicast LID", lid);
   }
   const std::span<QueuePair* const> members = Members(group);

@@ -1,66 +1,96 @@
 #include "emu/hca/node.h"
 
 #include <algorithm>
+#include <cassert>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "emu/hca/queue_pair.h"
 
 namespace fauxband::emu {
 
-Node::Node(Host& host, TimerQueue& timers, Profile profile, int devices,
-           const std::string& name_prefix)
-    : host_(host), timers_(timers), profile_(std::move(profile)) {
-  for (int index = 0; index < devices; ++index) {
-    by_index_[index] =
-        &adapters_.emplace_back(*this, index, devices, absl::StrCat(name_prefix, index));
+Node::Node(const Topology& topology, HostRange hosts, const Services& services)
+    : topology_(topology),
+      hosts_(hosts),
+      services_(services),
+      by_port_(hosts.count * kPortIdsPerHost),
+      locked_bytes_(hosts.count) {
+  for (HostIndex host = hosts.first; hosts.contains(host); ++host) {
+    for (const PortId port : topology.PortsOf(host)) {
+      if (port == DeviceOf(port)) adapters_.emplace_back(*this, port);
+      by_port_[port - PortAt(hosts.first, 0)] = &adapters_.back();
+    }
   }
+}
+
+AdapterRange Node::AdaptersOf(HostIndex host) {
+  assert(hosts_.contains(host));
+  return std::ranges::equal_range(adapters_, host, {}, &Adapter::host);
 }
 
 [[gnu::flatten]] void Node::Receive(const Frame& frame) {
   const Header& header = frame.header;
   if (header.destination_qp == kMulticastQp) return ReceiveMulticast(frame);
-  Adapter* adapter = by_index_[header.destination_device];
+  Adapter* adapter = FindAdapter(header.destination_port);
   QueuePair* qp = adapter != nullptr ? adapter->qps().Find(header.destination_qp) : nullptr;
   if (header.opcode == Opcode::kProbe) return ReceiveProbe(header, qp);
   if (qp != nullptr) qp->Receive(frame);
 }
 
 [[gnu::noinline]] void Node::ReceiveProbe(const Header& probe, QueuePair* qp) {
-  if (qp == nullptr) return EchoProbe(host_, probe, WhyNoQpAt(probe.destination_device));
-  if (!qp->DeferProbe(probe)) EchoProbe(host_, probe, qp->WhyUnanswered(probe));
+  if (qp == nullptr) {
+    EchoProbe(link(), probe, topology_.NameOfDevice(probe.destination_port) + " has no such QP");
+  } else if (!qp->DeferProbe(probe)) {
+    EchoProbe(link(), probe, qp->WhyUnanswered(probe));
+  }
 }
 
-std::string Node::WhyNoQpAt(DeviceIndex device) const {
-  if (device >= adapters_.size()) return "the LID or GID in ah_attr leads to no device";
-  return adapters_[device].name() + " has no such QP";
+PortId Node::FindMulticastMember(HostIndex host, const ibv_gid& group) {
+  for (Adapter& adapter : AdaptersOf(host)) {
+    const std::span<QueuePair* const> members = adapter.multicast_groups().Members(group);
+    if (!members.empty()) return members.front()->port().id();
+  }
+  return kNoPort;
 }
 
+// Serves the whole host of the frame's destination port.
 [[gnu::noinline]] void Node::ReceiveMulticast(const Frame& frame) {
-  if (!frame.header.has(Header::kGlobalRoute)) return;
+  const Header& header = frame.header;
+  if (!header.has(Header::kGlobalRoute) || !hosts_.contains(HostOf(header.destination_port)))
+    return;
   const ibv_gid group = Load<ibv_grh>(frame.payload).dgid;
-  for (Adapter& adapter : adapters_) {
-    for (QueuePair* qp : adapter.multicast_groups().Members(group)) qp->Receive(frame);
+  // A sender may have more devices than we know of.
+  const bool knows_source = topology_.Has(header.source_port);
+  for (Adapter& adapter : AdaptersOf(HostOf(header.destination_port))) {
+    for (QueuePair* qp : adapter.multicast_groups().Members(group)) {
+      if (knows_source && !topology_.AreLinked(header.source_port, qp->port().id())) continue;
+      qp->Receive(frame);
+    }
   }
 }
 
 [[gnu::flatten]] void Node::Transmit() {
-  size_t blocked = 0;
-  for (QueuePair* qp : scheduled_) {
-    // It stays marked during its turn, so the list does not grow under this loop.
-    if (qp->Transmit() == Flow::kBlocked) {
-      scheduled_[blocked++] = qp;
-    } else {
-      qp->scheduled_ = false;
+  auto blocked_end = scheduled_.begin();
+  auto turn = scheduled_.begin();
+  {
+    // Also if a QP runs out of memory: it and those behind it then stay scheduled.
+    const absl::Cleanup drop_finished = [&] { scheduled_.erase(blocked_end, turn); };
+    for (; turn != scheduled_.end(); ++turn) {
+      // It stays marked during its turn, so the list does not grow under this loop.
+      if ((*turn)->Transmit() == Flow::kBlocked) {
+        *blocked_end++ = *turn;
+      } else {
+        (*turn)->scheduled_ = false;
+      }
     }
   }
-  scheduled_.erase(scheduled_.begin() + static_cast<ptrdiff_t>(blocked), scheduled_.end());
-  // Whoever is first takes all the room that has come free, so they take turns at being first.
-  if (blocked > 1) std::ranges::rotate(scheduled_, scheduled_.begin() + 1);
+  // The first QP takes all the room that has come free, so they take turns at being first.
+  if (scheduled_.size() > 1) std::ranges::rotate(scheduled_, scheduled_.begin() + 1);
 }
 
-void Node::OnMemberLost(Member member) {
+void Node::ProbeAgain() {
   for (Adapter& adapter : adapters_) {
-    for (const auto& [number, qp] : adapter.qps()) qp->OnMemberLost(member);
+    for (QueuePair* qp : adapter.qps().InOrder()) qp->ProbeAgain();
   }
 }
 
@@ -72,19 +102,22 @@ void Node::Unschedule(QueuePair& qp) {
   if (std::exchange(qp.scheduled_, false)) std::erase(scheduled_, &qp);
 }
 
-absl::Status Node::ChangeLockedMemory(uint64_t from_bytes, uint64_t to_bytes) {
-  const uint64_t others = locked_bytes_ - from_bytes;
-  const uint64_t limit = profile_.limits.locked_memory;
-  if (limit != 0 && to_bytes > limit - others) {
+absl::Status Node::ChangeLockedMemory(const Adapter& adapter, uint64_t from_bytes,
+                                      uint64_t to_bytes) {
+  uint64_t& locked = locked_bytes_[adapter.host() - hosts_.first];
+  assert(from_bytes <= locked);
+  const uint64_t others = locked - from_bytes;
+  const uint64_t limit = adapter.limits().locked_memory;
+  if (limit != 0 && to_bytes > limit - std::min(others, limit)) {
     return ErrnoError(ENOMEM, "pinning %d bytes beside %d would pass the limit locked_memory = %d",
                       to_bytes, others, limit);
   }
-  locked_bytes_ = others + to_bytes;
+  locked = others + to_bytes;
   return absl::OkStatus();
 }
 
 void Node::UpdateMulticastInterest() {
-  host_.SetMulticastInterest(std::ranges::any_of(
+  link().SetMulticastInterest(std::ranges::any_of(
       adapters_, [](Adapter& adapter) { return !adapter.multicast_groups().empty(); }));
 }
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cstdint>
 #include <deque>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -11,32 +9,59 @@
 #include "emu/hca/adapter.h"
 #include "emu/hca/interceptor.h"
 #include "emu/hca/observer.h"
-#include "emu/profile/profile.h"
+#include "emu/topology/topology.h"
+#include "emu/wire/clock.h"
+#include "emu/wire/dma.h"
 #include "emu/wire/frame.h"
-#include "emu/wire/host.h"
+#include "emu/wire/link.h"
 #include "emu/wire/timer.h"
 
 namespace fauxband::emu {
+
+using AdapterRange = std::ranges::subrange<std::deque<Adapter>::iterator>;
 
 // The adapters of one process. It hands each arriving frame to its QP, and gives the QPs that have
 // something to send their turn.
 class Node {
  public:
-  Node(Host& host, TimerQueue& timers, Profile profile, int devices,
-       const std::string& name_prefix);
+  // All that the adapters get from the world. They do no I/O themselves, which is why the same
+  // code runs in a simulation and between processes.
+  struct Services {
+    const Clock& clock;
+    Link& link;
+    Dma& dma;
+    TimerQueue& timers;
+  };
+
+  Node(const Topology& topology, HostRange hosts, const Services& services);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
+  const Topology& topology() const { return topology_; }
+  const HostRange& hosts() const { return hosts_; }
+  // The one of them that the program is on. Only a simulation changes it.
+  HostIndex current_host() const { return current_host_; }
+  void set_current_host(HostIndex host) { current_host_ = host; }
+  // Of all those hosts, by host and then by index.
   std::deque<Adapter>& adapters() { return adapters_; }
-  const Profile& profile() const { return profile_; }
+  AdapterRange AdaptersOf(HostIndex host);
+  // Null unless `port` is a port of one of them.
+  Adapter* FindAdapter(PortId port) const {
+    const size_t offset = port - PortAt(hosts_.first, 0);
+    return offset < by_port_.size() ? by_port_[offset] : nullptr;
+  }
 
+  // A port of `host` with a QP in the group, or kNoPort.
+  PortId FindMulticastMember(HostIndex host, const ibv_gid& group);
   void Receive(const Frame& frame);
   // QPs that find their way blocked stay scheduled, and are tried again by the next call.
   void Transmit();
   bool has_scheduled_qps() const { return !scheduled_.empty(); }
-  void OnMemberLost(Member member);
+  // Has each QP that waits for the echo of a probe find out whether that can still come.
+  void ProbeAgain();
 
   Observers& observers() { return observers_; }
+
   // Null while there are no faults.
   Interceptor* interceptor() const { return interceptor_; }
   void set_interceptor(Interceptor* interceptor) { interceptor_ = interceptor; }
@@ -44,31 +69,36 @@ class Node {
   void set_time_scale(double scale) { time_scale_ = scale; }
 
   // For the adapter's own objects.
+  Time Now() const { return services_.clock.Now(); }
   Time Scaled(Time timeout) const {
     return std::max(std::chrono::duration_cast<Time>(timeout * time_scale_), Time(1));
   }
-  Time DeadlineAfter(Time timeout) const { return host_.Now() + Scaled(timeout); }
-  Host& host() const { return host_; }
-  TimerQueue& timers() const { return timers_; }
+  Time DeadlineAfter(Time timeout) const { return Now() + Scaled(timeout); }
+  const Clock& clock() const { return services_.clock; }
+  Link& link() const { return services_.link; }
+  Dma& dma() const { return services_.dma; }
+  TimerQueue& timers() const { return services_.timers; }
   void Schedule(QueuePair& qp);
   void Unschedule(QueuePair& qp);
-  absl::Status ChangeLockedMemory(uint64_t from_bytes, uint64_t to_bytes);
+  // Counts over all devices of the adapter's host, against the adapter's limit.
+  absl::Status ChangeLockedMemory(const Adapter& adapter, uint64_t from_bytes, uint64_t to_bytes);
   void UpdateMulticastInterest();
 
  private:
   void ReceiveProbe(const Header& probe, QueuePair* qp);
   void ReceiveMulticast(const Frame& frame);
-  std::string WhyNoQpAt(DeviceIndex device) const;
 
-  Host& host_;
-  TimerQueue& timers_;
-  Profile profile_;
+  const Topology& topology_;
+  const HostRange hosts_;
+  HostIndex current_host_ = hosts_.first;
+  const Services services_;
   Observers observers_;
   std::deque<Adapter> adapters_;
-  // The same, and null for every other index that a frame can hold.
-  std::array<Adapter*, kNoDevice + 1> by_index_ = {};
+  // By PortId, from the first host's first.
+  std::vector<Adapter*> by_port_;
   std::vector<QueuePair*> scheduled_;
-  uint64_t locked_bytes_ = 0;
+  // By host, from the first.
+  std::vector<uint64_t> locked_bytes_;
   Interceptor* interceptor_ = nullptr;
   double time_scale_ = 1;
 };

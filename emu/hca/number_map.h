@@ -15,6 +15,15 @@ class NumberMap {
   // False if the number is taken.
   bool Add(uint32_t number, T& object) { return objects_.try_emplace(number, &object).second; }
 
+  // Gives `object` the next free number after `last`, in rotation from 1 to `highest`. There must
+  // be one.
+  uint32_t AddAfter(uint32_t last, uint32_t highest, T& object) {
+    do {
+      last = last % highest + 1;
+    } while (!Add(last, object));
+    return last;
+  }
+
   void Remove(uint32_t number) {
     recent_[number % recent_.size()] = {};
     objects_.erase(number);

@@ -55,9 +55,8 @@ class Observer {
 
   // Before the receiver, or a fault, can see it.
   virtual void OnFrameSent(const Frame& /*frame*/) {}
-  // `qp_number` is 0 if the fault concerns no QP, and `device` kNoDevice if it concerns no device.
-  virtual void OnFault(absl::string_view /*rule*/, DeviceIndex /*device*/, uint32_t /*qp_number*/) {
-  }
+  // `qp_number` is 0 if the fault concerns no QP, and `device` kNoPort if it concerns no device.
+  virtual void OnFault(absl::string_view /*rule*/, PortId /*device*/, uint32_t /*qp_number*/) {}
 };
 
 class Observers {
@@ -74,7 +73,7 @@ class Observers {
     if (!empty()) TellEach(hook, args...);
   }
 
-  // Explanations are on by default, so they take a way of their own, which only failures use.
+  // Explanations are on by default. They are not an Observer, which would slow every request down.
   void set_explainer(Explainer explainer) { explainer_ = std::move(explainer); }
   void Explain(absl::string_view message) const {
     const NoCancel no_cancel;

@@ -11,7 +11,7 @@ Failure AsFailure(ibv_wc_status status, const absl::Status& error) {
   return error.ok() ? nullptr : Fail(status, error.message());
 }
 
-// A remote error is left to the peer, so that its QP fails as it really would.
+// For a remote error the request is sent, marked for the peer to NAK, so that both QPs fail.
 [[gnu::cold, gnu::noinline]] Failure ForceFailure(const QueuePair& qp, SendWqe& request,
                                                   ibv_wc_status status) {
   request.is_forced_to_fail = true;
@@ -73,12 +73,12 @@ FrameOutcome SendPayloadFrame(QueuePair& qp, const SendWqe& request, Sequence fr
   if (offset == 0) header.flags |= Header::kFirst | request.forced_nak;
   if (header.payload_size == rest) header.flags |= LastPacketFlags(request);
 
-  Host& host = qp.adapter().host();
-  std::byte* payload = host.Reserve(header);
-  if (payload == nullptr) return {};
-  const absl::Status gathered = sends.Gather(request, offset, {payload, header.payload_size});
+  Link& link = qp.adapter().link();
+  const Link::Reservation room = link.Reserve(header);
+  if (room.payload == nullptr) return {};
+  const absl::Status gathered = sends.Gather(request, offset, {room.payload, header.payload_size});
   if (!gathered.ok()) return {.failure = AsFailure(IBV_WC_LOC_PROT_ERR, gathered)};
-  host.Commit(header);
+  link.Commit(room, header);
   return {.packets_sent = PacketsFor(header.payload_size, qp.mtu())};
 }
 

@@ -59,7 +59,7 @@ ibv_port_attr DevicePort::attributes() const {
       .bad_pkey_cntr = counters_.bad_pkey,
       .qkey_viol_cntr = counters_.bad_qkey,
       .pkey_tbl_len = static_cast<uint16_t>(profile_.limits.pkey_tbl_len),
-      .lid = is_ethernet() ? uint16_t{0} : LidOf(device_),
+      .lid = is_ethernet() ? uint16_t{0} : LidOf(id_),
       .sm_lid = is_ethernet() ? uint16_t{0} : LidOf(0),
       .max_vl_num = 1,
       .subnet_timeout = static_cast<uint8_t>(is_ethernet() ? 0 : 18),
@@ -74,8 +74,8 @@ ibv_port_attr DevicePort::attributes() const {
 
 std::optional<ibv_gid> DevicePort::Gid(uint32_t index) const {
   if (index >= profile_.limits.gid_tbl_len) return std::nullopt;
-  if (index == 0) return LinkLocalGidOf(device_);
-  if (index == 1 && is_ethernet()) return GidOf(AddressOf(device_));
+  if (index == 0) return LinkLocalGidOf(id_);
+  if (index == 1 && is_ethernet()) return GidOf(address());
   return std::nullopt;
 }
 
@@ -89,10 +89,6 @@ bool DevicePort::PkeysMatch(uint16_t a, uint16_t b) {
 }
 
 absl::Status DevicePort::CheckPath(const ibv_ah_attr& path) const {
-  if (path.port_num != kPortNumber) {
-    return ErrnoError(EINVAL, "the path's port_num is %d; the device has only port 1",
-                      path.port_num);
-  }
   if (path.sl > 15) return ErrnoError(EINVAL, "the path's sl is %d, above 15", path.sl);
   if (path.is_global == 0) {
     if (!is_ethernet()) return absl::OkStatus();
@@ -104,24 +100,22 @@ absl::Status DevicePort::CheckPath(const ibv_ah_attr& path) const {
   return absl::OkStatus();
 }
 
-DeviceIndex DevicePort::Route(const ibv_ah_attr& path) const {
-  for (int index = 0; index < device_count_; ++index) {
-    const auto device = static_cast<DeviceIndex>(index);
-    if (!is_ethernet() && path.dlid != LidOf(device)) continue;
-    if (path.is_global == 0 || SameGid(path.grh.dgid, LinkLocalGidOf(device))) return device;
-    if (is_ethernet() && SameGid(path.grh.dgid, GidOf(AddressOf(device)))) return device;
-  }
-  return kNoDevice;
+PortId DevicePort::Route(const ibv_ah_attr& path) const {
+  const PortId far_end = is_ethernet() ? topology_.FindPort(path.grh.dgid) : PortOfLid(path.dlid);
+  const bool has_wrong_gid =
+      !is_ethernet() && path.is_global != 0 && !SameGid(path.grh.dgid, LinkLocalGidOf(far_end));
+  return !has_wrong_gid && topology_.AreLinked(id_, far_end) ? far_end : kNoPort;
 }
 
-ibv_ah_attr DevicePort::PathTo(DeviceIndex device) const {
-  if (!is_ethernet()) return {.dlid = LidOf(device), .port_num = kPortNumber};
+ibv_ah_attr DevicePort::PathTo(PortId destination) const {
+  if (!is_ethernet()) return {.dlid = LidOf(destination), .port_num = number()};
   const bool over_ipv4 = Gid(1).has_value();
-  return {.grh = {.dgid = over_ipv4 ? GidOf(AddressOf(device)) : LinkLocalGidOf(device),
+  return {.grh = {.dgid = over_ipv4 ? GidOf(topology_.AddressOf(destination))
+                                    : LinkLocalGidOf(destination),
                   .sgid_index = static_cast<uint8_t>(over_ipv4 ? 1 : 0),
                   .hop_limit = IPDEFTTL},
           .is_global = 1,
-          .port_num = kPortNumber};
+          .port_num = number()};
 }
 
 ibv_grh DevicePort::RoutingHeader(const ibv_ah_attr& path, uint32_t payload_size) const {
@@ -155,7 +149,7 @@ absl::StatusOr<ibv_ah_attr> DevicePort::ReplyPath(const ibv_wc& completion,
   ibv_ah_attr path = {.dlid = completion.slid,
                       .sl = is_ethernet() ? uint8_t{0} : completion.sl,
                       .src_path_bits = completion.dlid_path_bits,
-                      .port_num = kPortNumber};
+                      .port_num = number()};
   if ((completion.wc_flags & IBV_WC_GRH) == 0) return path;
   if (received == nullptr) return ErrnoError(EINVAL, "the datagram has a GRH, but none was given");
   ibv_grh aligned;

@@ -1,4 +1,4 @@
-// A device's one port: its tables, and how paths name other ports.
+// A port of a device: its tables, and how paths name other ports.
 
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include "base/status.h"
 #include "emu/profile/profile.h"
-#include "emu/wire/numbers.h"
+#include "emu/topology/topology.h"
 
 namespace fauxband::emu {
 
@@ -23,9 +23,14 @@ class DevicePort {
     uint32_t bad_checksum = 0;
   };
 
-  DevicePort(const Profile& profile, DeviceIndex device, int device_count)
-      : profile_(profile), device_(device), device_count_(device_count) {}
+  DevicePort(const Topology& topology, PortId id)
+      : topology_(topology), profile_(*topology.device(id).profile), id_(id) {}
 
+  PortId id() const { return id_; }
+  // As verbs count them, from 1.
+  uint8_t number() const { return PortNumberOf(id_); }
+  SocketAddress address() const { return topology_.AddressOf(id_); }
+  const Limits& limits() const { return profile_.limits; }
   bool is_ethernet() const { return profile_.link_layer == LinkLayer::kEthernet; }
   ibv_mtu mtu() const;
   ibv_port_attr attributes() const;
@@ -34,19 +39,19 @@ class DevicePort {
   Counters& counters() { return counters_; }
 
   // Nothing for an entry that is empty or past the end. InfiniBand has one GID. RoCE has a
-  // link-local one and then the device's IPv4 address, both RoCE v2.
+  // link-local one and then the port's IPv4 address, both RoCE v2.
   std::optional<ibv_gid> Gid(uint32_t index) const;
   // Entry 0 is the default partition's full key and entry 1 its limited one. Each further entry N
   // is a full member of partition N.
   static uint16_t Pkey(uint16_t index);
   static bool PkeysMatch(uint16_t a, uint16_t b);
 
-  // Checks the near end of a path. Whether anything is at its far end shows only in use (QP-8).
+  // For Adapter::CheckPath.
   absl::Status CheckPath(const ibv_ah_attr& path) const;
-  // The device at the far end, or kNoDevice.
-  DeviceIndex Route(const ibv_ah_attr& path) const;
+  // The port at the far end, or kNoPort.
+  PortId Route(const ibv_ah_attr& path) const;
   // The path that a connection manager would resolve.
-  ibv_ah_attr PathTo(DeviceIndex device) const;
+  ibv_ah_attr PathTo(PortId destination) const;
 
   // The routing header of a datagram sent along `path`, which must be global.
   ibv_grh RoutingHeader(const ibv_ah_attr& path, uint32_t payload_size) const;
@@ -56,9 +61,9 @@ class DevicePort {
   absl::StatusOr<ibv_ah_attr> ReplyPath(const ibv_wc& completion, const ibv_grh* received) const;
 
  private:
+  const Topology& topology_;
   const Profile& profile_;
-  DeviceIndex device_;
-  int device_count_;
+  PortId id_;
   bool up_ = true;
   Counters counters_;
 };

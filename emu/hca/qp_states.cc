@@ -113,14 +113,14 @@ std::string MaskNames(unsigned mask) {
 
 }  // namespace
 
-QpChange ReliableInit(unsigned access) {
-  return {{.qp_state = IBV_QPS_INIT, .qp_access_flags = access, .port_num = kPortNumber},
+QpChange ReliableInit(unsigned access, uint8_t port_number) {
+  return {{.qp_state = IBV_QPS_INIT, .qp_access_flags = access, .port_num = port_number},
           IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS};
 }
 
-std::array<QpChange, 3> DatagramStart(uint32_t qkey, uint16_t pkey_index) {
+std::array<QpChange, 3> DatagramStart(uint32_t qkey, uint8_t port_number, uint16_t pkey_index) {
   return {{
-      {{.qp_state = IBV_QPS_INIT, .qkey = qkey, .pkey_index = pkey_index, .port_num = kPortNumber},
+      {{.qp_state = IBV_QPS_INIT, .qkey = qkey, .pkey_index = pkey_index, .port_num = port_number},
        IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY},
       {{.qp_state = IBV_QPS_RTR}, IBV_QP_STATE},
       {{.qp_state = IBV_QPS_RTS}, IBV_QP_STATE | IBV_QP_SQ_PSN},
@@ -160,7 +160,7 @@ absl::Status CheckAttributes(Adapter& adapter, const ibv_qp_attr& attributes, in
         ErrnoError(EINVAL, "%s is %d; this device takes %d to %d", name, value, low, high));
   };
   const ibv_qp_attr& a = attributes;
-  check(IBV_QP_PORT, "port_num", a.port_num, kPortNumber, kPortNumber);
+  check(IBV_QP_PORT, "port_num", a.port_num, 1, adapter.ports().size());
   check(IBV_QP_PKEY_INDEX, "pkey_index", a.pkey_index, 0, std::max(limits.pkey_tbl_len, 1U) - 1);
   check(IBV_QP_DEST_QPN, "dest_qp_num", a.dest_qp_num, 0, kMulticastQp);
   check(IBV_QP_TIMEOUT, "timeout", a.timeout, 0, 31);
@@ -173,8 +173,8 @@ absl::Status CheckAttributes(Adapter& adapter, const ibv_qp_attr& attributes, in
   if ((mask & IBV_QP_PATH_MTU) != 0) {
     check(IBV_QP_PATH_MTU, "path_mtu", a.path_mtu, IBV_MTU_256, adapter.port().mtu());
   }
-  if ((mask & IBV_QP_AV) != 0) status.Update(adapter.port().CheckPath(a.ah_attr));
-  if ((mask & IBV_QP_ALT_PATH) != 0) status.Update(adapter.port().CheckPath(a.alt_ah_attr));
+  if ((mask & IBV_QP_AV) != 0) status.Update(adapter.CheckPath(a.ah_attr));
+  if ((mask & IBV_QP_ALT_PATH) != 0) status.Update(adapter.CheckPath(a.alt_ah_attr));
   return status;
 }
 

@@ -47,9 +47,10 @@ inline constexpr unsigned kAllRemoteAccess =
     IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
 
 // Takes an RC or UC QP to INIT, in the default partition.
-QpChange ReliableInit(unsigned access);
+QpChange ReliableInit(unsigned access, uint8_t port_number = 1);
 // Take a UD QP from RESET to RTS, with PSN 0.
-std::array<QpChange, 3> DatagramStart(uint32_t qkey, uint16_t pkey_index = 0);
+std::array<QpChange, 3> DatagramStart(uint32_t qkey, uint8_t port_number = 1,
+                                      uint16_t pkey_index = 0);
 
 // Checks the transition, and that `mask` has all that it requires and nothing that it forbids.
 absl::Status CheckTransition(ibv_qp_type type, ibv_qp_state from, ibv_qp_state to, int mask);

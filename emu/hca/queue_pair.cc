@@ -1,5 +1,7 @@
 #include "emu/hca/queue_pair.h"
 
+#include <cassert>
+
 #include "absl/strings/str_cat.h"
 #include "base/verbs_names.h"
 #include "emu/hca/adapter.h"
@@ -65,6 +67,7 @@ QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota
       number_(number),
       type_(spec.type),
       attributes_{.cap = spec.capacity},
+      port_(&adapter_.port()),
       sends_(accessor(), spec.type, spec.capacity, spec.signal_all),
       receives_(spec.capacity.max_recv_wr, spec.capacity.max_recv_sge) {
   taken_.list.reserve(srq_ ? srq_->attributes().max_sge : receives_.max_segments());
@@ -80,7 +83,7 @@ QueuePair::~QueuePair() {
 }
 
 std::string QueuePair::name() const {
-  return absl::StrFormat("%s qp 0x%06x", adapter().name(), number_);
+  return absl::StrFormat("%s qp 0x%06x", adapter().label(), number_);
 }
 
 ibv_qp_attr QueuePair::Query() const {
@@ -103,19 +106,29 @@ absl::Status QueuePair::Modify(const ibv_qp_attr& attributes, int mask) {
     return ErrnoError(EINVAL, "the send queue is still draining");
   }
   FAUX_RETURN_IF_ERROR(CheckAttributes(adapter(), attributes, mask));
+  FAUX_RETURN_IF_ERROR(CheckPathPort(attributes, mask));
   if (state() == IBV_QPS_RTS) attributes_.en_sqd_async_notify = 0;
   CopyAttributes(attributes, mask, attributes_);
-  if ((mask & IBV_QP_AV) != 0) peer_device_ = adapter().port().Route(attributes_.ah_attr);
+  if ((mask & IBV_QP_PORT) != 0) port_ = &adapter().port(attributes_.port_num);
+  if ((mask & IBV_QP_AV) != 0) peer_port_ = port_->Route(attributes_.ah_attr);
   addressed_ = {.source_qp = number_,
                 .destination_qp = attributes_.dest_qp_num,
                 .pkey = DevicePort::Pkey(attributes_.pkey_index),
                 .service = static_cast<uint8_t>(type_),
                 .mtu = static_cast<uint8_t>(attributes_.path_mtu),
-                .source_device = adapter().index(),
-                .destination_device = peer_device_,
+                .source_port = port_->id(),
+                .destination_port = peer_port_,
                 .service_level = attributes_.ah_attr.sl};
   if (next != state()) Enter(next);
   return absl::OkStatus();
+}
+
+// As Linux does, refuses a path that starts at another port than the QP's.
+absl::Status QueuePair::CheckPathPort(const ibv_qp_attr& attributes, int mask) const {
+  const uint8_t own = (mask & IBV_QP_PORT) != 0 ? attributes.port_num : attributes_.port_num;
+  if ((mask & IBV_QP_AV) == 0 || attributes.ah_attr.port_num == own) return absl::OkStatus();
+  return ErrnoError(EINVAL, "ah_attr.port_num is %d, but the QP is on port %d",
+                    attributes.ah_attr.port_num, own);
 }
 
 absl::Status QueuePair::CheckResize(uint32_t send_depth, uint32_t receive_depth) const {
@@ -175,7 +188,7 @@ void QueuePair::Reset() {
   sends_.Clear();
   receives_.Clear();
   attributes_ = {.cap = attributes_.cap};
-  peer_device_ = kNoDevice;
+  peer_port_ = kNoPort;
   holds_receive_ = heard_from_peer_ = cq_overran_ = false;
   failure_.clear();
 }
@@ -226,9 +239,10 @@ absl::Status QueuePair::PostBind(uint64_t wr_id, unsigned flags, const Binding& 
 bool QueuePair::Admits(const Header& header) {
   if (!TraitsOf(state()).takes_packets || header.service != type_) return false;
   if (header.opcode == Opcode::kProbeEcho) return true;
-  if (type_ != IBV_QPT_UD && header.source_device != peer_device_) return false;
+  if (header.destination_qp != kMulticastQp && header.destination_port != port_->id()) return false;
+  if (type_ != IBV_QPT_UD && header.source_port != peer_port_) return false;
   if (!DevicePort::PkeysMatch(header.pkey, addressed_.pkey)) {
-    ++adapter().port().counters().bad_pkey;
+    ++port_->counters().bad_pkey;
     return false;
   }
   return true;
@@ -236,6 +250,7 @@ bool QueuePair::Admits(const Header& header) {
 
 void QueuePair::Receive(const Frame& frame) {
   if (!Admits(frame.header)) return;
+  assert(responder_ != nullptr);
   if (IsRequest(frame.header.opcode)) {
     if (!std::exchange(heard_from_peer_, true) && state() == IBV_QPS_RTR && type_ != IBV_QPT_UD) {
       Raise(IBV_EVENT_COMM_EST);
@@ -270,11 +285,13 @@ std::string QueuePair::WhyUnanswered(const Header& probe) const {
   if (!TraitsOf(state()).takes_packets) {
     return absl::StrCat("that QP is in ", StateName(state()));
   }
-  const std::deque<Adapter>& adapters = adapter().node().adapters();
-  if (peer_device_ >= adapters.size()) return "the ah_attr of that QP leads to no device";
-  if (probe.source_qp != attributes_.dest_qp_num || probe.source_device != peer_device_) {
+  if (probe.destination_port != port_->id()) {
+    return absl::StrCat("that QP is on port ", port_->number());
+  }
+  if (peer_port_ == kNoPort) return "the ah_attr of that QP leads to no device";
+  if (probe.source_qp != attributes_.dest_qp_num || probe.source_port != peer_port_) {
     return absl::StrFormat("that QP is connected to qp 0x%06x on %s", attributes_.dest_qp_num,
-                           adapters[peer_device_].name());
+                           adapter().node().topology().NameOfPort(peer_port_));
   }
   if (const uint16_t pkey = DevicePort::Pkey(attributes_.pkey_index);
       !DevicePort::PkeysMatch(probe.pkey, pkey)) {
@@ -287,10 +304,8 @@ std::string QueuePair::WhyUnanswered(const Header& probe) const {
   return "";
 }
 
-void QueuePair::OnMemberLost(Member member) {
-  if (requester_ != nullptr && MemberOf(attributes_.dest_qp_num) == member) {
-    requester_->OnPeerLost();
-  }
+void QueuePair::ProbeAgain() {
+  if (requester_ != nullptr) requester_->ProbeAgain();
 }
 
 void QueuePair::Schedule() { adapter().node().Schedule(*this); }
@@ -357,6 +372,7 @@ void QueuePair::EndReceiveInError(ibv_wc_status status) {
 }
 
 void QueuePair::CompleteReceive(const Header& last, uint32_t length) {
+  assert(holds_receive_);
   ++counters_.receives;
   ibv_wc& wc = *new (&receive_cq_->Next().wc) ibv_wc{
       .wr_id = taken_.wr_id,
@@ -365,7 +381,7 @@ void QueuePair::CompleteReceive(const Header& last, uint32_t length) {
       .qp_num = number_,
       .src_qp = last.source_qp,
       .pkey_index = attributes_.pkey_index,
-      .slid = adapter().port().is_ethernet() ? uint16_t{0} : LidOf(last.source_device),
+      .slid = port_->is_ethernet() ? uint16_t{0} : LidOf(last.source_port),
       .sl = last.service_level};
   if (last.has(Header::kImmediate | Header::kInvalidate)) wc.imm_data = last.value;
   if (last.has(Header::kImmediate)) wc.wc_flags |= IBV_WC_WITH_IMM;

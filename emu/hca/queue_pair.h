@@ -12,6 +12,7 @@
 #include "emu/hca/completion_queue.h"
 #include "emu/hca/memory.h"
 #include "emu/hca/observer.h"
+#include "emu/hca/port.h"
 #include "emu/hca/qp_states.h"
 #include "emu/hca/receive_queue.h"
 #include "emu/hca/send_queue.h"
@@ -50,7 +51,7 @@ class QueuePair {
   ~QueuePair();
 
   uint32_t number() const { return number_; }
-  // "faux0 qp 0x008002"
+  // As "faux0 qp 0x008002", after the host's name if there are several.
   std::string name() const;
   ibv_qp_type type() const { return type_; }
   ibv_qp_state state() const { return attributes_.qp_state; }
@@ -62,7 +63,8 @@ class QueuePair {
   CompletionQueue& send_cq() const { return *send_cq_; }
   CompletionQueue& receive_cq() const { return *receive_cq_; }
   SharedReceiveQueue* srq() const { return srq_.get(); }
-  DeviceIndex peer_device() const { return peer_device_; }
+  DevicePort& port() const { return *port_; }
+  PortId peer_port() const { return peer_port_; }
   uint32_t receives_posted() const { return receives_.size() + (holds_receive_ ? 1 : 0); }
   // The send queue must not be empty.
   const SendWqe& oldest_send() const { return sends_.front(); }
@@ -85,11 +87,14 @@ class QueuePair {
   bool DeferProbe(const Header& probe);
   // What keeps this QP from answering the one that sent `probe`. Empty if nothing does.
   std::string WhyUnanswered(const Header& probe) const;
-  void OnMemberLost(Member member);
+  void ProbeAgain();
 
   // For the requester and the responder.
   Adapter& adapter() const { return adapter_; }
   Accessor accessor() const { return {pd_.get(), number_}; }
+  DmaTag TagFor(DmaTag::Cause cause, uint64_t wr_id = 0) const {
+    return {cause, DeviceOf(port_->id()), number_, wr_id};
+  }
   const ibv_qp_attr& attributes() const { return attributes_; }
   uint32_t mtu() const { return MtuBytes(attributes_.path_mtu); }
   const Observers& observers() const { return observers_; }
@@ -118,6 +123,7 @@ class QueuePair {
 
   template <typename Post>
   absl::Status PostToSendQueue(Post post);
+  absl::Status CheckPathPort(const ibv_qp_attr& attributes, int mask) const;
   bool Admits(const Header& header);
   void Enter(ibv_qp_state state);
   void Reset();
@@ -141,8 +147,9 @@ class QueuePair {
   uint32_t number_;
   ibv_qp_type type_;
   ibv_qp_attr attributes_ = {};
-  DeviceIndex peer_device_ = kNoDevice;
-  // What the attributes say of every header.
+  DevicePort* port_;
+  PortId peer_port_ = kNoPort;
+  // The fields that all of its headers share.
   Header addressed_ = {};
 
   SendQueue sends_;

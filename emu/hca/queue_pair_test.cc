@@ -342,7 +342,7 @@ TEST_F(QpTest, NumbersHave24BitsAndAreNotReusedSoon) {
 }
 
 TEST_F(QpTest, BatchOfSendsIsPostedWholeOrNotAtAll) {
-  const Emulator::Call call(emulator());
+  const Emulator::Lock lock(emulator());
   const auto pd = Must(ProtectionDomain::Create(near_.adapter()));
   const auto cq = Must(CompletionQueue::Create(near_.adapter(), {.capacity = 8}));
   const auto qp = Must(QueuePair::Create(*pd, {IBV_QPT_UD, cq.get(), cq.get(), nullptr, {3}}));

@@ -2,6 +2,7 @@
 // one is lost or refused.
 
 #include <algorithm>
+#include <cassert>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -17,7 +18,6 @@ namespace {
 
 constexpr uint8_t kRnrRetryForEver = 7;
 constexpr size_t kNowhere = SIZE_MAX;
-constexpr const char* kNoOwner = "no process on the fabric owns that QP number";
 
 // The words come from another process, and may end up on a terminal.
 [[gnu::cold, gnu::noinline]] std::string ReasonIn(const Frame& response) {
@@ -33,7 +33,7 @@ class ReliableRequester final : public Requester, private Timer {
       : Timer(qp.adapter().node().timers()),
         qp_(qp),
         sends_(qp.sends()),
-        host_(qp.adapter().host()),
+        link_(qp.adapter().link()),
         unanswered_(qp.attributes().sq_psn),
         next_(unanswered_),
         sent_(unanswered_),
@@ -43,7 +43,7 @@ class ReliableRequester final : public Requester, private Timer {
   void Receive(const Frame& response) override;
   bool is_busy() const override { return started_ > 0; }
   void Abandon() override;
-  void OnPeerLost() override;
+  void ProbeAgain() override;
   uint32_t next_psn() const override { return PsnOf(assigned_); }
 
  private:
@@ -61,6 +61,7 @@ class ReliableRequester final : public Requester, private Timer {
   void OnRnrNak(unsigned timer_code);
 
   void OnTimer() override;
+  void Probe();
   void RestartAckTimer();
   void OnTimeout(absl::string_view trouble);
   void OnGap();
@@ -71,7 +72,7 @@ class ReliableRequester final : public Requester, private Timer {
 
   QueuePair& qp_;
   SendQueue& sends_;
-  Host& host_;
+  Link& link_;
 
   // unanswered_ <= next_ <= sent_ <= assigned_.
   Sequence unanswered_;  // The first packet that is not yet acknowledged.
@@ -119,6 +120,8 @@ class ReliableRequester final : public Requester, private Timer {
   }
   if (waiting_ == Waiting::kForAnswer && !timer_running()) RestartAckTimer();
   Retire();
+  assert(unanswered_ <= next_ && next_ <= sent_ && sent_ <= assigned_);
+  assert(cursor_ <= started_ && started_ <= sends_.size());
   return flow;
 }
 
@@ -160,10 +163,10 @@ FrameOutcome ReliableRequester::SendFrame(const SendWqe& request) {
   header.key = request.remote.rkey;
   header.length = request.length - offset;
   header.payload_size = header.opcode == Opcode::kReadRequest ? 0 : sizeof(AtomicOperands);
-  std::byte* payload = host_.Reserve(header);
-  if (payload == nullptr) return {};
-  std::ranges::copy(BytesOf(request.remote.operands).first(header.payload_size), payload);
-  host_.Commit(header);
+  const Link::Reservation room = link_.Reserve(header);
+  if (room.payload == nullptr) return {};
+  std::ranges::copy(BytesOf(request.remote.operands).first(header.payload_size), room.payload);
+  link_.Commit(room, header);
   return {.packets_sent = static_cast<uint32_t>(request.end() - next_)};
 }
 
@@ -240,6 +243,7 @@ bool ReliableRequester::AcknowledgeBefore(Sequence end) {
 }
 
 void ReliableRequester::Advance(Sequence to) {
+  assert(to > unanswered_ && to <= sent_);
   unanswered_ = to;
   next_ = std::max(next_, to);
   retries_ = rnr_retries_ = 0;
@@ -247,7 +251,7 @@ void ReliableRequester::Advance(Sequence to) {
   waiting_ = Waiting::kForAnswer;
   RestartAckTimer();
   Retire();
-  // Not after every ACK: only what waited for this one needs a turn.
+  // Most ACKs unblock nothing, and then the QP needs no turn.
   if (cursor_ < sends_.size() || qp_.state() != IBV_QPS_RTS) qp_.Schedule();
 }
 
@@ -261,8 +265,8 @@ void ReliableRequester::Retire() {
     if (cursor_ > 0) --cursor_;
     if (failed_position_ != kNowhere) --failed_position_;
   }
-  const Failure failure = std::move(failure_);
-  qp_.FailSend(failure->status, failure->reason);
+  // This ends in Abandon, which forgets the failure.
+  qp_.FailSend(failure_->status, failure_->reason);
 }
 
 [[gnu::cold, gnu::noinline]] void ReliableRequester::OnRnrNak(unsigned timer_code) {
@@ -273,7 +277,7 @@ void ReliableRequester::Retire() {
                         absl::StrFormat("qp 0x%06x had no receive posted, and rnr_retry is %d",
                                         qp_.attributes().dest_qp_num, limit));
   }
-  // The peer is there, so earlier losses no longer count against it.
+  // An RNR NAK shows that the peer is alive, so the count of timeouts starts again.
   retries_ = 0;
   Rewind();
   waiting_ = Waiting::kOutRnrDelay;
@@ -294,15 +298,24 @@ void ReliableRequester::OnTimer() {
     retried_for_gap_ = false;
     return qp_.Schedule();
   }
-  waiting_ = Waiting::kForProbeEcho;
+  Probe();
+}
+
+// RC-3: the timeout counts only once the peer has echoed this, or is known to be unable to.
+void ReliableRequester::Probe() {
   Header probe = qp_.HeaderFor(Opcode::kProbe);
   probe.value = ++probe_number_;
   probe.psn = PsnOf(unanswered_);
-  if (!host_.SendNow(probe, {})) OnTimeout(kNoOwner);
+  if (!link_.CanProbe(probe)) {
+    return OnTimeout(qp_.peer_port() == kNoPort ? "the LID or GID in ah_attr leads to no device"
+                                                : "");
+  }
+  waiting_ = Waiting::kForProbeEcho;
+  if (!link_.SendNow(probe, {})) OnTimeout("no process on the fabric owns that QP number");
 }
 
-void ReliableRequester::OnPeerLost() {
-  if (waiting_ == Waiting::kForProbeEcho) OnTimeout(kNoOwner);
+void ReliableRequester::ProbeAgain() {
+  if (waiting_ == Waiting::kForProbeEcho) Probe();
 }
 
 [[gnu::cold, gnu::noinline]] void ReliableRequester::OnTimeout(absl::string_view trouble) {
@@ -310,8 +323,8 @@ void ReliableRequester::OnPeerLost() {
   Retry("there was no answer", trouble);
 }
 
-// The peer has seen, or answered, a later packet than the one we wait for. All that is in flight
-// will show the same, so only the first sign counts.
+// A sequence NAK, or a response beyond the one that is due, shows a loss. Every packet in flight
+// behind the lost one will show it again, so only the first costs a retry.
 void ReliableRequester::OnGap() {
   if (waiting_ != Waiting::kOutRnrDelay && !std::exchange(retried_for_gap_, true)) {
     Retry("packets were lost or out of sequence");

@@ -1,14 +1,15 @@
 // The responder of RC: executes each request exactly once, in order, and answers in order.
 
 #include <algorithm>
+#include <cassert>
 #include <optional>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "base/ring.h"
 #include "emu/hca/adapter.h"
-#include "emu/hca/guarded_memory.h"
 #include "emu/hca/inbound.h"
+#include "emu/hca/node.h"
 #include "emu/hca/queue_pair.h"
 #include "emu/hca/transport.h"
 
@@ -18,7 +19,11 @@ namespace {
 class ReliableResponder final : public Responder {
  public:
   explicit ReliableResponder(QueuePair& qp)
-      : qp_(qp), host_(qp.adapter().host()), message_(qp), expected_(qp.attributes().rq_psn) {
+      : qp_(qp),
+        link_(qp.adapter().link()),
+        dma_(qp.adapter().node().dma()),
+        message_(qp),
+        expected_(qp.attributes().rq_psn) {
     resources_.reserve(2 * max_reads());
     atomic_results_.Resize(max_reads());
   }
@@ -30,7 +35,7 @@ class ReliableResponder final : public Responder {
   uint32_t expected_psn() const override { return PsnOf(expected_); }
 
  private:
-  // The data that a read or an atomic is still owed.
+  // A read or an atomic whose response has yet to be sent in full.
   struct ResponderResource {
     Opcode opcode;
     // For a duplicate request. Those do not count against the requester's limit.
@@ -77,14 +82,15 @@ class ReliableResponder final : public Responder {
   size_t max_reads() const { return qp_.attributes().max_dest_rd_atomic; }
 
   QueuePair& qp_;
-  Host& host_;
+  Link& link_;
+  Dma& dma_;
   InboundMessage message_;
   Sequence expected_;
   // After a NAK, what is already on its way is dropped in silence until expected_ comes again.
   bool nak_sent_ = false;
   Ring<AtomicResult> atomic_results_;
 
-  // What must go out, in this order. Answers are sorted by sequence.
+  // What must go out, in this order. The resources are sorted by sequence.
   std::vector<ResponderResource> resources_;
   std::optional<Acknowledgement> acknowledgement_;
   std::optional<ResponderError> fatal_;  // Goes with acknowledgement_, and ends the connection.
@@ -149,7 +155,8 @@ std::optional<ResponderError> ReliableResponder::ExecuteReadOrAtomic(const Frame
                                                        : ExecuteAtomic(request);
 }
 
-// RC-3: what is about to take the place of this ACK may have to wait for room.
+// RC-3: sends the ACK of a batch now, since the response or NAK that would replace it may have to
+// wait for room.
 [[gnu::noinline]] void ReliableResponder::SendBatchAck() {
   if (resources_.empty() && !fatal_.has_value()) SendAcknowledgement();
 }
@@ -203,8 +210,9 @@ std::optional<ResponderError> ReliableResponder::ExecuteReadOrAtomic(const Frame
 
   const auto [operand, swap] = Load<AtomicOperands>(request.payload);
   uint64_t result = 0;
-  if (header.opcode == Opcode::kFetchAdd ? !FetchAdd(word, operand, result)
-                                         : !CompareSwap(word, operand, swap, result)) {
+  const DmaTag tag = qp_.TagFor(DmaTag::Cause::kPeerRequest);
+  if (header.opcode == Opcode::kFetchAdd ? !dma_.FetchAdd(tag, word, operand, result)
+                                         : !dma_.CompareSwap(tag, word, operand, swap, result)) {
     return ResponderError{ResponderError::kNoAccess,
                           absl::StrCat(UnmappedError(header.key).message())};
   }
@@ -224,7 +232,7 @@ std::optional<ResponderError> ReliableResponder::ExecuteReadOrAtomic(const Frame
                                                                         Sequence sequence) {
   const Opcode opcode = request.header.opcode;
   if (opcode == Opcode::kSend || opcode == Opcode::kWrite) {
-    // Not beyond itself, which could pass a read that has yet to be asked for again.
+    // Acknowledge only the duplicate. An ACK beyond it could cover a read whose response was lost.
     const Sequence last = sequence + request.packets() - 1;
     if (!acknowledgement_.has_value() ||
         (acknowledgement_->opcode == Opcode::kAck && acknowledgement_->sequence < last)) {
@@ -268,6 +276,7 @@ ReliableResponder::ResponderResource ReliableResponder::ResourceForRead(const He
 }
 
 void ReliableResponder::QueueResponse(const ResponderResource& resource) {
+  assert(resource.next < resource.end);
   resources_.insert(std::ranges::upper_bound(resources_, resource.end, {}, &ResponderResource::end),
                     resource);
   qp_.Schedule();
@@ -289,7 +298,7 @@ Flow ReliableResponder::Transmit() {
     }
   }
   SendAcknowledgement();
-  if (probe_.has_value()) EchoProbe(host_, *probe_);
+  if (probe_.has_value()) EchoProbe(link_, *probe_);
   probe_.reset();
   return Flow::kDone;
 }
@@ -305,15 +314,15 @@ Header ReliableResponder::ResponseHeader(const ResponderResource& resource, uint
 
 Flow ReliableResponder::SendAtomicResult(ResponderResource& resource) {
   const Header header = ResponseHeader(resource, sizeof resource.atomic_result);
-  std::byte* payload = host_.Reserve(header);
-  if (payload == nullptr) return Flow::kBlocked;
-  std::ranges::copy(BytesOf(resource.atomic_result), payload);
-  host_.Commit(header);
+  const Link::Reservation room = link_.Reserve(header);
+  if (room.payload == nullptr) return Flow::kBlocked;
+  std::ranges::copy(BytesOf(resource.atomic_result), room.payload);
+  link_.Commit(room, header);
   resource.next = resource.end;
   return Flow::kDone;
 }
 
-// Sends one frame of it.
+// Sends the next frame of a read's response.
 [[gnu::noinline]] Flow ReliableResponder::SendReadData(ResponderResource& resource) {
   const auto refuse = [&](ResponderError error) {
     const Sequence failed = resource.next;
@@ -329,13 +338,13 @@ Flow ReliableResponder::SendAtomicResult(ResponderResource& resource) {
   }
   const uint32_t size = std::min(resource.length, kMaxPayload);
   const Header header = ResponseHeader(resource, size);
-  std::byte* payload = host_.Reserve(header);
-  if (payload == nullptr) return Flow::kBlocked;
-  if (!ReadMemory(memory, {payload, size})) {
+  const Link::Reservation room = link_.Reserve(header);
+  if (room.payload == nullptr) return Flow::kBlocked;
+  if (!dma_.Read(qp_.TagFor(DmaTag::Cause::kPeerRequest), memory, {room.payload, size})) {
     return refuse(
         {ResponderError::kNoAccess, absl::StrCat(UnmappedError(resource.rkey).message())});
   }
-  host_.Commit(header);
+  link_.Commit(room, header);
   resource.address += size;
   resource.length -= size;
   resource.has_begun = true;
@@ -351,7 +360,7 @@ Flow ReliableResponder::SendAtomicResult(ResponderResource& resource) {
   Acknowledge({nak, sequence});
 }
 
-// An acknowledgement that overtook an answer would tell the requester that the answer was lost.
+// It waits behind pending responses, or the requester would take those for lost.
 void ReliableResponder::Acknowledge(const Acknowledgement& acknowledgement) {
   acknowledgement_ = acknowledgement;
   if (resources_.empty()) SendAcknowledgement();
@@ -364,12 +373,12 @@ void ReliableResponder::SendAcknowledgement() {
   header.value = qp_.attributes().min_rnr_timer;
   acknowledgement_.reset();
   if (fatal_.has_value()) return SendFatalNak(header);
-  host_.SendNow(header, {});
+  link_.SendNow(header, {});
 }
 
 [[gnu::cold, gnu::noinline]] void ReliableResponder::SendFatalNak(const Header& header) {
   const ResponderError error = *std::move(fatal_);
-  host_.SendNow(header, std::as_bytes(std::span(error.reason)));
+  link_.SendNow(header, std::as_bytes(std::span(error.reason)));
   FailQp(qp_, error);
 }
 
@@ -384,7 +393,7 @@ void ReliableResponder::Abandon() {
   resources_.clear();
   acknowledgement_.reset();
   fatal_.reset();
-  if (probe_.has_value()) EchoProbe(host_, *probe_);
+  if (probe_.has_value()) EchoProbe(link_, *probe_);
   probe_.reset();
 }
 

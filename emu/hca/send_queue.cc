@@ -1,9 +1,10 @@
 #include "emu/hca/send_queue.h"
 
 #include <array>
+#include <cassert>
 
 #include "emu/hca/adapter.h"
-#include "emu/hca/guarded_memory.h"
+#include "emu/hca/node.h"
 #include "emu/hca/receive_queue.h"
 
 namespace fauxband::emu {
@@ -141,7 +142,7 @@ absl::Status SendQueue::Stage(const ibv_send_wr& request, size_t position) {
     return ErrnoError(EINVAL, "a datagram needs an address handle");
   }
   FAUX_RETURN_IF_ERROR(CheckRoom(position));
-  if (IsInline(operation, request.send_flags)) return CopyInline(list, position);
+  if (IsInline(operation, request.send_flags)) return CopyInline(request.wr_id, list, position);
   queue_.StoreList(position, list);
   return absl::OkStatus();
 }
@@ -164,12 +165,19 @@ absl::Status SendQueue::CheckRoom(size_t position) const {
                     depth(), position, held_slots_ - unreported_, unreported_);
 }
 
-absl::Status SendQueue::CopyInline(std::span<const ibv_sge> list, size_t position) {
+DmaTag SendQueue::TagFor(DmaTag::Cause cause, uint64_t wr_id) const {
+  return {cause, owner_.pd->adapter().id(), owner_.qp_number, wr_id};
+}
+
+absl::Status SendQueue::CopyInline(uint64_t wr_id, std::span<const ibv_sge> list, size_t position) {
   FAUX_RETURN_IF_ERROR(
       CheckAtMost("the inline data's size", TotalLength(list), "max_inline_data", max_inline_));
   std::span<std::byte> room = std::as_writable_bytes(queue_.RoomAt(position));
+  Dma& dma = owner_.pd->adapter().node().dma();
+  const DmaTag tag = TagFor(DmaTag::Cause::kInlineData, wr_id);
   for (const ibv_sge& segment : list) {
-    if (!ReadMemory(reinterpret_cast<const std::byte*>(segment.addr), room.first(segment.length))) {
+    if (!dma.Read(tag, reinterpret_cast<const std::byte*>(segment.addr),
+                  room.first(segment.length))) {
       return ErrnoError(EFAULT, "the inline data at %#x is not mapped", segment.addr);
     }
     room = room.subspan(segment.length);
@@ -179,7 +187,8 @@ absl::Status SendQueue::CopyInline(std::span<const ibv_sge> list, size_t positio
 
 absl::Status SendQueue::Gather(const SendWqe& request, uint64_t offset, std::span<std::byte> to) {
   if (!request.has(IBV_SEND_INLINE)) {
-    return owner_.pd->adapter().keys().Gather(owner_, ListOf(request), offset, to);
+    return owner_.pd->adapter().keys().Gather(
+        owner_, TagFor(DmaTag::Cause::kSendQueue, request.wr_id), ListOf(request), offset, to);
   }
   std::ranges::copy(std::as_bytes(queue_.RoomOf(request)).subspan(offset, to.size()), to.begin());
   return absl::OkStatus();
@@ -187,10 +196,12 @@ absl::Status SendQueue::Gather(const SendWqe& request, uint64_t offset, std::spa
 
 absl::Status SendQueue::Scatter(const SendWqe& request, uint64_t offset,
                                 std::span<const std::byte> from) {
-  return owner_.pd->adapter().keys().Scatter(owner_, ListOf(request), offset, from);
+  return owner_.pd->adapter().keys().Scatter(
+      owner_, TagFor(DmaTag::Cause::kSendQueue, request.wr_id), ListOf(request), offset, from);
 }
 
 bool SendQueue::Complete(ibv_wc_status status, CompletionQueue& cq) {
+  assert(!empty());
   const SendWqe& request = queue_.front();
   ++held_slots_;
   ++unreported_;

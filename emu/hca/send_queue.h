@@ -110,7 +110,8 @@ class SendQueue {
   SendWqe& Push(uint64_t wr_id, ibv_wr_opcode opcode, unsigned flags);
   absl::Status CheckOpcode(ibv_wr_opcode opcode) const;
   absl::Status CheckRoom(size_t position) const;
-  absl::Status CopyInline(std::span<const ibv_sge> list, size_t position);
+  DmaTag TagFor(DmaTag::Cause cause, uint64_t wr_id) const;
+  absl::Status CopyInline(uint64_t wr_id, std::span<const ibv_sge> list, size_t position);
 
   Accessor owner_;
   ibv_qp_type type_;

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "emu/wire/frame.h"
-#include "emu/wire/host.h"
+#include "emu/wire/link.h"
 
 namespace fauxband::emu {
 
@@ -29,7 +29,8 @@ class Requester {
   virtual bool is_busy() const = 0;
   // The send queue has been flushed.
   virtual void Abandon() = 0;
-  virtual void OnPeerLost() {}
+  // A probe that is on its way may never be echoed: a process has died, or a path is cut.
+  virtual void ProbeAgain() {}
   virtual uint32_t next_psn() const = 0;
 };
 
@@ -53,10 +54,10 @@ std::unique_ptr<Responder> MakeReliableResponder(QueuePair& qp);
 std::unique_ptr<Responder> MakeUnreliableResponder(QueuePair& qp);
 
 // `trouble` says why the prober gets no answers, if the cause lies here.
-inline void EchoProbe(Host& host, const Header& probe, absl::string_view trouble = {}) {
+inline void EchoProbe(Link& link, const Header& probe, absl::string_view trouble = {}) {
   Header echo = ReplyTo(probe, Opcode::kProbeEcho);
   echo.value = probe.value;
-  host.SendNow(echo, std::as_bytes(std::span(trouble)));
+  link.SendNow(echo, std::as_bytes(std::span(trouble)));
 }
 
 }  // namespace fauxband::emu

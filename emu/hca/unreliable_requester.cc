@@ -63,14 +63,14 @@ class UnreliableRequester final : public Requester {
                               "its address handle is destroyed, or of another protection domain")};
     }
     const ibv_ah_attr& path = handle->path();
-    const DevicePort& port = qp_.adapter().port();
+    const DevicePort& port = qp_.port();
     const bool is_global = path.is_global != 0;
 
     Header header = qp_.HeaderFor(Opcode::kSend);
     header.key = (to.qkey & kControlledQkey) != 0 ? qp_.attributes().qkey : to.qkey;
     header.value = request.value;
     header.destination_qp = to.qp_number;
-    header.destination_device = port.Route(path);
+    header.destination_port = port.Route(path);
     header.psn = PsnOf(next_);
     header.payload_size = request.length + (is_global ? sizeof(ibv_grh) : 0);
     header.flags =
@@ -78,18 +78,20 @@ class UnreliableRequester final : public Requester {
     header.mtu = port.mtu();
     header.service_level = path.sl;
 
-    Host& host = qp_.adapter().host();
+    Link& link = qp_.adapter().link();
     const bool is_multicast = to.qp_number == kMulticastQp && is_global;
     std::array<std::byte, sizeof(ibv_grh) + 4096> staged;
-    std::byte* room = is_multicast ? staged.data() : host.Reserve(header);
-    if (room == nullptr) return {};
-    const std::span payload(room, header.payload_size);
-    if (is_global) std::ranges::copy(BytesOf(port.RoutingHeader(path, request.length)), room);
+    const Link::Reservation room =
+        is_multicast ? Link::Reservation{staged.data()} : link.Reserve(header);
+    if (room.payload == nullptr) return {};
+    const std::span payload(room.payload, header.payload_size);
+    if (is_global)
+      std::ranges::copy(BytesOf(port.RoutingHeader(path, request.length)), room.payload);
     const absl::Status gathered = qp_.sends().Gather(request, 0, payload.last(request.length));
     if (!gathered.ok()) return {.failure = Fail(IBV_WC_LOC_PROT_ERR, gathered.message())};
 
-    if (is_multicast) return {.packets_sent = host.Multicast({header, payload}) ? 1U : 0U};
-    host.Commit(header);
+    if (is_multicast) return {.packets_sent = link.Multicast({header, payload}) ? 1U : 0U};
+    link.Commit(room, header);
     return {.packets_sent = 1};
   }
 

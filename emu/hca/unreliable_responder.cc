@@ -47,7 +47,7 @@ class DatagramResponder final : public Responder {
 
   void Receive(const Frame& request) override {
     const Header& header = request.header;
-    DevicePort& port = qp_.adapter().port();
+    DevicePort& port = qp_.port();
     if (header.opcode != Opcode::kSend) return;
     if (header.key != qp_.attributes().qkey) {
       ++port.counters().bad_qkey;

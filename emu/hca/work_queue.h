@@ -34,7 +34,8 @@ class WorkQueue {
     return {lists_.get() + requests_.SlotHolding(request) * stride_, stride_};
   }
 
-  // Field by field, as the program has just stored them. A wider load would wait for those stores.
+  // Copies field by field. The program has just stored each field, and a load that spans several
+  // stores stalls until they have all reached the cache.
   void StoreList(size_t position, std::span<const ibv_sge> list) {
     ibv_sge* to = RoomAt(position).data();
     for (const volatile ibv_sge& from : list) *to++ = {from.addr, from.length, from.lkey};

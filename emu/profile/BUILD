@@ -1,10 +1,8 @@
 load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 package(default_visibility = [
-    "//cli:__subpackages__",
-    "//dropin:__subpackages__",
-    "//emu:__subpackages__",
-    "//tests/fuzz:__pkg__",
+    "//emu:above_topology",
+    "//emu/topology:__pkg__",
 ])
 
 faux_library(
@@ -47,22 +45,6 @@ faux_library(
 )
 
 faux_library(
-    name = "settings",
-    srcs = ["settings.cc"],
-    hdrs = ["settings.h"],
-    deps = [
-        ":load",
-        ":profile",
-        "//base:os",
-        "//base:setting_source",
-        "//base:status",
-        "//emu/checks:options",
-        "//emu/faults:rules",
-        "@com_google_absl//absl/strings",
-    ],
-)
-
-faux_library(
     name = "format",
     srcs = ["format.cc"],
     hdrs = ["format.h"],
@@ -96,13 +78,11 @@ faux_test(
     srcs = [
         "import_test.cc",
         "load_test.cc",
-        "settings_test.cc",
     ],
     deps = [
         ":format",
         ":import",
         ":load",
-        ":settings",
         "//base/testing",
     ],
 )

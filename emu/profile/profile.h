@@ -7,8 +7,7 @@
 
 namespace fauxband::emu {
 
-// QP numbers have room for this many in one process on one device, with enough left over that a
-// number is not reused soon.
+// On one device.
 inline constexpr uint32_t kMaxQpsPerProcess = 30000;
 inline constexpr uint32_t kMaxSegments = 64;
 

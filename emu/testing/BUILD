@@ -28,6 +28,7 @@ faux_library(
     hdrs = [
         "cm_side.h",
         "fixture.h",
+        "party.h",
     ],
     deps = [
         ":child",

@@ -3,10 +3,11 @@
 namespace fauxband::emu {
 
 CmSide::~CmSide() {
-  const Emulator::Call call(emulator_);
-  port_.reset();
-  connection_.reset();
-  events_.clear();
+  emulator_.Run([this] {
+    port_.reset();
+    connection_.reset();
+    events_.clear();
+  });
 }
 
 CmHandler CmSide::Recorder() {
@@ -20,38 +21,40 @@ CmHandler CmSide::Recorder() {
 }
 
 absl::Status CmSide::Listen(const SocketAddress& address, PortSpace space) {
-  const Emulator::Call call(emulator_);
-  FAUX_ASSIGN_OR_RETURN(port_, emulator_.connections().Bind(space, address));
+  const Emulator::Lock lock(emulator_);
+  FAUX_ASSIGN_OR_RETURN(port_, emulator_.connections().Bind(host_, space, address));
   port_->Listen(Recorder());
   return absl::OkStatus();
 }
 
 absl::Status CmSide::Connect(const SocketAddress& address, ConnectRequest request) {
-  const Emulator::Call call(emulator_);
-  request.route = {request.route.space, AddressOf(0), address, 0,
-                   emulator_.connections().DeviceAt(address)};
-  request.handler = Recorder();
-  FAUX_ASSIGN_OR_RETURN(connection_, emulator_.connections().Connect(std::move(request)));
-  return absl::OkStatus();
+  return emulator_.Run([&] {
+    const PortId own = PortAt(host_, 0);
+    request.route = {request.route.space, emulator_.topology().AddressOf(own), address, own,
+                     emulator_.connections().Resolve(host_, address)};
+    request.handler = Recorder();
+    FAUX_ASSIGN_OR_RETURN(connection_, emulator_.connections().Connect(std::move(request)));
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<CmEvent> CmSide::Next() {
   FAUX_RETURN_IF_ERROR(WaitUntil(emulator_, [this] { return pending_events() > 0; }));
-  const Emulator::Call call(emulator_);
-  CmEvent event = std::move(events_.front());
-  events_.pop_front();
-  event.request.reset();
-  return event;
+  return emulator_.Run([this] {
+    CmEvent event = std::move(events_.front());
+    events_.pop_front();
+    event.request.reset();
+    return event;
+  });
 }
 
 size_t CmSide::pending_events() {
-  const Emulator::Call call(emulator_);
+  const Emulator::Lock lock(emulator_);
   return events_.size();
 }
 
 void CmSide::Release() {
-  const Emulator::Call call(emulator_);
-  connection_.reset();
+  emulator_.Run([this] { connection_.reset(); });
 }
 
 absl::StatusOr<CmEvent> Expect(CmSide& side, CmEvent::Kind kind) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "emu/channel/device.h"
 #include "emu/cm/manager.h"
@@ -10,7 +11,8 @@ namespace fauxband::emu {
 // One end of a connection, driven through the connection manager. Takes the emulator's lock itself.
 class CmSide {
  public:
-  explicit CmSide(Emulator& emulator) : emulator_(emulator) {}
+  // On the emulator's present host.
+  explicit CmSide(Emulator& emulator) : emulator_(emulator), host_(emulator.host()) {}
   CmSide(const CmSide&) = delete;
   CmSide& operator=(const CmSide&) = delete;
   ~CmSide();
@@ -25,18 +27,29 @@ class CmSide {
   void Release();
 
   // The connection, locked until the end of the expression: side->Accept({}).
-  struct Locked {
-    Connection* operator->() const { return connection; }
+  class Locked {
+   public:
+    Locked(Emulator& emulator, Connection* connection)
+        : emulator_(emulator), lock_(std::in_place, emulator), connection_(connection) {}
+    ~Locked() {
+      lock_.reset();
+      emulator_.Run([] {});
+    }
 
-    Emulator::Call call;
-    Connection* connection;
+    Connection* operator->() const { return connection_; }
+
+   private:
+    Emulator& emulator_;
+    std::optional<Emulator::Lock> lock_;
+    Connection* connection_;
   };
-  Locked operator->() { return {Emulator::Call(emulator_), connection_.get()}; }
+  Locked operator->() { return {emulator_, connection_.get()}; }
 
  private:
   CmHandler Recorder();
 
   Emulator& emulator_;
+  const HostIndex host_;
   // Guarded by the emulator's lock.
   std::deque<CmEvent> events_;
   std::unique_ptr<BoundPort> port_;

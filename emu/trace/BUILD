@@ -1,6 +1,6 @@
 load("//bazel:cc.bzl", "faux_library", "faux_test")
 
-package(default_visibility = ["//emu:__subpackages__"])
+package(default_visibility = ["//emu:above_faults"])
 
 faux_library(
     name = "files",
@@ -11,10 +11,6 @@ faux_library(
     hdrs = [
         "files.h",
         "shared_file.h",
-    ],
-    visibility = [
-        "//cli:__pkg__",
-        "//emu:__subpackages__",
     ],
     deps = [
         "//base:os",
@@ -27,12 +23,7 @@ faux_library(
     name = "trace",
     srcs = [
         "capture.cc",
-        "mad.cc",
-        "mad.h",
-        "roce.cc",
-        "roce.h",
         "trace.cc",
-        "wire_writer.h",
     ],
     hdrs = [
         "capture.h",
@@ -42,13 +33,11 @@ faux_library(
         ":files",
         "//base:time",
         "//base:verbs_names",
-        "//emu/cm",
         "//emu/hca",
         "//emu/wire",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
-        "@zlib",
     ],
 )
 

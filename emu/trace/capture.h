@@ -3,24 +3,27 @@
 #include <string>
 
 #include "base/time.h"
+#include "emu/hca/node.h"
 #include "emu/hca/observer.h"
 #include "emu/trace/shared_file.h"
-#include "emu/wire/host.h"
+#include "emu/wire/roce.h"
 
 namespace fauxband::emu {
 
 // Writes each packet that this process sends to TraceFiles::capture.
 class Capture final : public Observer {
  public:
-  // A capture shows dates, so `clock_start` is the time since 1970 at which the host's clock was 0.
-  Capture(SharedFile& file, const Host& host, Time clock_start)
-      : file_(file), host_(host), clock_start_(clock_start) {}
+  Capture(SharedFile& file, const Node& node)
+      : file_(file), node_(node), clock_start_(node.clock().ToWallClock(Time())) {}
 
   void OnFrameSent(const Frame& frame) override;
 
  private:
+  PortAddress AddressOf(PortId port) const;
+
   SharedFile& file_;
-  const Host& host_;
+  const Node& node_;
+  // Read once, so that the packets stay in order if the date is set.
   const Time clock_start_;
   // Kept for their capacity.
   std::string packet_;

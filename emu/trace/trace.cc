@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/verbs_names.h"
-#include "emu/cm/message.h"
+#include "emu/wire/cm_message.h"
 
 namespace fauxband::emu {
 namespace {
@@ -29,12 +29,18 @@ std::string Quoted(absl::string_view text) {
 
 }  // namespace
 
-Trace::Trace(SharedFile& file, Node& node, bool repeatable)
-    : file_(file), node_(node), repeatable_(repeatable) {
-  const std::string name =
+Trace::Trace(SharedFile& file, Node& node, ProcessNumber process, bool repeatable)
+    : file_(file), node_(node), process_(process), repeatable_(repeatable) {
+  const std::string program =
       repeatable ? "simulation" : absl::StrCat(program_invocation_short_name, ", pid ", getpid());
-  Write('M', {kNoDevice},
-        absl::StrCat(R"("name":"process_name","args":{"name":)", Quoted(name), "}"));
+  const Topology& topology = node.topology();
+  for (HostIndex host = node.hosts().first; node.hosts().contains(host); ++host) {
+    const std::string name = topology.has_many_hosts()
+                                 ? absl::StrCat(topology.hosts()[host].name, " ", program)
+                                 : program;
+    Write('M', {PortAt(host, 0)},
+          absl::StrCat(R"("name":"process_name","args":{"name":)", Quoted(name), "}"));
+  }
 }
 
 void Trace::OnStateChange(QueuePair& qp, ibv_qp_state previous) {
@@ -52,7 +58,7 @@ void Trace::OnStateChange(QueuePair& qp, ibv_qp_state previous) {
 void Trace::OnDestroy(QueuePair& qp) {
   Mark(TrackOf(qp), "state", "destroyed");
   EndSpansOfDiscardedRequests(qp);
-  tracks_.erase(TrackOf(qp).id());
+  tracks_.erase(TrackOf(qp).key());
 }
 
 void Trace::OnSendPosted(QueuePair& qp, size_t position) {
@@ -83,7 +89,7 @@ void Trace::OnReceivePosted(QueuePair& qp, const ibv_recv_wr& request) {
 }
 
 void Trace::OnSharedReceivePosted(SharedReceiveQueue& srq, const ibv_recv_wr& request) {
-  Mark({srq.pd().adapter().index()}, "post", "post SRQ receive", ReceiveArguments(request));
+  Mark({srq.pd().adapter().id()}, "post", "post SRQ receive", ReceiveArguments(request));
 }
 
 void Trace::OnReceiveEnd(QueuePair& qp, const ibv_wc& completion) {
@@ -95,24 +101,26 @@ void Trace::OnReceiveEnd(QueuePair& qp, const ibv_wc& completion) {
 
 void Trace::OnFrameSent(const Frame& frame) {
   if (frame.header.opcode != Opcode::kManagement) return;
+  // Answers in the name of another host's kernel have no track in this process.
+  if (node_.FindAdapter(frame.header.source_port) == nullptr) return;
   const auto message = Load<Message>(frame.payload);
-  Mark({frame.header.source_device}, "connection", absl::StrCat("CM ", emu::NameOf(message.kind)),
+  Mark({frame.header.source_port}, "connection", absl::StrCat("CM ", emu::NameOf(message.kind)),
        absl::StrFormat(R"("connection":%d,"qp":"0x%06x")", message.source_id,
                        message.params.qp_number));
 }
 
-void Trace::OnFault(absl::string_view rule, DeviceIndex device, uint32_t qp_number) {
-  Mark({device, qp_number}, "fault", rule);
+void Trace::OnFault(absl::string_view rule, PortId device, uint32_t qp_number) {
+  Mark({node_.FindAdapter(device) != nullptr ? device : kNoPort, qp_number}, "fault", rule);
 }
 
 std::string Trace::NameOf(Track track) const {
-  if (track.device >= node_.adapters().size()) return "fabric";
-  const std::string& device = node_.adapters()[track.device].name();
+  if (track.device == kNoPort) return "fabric";
+  const std::string device = node_.topology().NameOfDevice(track.device);
   return track.qp_number == 0 ? device : absl::StrFormat("%s qp 0x%06x", device, track.qp_number);
 }
 
 Trace::Progress& Trace::Introduce(Track track) {
-  const auto [place, is_new] = tracks_.try_emplace(track.id());
+  const auto [place, is_new] = tracks_.try_emplace(track.key());
   if (is_new) {
     Write('M', track,
           absl::StrCat(R"("name":"thread_name","args":{"name":)", Quoted(NameOf(track)), "}"));
@@ -142,11 +150,14 @@ void Trace::EndSpansOfDiscardedRequests(QueuePair& qp) {
 }
 
 void Trace::Write(char phase, Track track, absl::string_view members) {
-  const int64_t now = node_.host().Now().count();
+  const int64_t now = node_.Now().count();
+  const HostIndex host = HostOf(track.device);
+  const ProcessNumber pid =
+      process_ + (node_.hosts().contains(host) ? host - node_.hosts().first : 0);
   file_.Append(
       absl::StrFormat(",\n"
                       R"({"ph":"%c","ts":%d.%03d,"pid":%d,"tid":%d,%s})",
-                      phase, now / 1000, now % 1000, node_.host().member(), track.id(), members));
+                      phase, now / 1000, now % 1000, pid, track.id(), members));
 }
 
 // As text, since JSON's numbers have 53 bits. Programs often put a pointer there.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "emu/hca/node.h"
@@ -11,12 +12,12 @@
 
 namespace fauxband::emu {
 
-// Writes what this process's adapters do to TraceFiles::trace. Each member of the fabric is a
-// process there, and each of its devices and QPs a thread.
+// Writes what this process's adapters do to TraceFiles::trace. Each process of the fabric, and each
+// host of a simulation, is a process there, and each of its devices and QPs a thread.
 class Trace final : public Observer {
  public:
   // A trace that must be `repeatable` leaves out all that may hold an address.
-  Trace(SharedFile& file, Node& node, bool repeatable);
+  Trace(SharedFile& file, Node& node, ProcessNumber process, bool repeatable);
 
   void OnStateChange(QueuePair& qp, ibv_qp_state previous) override;
   void OnDestroy(QueuePair& qp) override;
@@ -27,14 +28,18 @@ class Trace final : public Observer {
   void OnSharedReceivePosted(SharedReceiveQueue& srq, const ibv_recv_wr& request) override;
   void OnReceiveEnd(QueuePair& qp, const ibv_wc& completion) override;
   void OnFrameSent(const Frame& frame) override;
-  void OnFault(absl::string_view rule, DeviceIndex device, uint32_t qp_number) override;
+  void OnFault(absl::string_view rule, PortId device, uint32_t qp_number) override;
 
  private:
   // A device, or with a number one of its QPs.
   struct Track {
-    uint32_t id() const { return (device + 1U) << 24 | qp_number; }
+    // Unique within its host.
+    uint32_t id() const {
+      return (device == kNoPort ? 0 : DeviceIndexOf(device) + 1U) << 24 | qp_number;
+    }
+    std::pair<HostIndex, uint32_t> key() const { return {HostOf(device), id()}; }
 
-    DeviceIndex device;
+    PortId device;
     uint32_t qp_number = 0;
   };
   // A QP's send requests are numbered from 0.
@@ -43,7 +48,7 @@ class Trace final : public Observer {
     uint64_t ended = 0;
   };
 
-  static Track TrackOf(const QueuePair& qp) { return {qp.adapter().index(), qp.number()}; }
+  static Track TrackOf(const QueuePair& qp) { return {qp.adapter().id(), qp.number()}; }
 
   std::string NameOf(Track track) const;
   // Names the track in the file, the first time.
@@ -60,8 +65,9 @@ class Trace final : public Observer {
 
   SharedFile& file_;
   Node& node_;
+  const ProcessNumber process_;
   const bool repeatable_;
-  absl::flat_hash_map<uint32_t, Progress> tracks_;
+  absl::flat_hash_map<std::pair<HostIndex, uint32_t>, Progress> tracks_;
 };
 
 }  // namespace fauxband::emu

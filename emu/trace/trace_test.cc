@@ -101,7 +101,7 @@ TEST_F(CaptureTest, ShowsUnreliableServices) {
 }
 
 TEST_F(CaptureTest, ShowsConnectionMessages) {
-  const SocketAddress address = AddressOf(1).WithPort(7471);
+  const SocketAddress address = DefaultAddressOf(1).WithPort(7471);
   CmSide server(emulator());
   CmSide client(emulator());
   CmSide stranger(emulator());

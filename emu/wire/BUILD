@@ -1,25 +1,18 @@
 load("//bazel:cc.bzl", "faux_library")
 
-package(default_visibility = ["//emu:__subpackages__"])
+package(default_visibility = ["//emu:above_wire"])
 
 faux_library(
     name = "wire",
-    srcs = [
-        "frame.cc",
-        "numbers.cc",
-        "timer.cc",
-    ],
-    hdrs = [
-        "frame.h",
-        "host.h",
-        "numbers.h",
-        "timer.h",
-    ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     deps = [
         "//base:mtu",
         "//base:socket_address",
         "//base:status",
         "//base:time",
+        "@com_google_absl//absl/strings",
+        "@zlib",
     ],
     alwayslink = True,
 )

@@ -44,8 +44,8 @@ Header ReplyTo(const Header& request, Opcode opcode) {
           .opcode = opcode,
           .service = request.service,
           .mtu = request.mtu,
-          .source_device = request.destination_device,
-          .destination_device = request.source_device};
+          .source_port = request.destination_port,
+          .destination_port = request.source_port};
 }
 
 }  // namespace fauxband::emu

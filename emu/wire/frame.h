@@ -35,7 +35,7 @@ enum class Opcode : uint8_t {
   kAccessNak,
   kOperationNak,
 
-  // Between connection managers.
+  // A CM MAD. The payload is a Message.
   kManagement,
 
   // Hardware answers while its process is stopped or slow, and we cannot. So before a requester
@@ -118,8 +118,8 @@ struct Header {
   uint8_t service;  // ibv_qp_type
   uint8_t flags;
   uint8_t mtu;  // ibv_mtu
-  DeviceIndex source_device;
-  DeviceIndex destination_device;
+  PortId source_port;
+  PortId destination_port;
   uint8_t service_level;
 };
 
@@ -154,6 +154,8 @@ struct Frame {
   std::span<const std::byte> payload;
   // The frame is one of a batch, and one ACK may answer them all.
   bool in_batch = false;
+  // 0 if it comes from this process.
+  ProcessNumber sender = 0;
 };
 
 // Whether a header from another process is safe to act on.

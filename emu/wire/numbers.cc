@@ -6,15 +6,6 @@
 
 namespace fauxband::emu {
 
-SocketAddress AddressOf(DeviceIndex device) {
-  return SocketAddress::Ipv4(INADDR_LOOPBACK + device);
-}
-
-ibv_gid LinkLocalGidOf(DeviceIndex device) {
-  return {.global = {.subnet_prefix = htobe64(uint64_t{0xfe80} << 48),
-                     .interface_id = htobe64(GuidOf(device))}};
-}
-
 ibv_gid GidOf(const SocketAddress& address) {
   const in6_addr host = address.host();
   ibv_gid gid;

@@ -1,4 +1,4 @@
-// The numbering of the fabric: members, QPs, packets and devices.
+// The numbering of the fabric: processes, ports, QPs and packets.
 
 #pragma once
 
@@ -10,18 +10,46 @@
 
 namespace fauxband::emu {
 
-// A process on a fabric. It owns the block of QP numbers whose top nine bits are its own number,
-// so numbers are unique across processes and say where a packet must go.
-using Member = uint32_t;
+// A process on a fabric: 1 for the first to join, and so on. No number is used twice.
+using ProcessNumber = uint32_t;
 
-inline constexpr uint32_t kQpBlockSize = 1 << 15;
-inline constexpr Member kFirstMember = 1;
-inline constexpr Member kLastMember = 510;
+inline constexpr int kMaxHosts = 250;
+inline constexpr int kMaxDevices = 16;
+inline constexpr int kMaxPortsPerDevice = 2;
+inline constexpr int kPortIdsPerHost = kMaxDevices * kMaxPortsPerDevice;
+
+using HostIndex = uint16_t;
+
+// The hosts whose devices a process has: its own, or in a simulation all of them.
+struct HostRange {
+  bool contains(HostIndex host) const { return host >= first && host < first + count; }
+
+  HostIndex first;
+  HostIndex count;
+};
+
+// One port of one device of one host. It does not depend on how many others there are, so processes
+// that disagree on that still agree on this. A device goes by the id of its port 1.
+using PortId = uint16_t;
+inline constexpr PortId kNoPort = 0xffff;
+
+constexpr PortId PortAt(HostIndex host, int device, int port_number = 1) {
+  return host * kPortIdsPerHost + (port_number - 1) * kMaxDevices + device;
+}
+constexpr HostIndex HostOf(PortId port) { return port / kPortIdsPerHost; }
+constexpr int DeviceIndexOf(PortId port) { return port % kMaxDevices; }
+constexpr uint8_t PortNumberOf(PortId port) { return port % kPortIdsPerHost / kMaxDevices + 1; }
+constexpr PortId DeviceOf(PortId port) { return PortAt(HostOf(port), DeviceIndexOf(port)); }
+
+// QP 1, on which a host's kernel takes CM messages.
+inline constexpr uint32_t kGsiQp = 1;
 inline constexpr uint32_t kMulticastQp = 0xffffff;
 
-constexpr Member MemberOf(uint32_t qp_number) { return qp_number / kQpBlockSize; }
-// Where a member's connection manager listens. Its ordinary QPs come after it.
-constexpr uint32_t ManagementQp(Member member) { return member * kQpBlockSize + 1; }
+// A process leases QP numbers from its host in blocks of this many. The blocks that hold QP 0 and
+// the multicast QP are never leased.
+inline constexpr uint32_t kQpBlockSize = 1024;
+inline constexpr uint32_t kFirstQpBlock = 1;
+inline constexpr uint32_t kLastQpBlock = kMulticastQp / kQpBlockSize - 1;
 
 // Both ends count packets in 64 bits. The wire carries the low 24, the PSN.
 using Sequence = int64_t;
@@ -37,17 +65,8 @@ constexpr Sequence Widen(uint32_t psn, Sequence near) {
   return near + (ahead < kPsnWindow ? ahead : ahead - 2 * kPsnWindow);
 }
 
-// Each device has one port, whose names all follow from the device's index.
-using DeviceIndex = uint8_t;
-
-inline constexpr DeviceIndex kNoDevice = 0xff;
-inline constexpr uint8_t kPortNumber = 1;
 inline constexpr uint16_t kFirstMulticastLid = 0xc000;
 
-constexpr uint16_t LidOf(DeviceIndex device) { return device + 1; }
-constexpr uint64_t GuidOf(DeviceIndex device) { return 0x02faba'fffe'000000 + device + 1; }
-SocketAddress AddressOf(DeviceIndex device);
-ibv_gid LinkLocalGidOf(DeviceIndex device);
 ibv_gid GidOf(const SocketAddress& address);
 
 bool SameGid(const ibv_gid& a, const ibv_gid& b);

@@ -1,5 +1,8 @@
 #include "emu/wire/timer.h"
 
+#include <cassert>
+#include <new>
+
 namespace fauxband::emu {
 
 void TimerQueue::SetTime(Time now) {
@@ -16,14 +19,25 @@ void TimerQueue::Expire(Time now) {
     Remove(timer);
     if (timer.deadline_ <= now) {
       timer.StopTimer();
-      timer.OnTimer();
+      Fire(timer, now);
     } else if (timer.deadline_ != kNever) {
       Insert(timer);
     }
   }
 }
 
+// A timer that runs out of memory fires again, or whatever waits for it would wait for ever.
+void TimerQueue::Fire(Timer& timer, Time now) {
+  try {
+    timer.OnTimer();
+  } catch (const std::bad_alloc&) {
+    timer.StartTimer(now + std::chrono::milliseconds(1));
+    throw;
+  }
+}
+
 void TimerQueue::Insert(Timer& timer) {
+  assert(timer.index_ == Timer::kNotQueued && heap_.size() < heap_.capacity());
   heap_.emplace_back();
   Place(heap_.size() - 1, {timer.deadline_, &timer});
 }

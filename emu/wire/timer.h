@@ -16,7 +16,7 @@ class Timer;
 // heap: an entry stays where it is, and is checked against its timer when it comes due.
 class TimerQueue {
  public:
-  // Whether a timer that was started with a delay has yet to learn the time.
+  // Whether a timer was started with a delay, and has no deadline until SetTime is called.
   bool needs_time() const { return !undated_.empty(); }
   void SetTime(Time now);
   // Unless needs_time(), no timer expires before this.
@@ -32,6 +32,7 @@ class TimerQueue {
     Timer* timer;
   };
 
+  static void Fire(Timer& timer, Time now);
   void Insert(Timer& timer);
   void Remove(Timer& timer);
   void Place(size_t index, Entry entry);
@@ -53,7 +54,8 @@ class Timer {
   virtual ~Timer();
 
   void StartTimer(Time deadline);
-  // The delay counts from when the queue next learns the time, which saves a look at the clock.
+  // The delay counts from the queue's next SetTime, which saves the data path a reading of the
+  // clock.
   void StartTimerWithDelay(Time delay) {
     deadline_ = kNever;
     delay_ = delay;

@@ -26,8 +26,15 @@ int64_t fauxband_fault_count(int id);
 int64_t fauxband_object_count(void);
 
 /* From here until the stop, devices that the program opens are on a simulated fabric, in virtual
- * time. `profile` is a name or a file; null is "default". No FAUXBAND_* variable is read. */
+ * time. `profile` is a name or a file; null is "default". Of the FAUXBAND_* variables it reads
+ * only those of checks, explanations, captures and traces. */
 int fauxband_simulation_start(const char* profile, int devices, uint64_t seed);
+/* The same with hosts host0 to hostN-1, or with those of a topology file. */
+int fauxband_simulation_start_hosts(int hosts, const char* profile, int devices, uint64_t seed);
+int fauxband_simulation_start_topology(const char* path, uint64_t seed);
+/* The program starts on the first host. From now on it is on this one: it finds that host's devices
+ * and IAs, and makes its rdma_cm ids there. What it has already opened stays where it is. */
+int fauxband_simulation_use_host(const char* host);
 /* EBUSY, and the simulation goes on, while the program holds objects of it. Devices, IAs and
  * rdma_cm's ids and channels may be closed later. Until then they stay on its fabric. */
 int fauxband_simulation_stop(void);

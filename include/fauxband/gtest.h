@@ -14,6 +14,14 @@
 
 namespace fauxband {
 
+struct Hosts {
+  int count;
+};
+
+struct TopologyFile {
+  std::string path;
+};
+
 // The simulation spans the life of the fixture, so a subclass's members may hold its objects.
 class SimulatedFabricTest : public ::testing::Test {
  protected:
@@ -22,9 +30,25 @@ class SimulatedFabricTest : public ::testing::Test {
     EXPECT_EQ(fauxband_simulation_start(profile, devices, seed), 0) << fauxband_last_error();
   }
 
+  explicit SimulatedFabricTest(Hosts hosts, const char* profile = "default", int devices = 2,
+                               uint64_t seed = 0) {
+    EXPECT_EQ(fauxband_simulation_start_hosts(hosts.count, profile, devices, seed), 0)
+        << fauxband_last_error();
+  }
+
+  explicit SimulatedFabricTest(const TopologyFile& file, uint64_t seed = 0) {
+    EXPECT_EQ(fauxband_simulation_start_topology(file.path.c_str(), seed), 0)
+        << fauxband_last_error();
+  }
+
   // Fails the test if it has left objects behind.
   ~SimulatedFabricTest() override {
     EXPECT_EQ(fauxband_simulation_stop(), 0) << fauxband_last_error();
+  }
+
+  // Devices, IAs and rdma_cm ids that are opened from now on are those of this host.
+  static void UseHost(const std::string& host) {
+    EXPECT_EQ(fauxband_simulation_use_host(host.c_str()), 0) << fauxband_last_error();
   }
 
   // Returns the rule's id. A bad rule fails the test.

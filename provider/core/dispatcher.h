@@ -90,7 +90,7 @@ class Dispatcher {
   std::shared_ptr<transport::Device> device_;
   ProviderLock& lock_;
   Client& device_client_;
-  std::shared_ptr<transport::Service> service_;
+  std::shared_ptr<Service> service_;
   // What the service looks at, under the lock, to learn whether we still exist.
   const std::shared_ptr<Dispatcher*> self_ = std::make_shared<Dispatcher*>(this);
 

@@ -48,7 +48,7 @@ void Waiter::Sleep(Ia& ia, Time deadline) {
   if (!is_waiting()) return;
   watch_ = std::move(watch);
   const uint32_t epoch = notifier_->epoch();
-  transport::Wakeup wakeup;
+  Wakeup wakeup;
   {
     const Unlocked unlocked(ia.provider().lock());
     wakeup = notifier_->Wait(epoch, deadline);
@@ -56,9 +56,9 @@ void Waiter::Sleep(Ia& ia, Time deadline) {
   watch_ = {};
   if (is_waiting()) ia.dispatcher().Progress();
   if (!is_waiting()) return;
-  if (wakeup == transport::Wakeup::kTimedOut) outcome_ = Outcome::kTimedOut;
-  if (wakeup == transport::Wakeup::kInterrupted) outcome_ = Outcome::kInterrupted;
-  if (wakeup == transport::Wakeup::kStuck) outcome_ = Outcome::kStuck;
+  if (wakeup == Wakeup::kTimedOut) outcome_ = Outcome::kTimedOut;
+  if (wakeup == Wakeup::kInterrupted) outcome_ = Outcome::kInterrupted;
+  if (wakeup == Wakeup::kStuck) outcome_ = Outcome::kStuck;
 }
 
 void Waiter::Wake(Outcome outcome) {

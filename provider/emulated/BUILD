@@ -13,7 +13,6 @@ faux_shared_library(
         "context.h",
         "resources.cc",
         "resources.h",
-        "virtual_time.h",
     ],
     # To find libfauxband.so.0 when another registry loads this by its path.
     linkopts = ["-Wl,--enable-new-dtags,-rpath,$$ORIGIN"],

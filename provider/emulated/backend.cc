@@ -1,28 +1,31 @@
-// libdaplfaux.so.2: the provider on the emulator. The instance data is a device's name.
+// libdaplfaux.so.2: the provider on the emulator. The instance data is a device's name, and then
+// perhaps a port's number.
 
 #include "provider/core/backend.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "emu/checks/checker.h"
-#include "emu/simulation.h"
 #include "provider/emulated/connections.h"
 #include "provider/emulated/context.h"
 #include "provider/emulated/resources.h"
-#include "provider/emulated/virtual_time.h"
 #include "provider/transport/real_time.h"
 
 namespace fauxband::emulated {
 namespace {
 
-transport::DeviceInfo Describe(emu::Emulator& emulator, emu::Adapter& adapter) {
-  const emu::Emulator::Call call(emulator);
+transport::DeviceInfo Describe(const Context& context) {
+  emu::Emulator& emulator = context.emulator();
+  const emu::Adapter& adapter = context.adapter();
+  const emu::Emulator::Lock lock(emulator);
   const emu::Features& features = adapter.profile().features;
   return {
       .name = adapter.name(),
       .vendor = "Fauxband emulator, profile " + adapter.profile().name,
-      .address = emu::AddressOf(adapter.index()),
+      .address = context.port().address(),
       .limits = adapter.attributes(),
-      .port = adapter.port().attributes(),
+      .port = context.port().attributes(),
       .max_private_data = emu::kReqData,
       // Copying at the post would hide a consumer that reuses a buffer too early.
       .max_inline_data = 0,
@@ -30,23 +33,39 @@ transport::DeviceInfo Describe(emu::Emulator& emulator, emu::Adapter& adapter) {
       .has_datagrams = features.ud,
       .has_send_with_invalidate = features.send_with_invalidate,
       .read_needs_remote_write = false,
-      // A sleeper is reached through three threads.
-      .polls_before_sleep = emulator.simulator() != nullptr ? 0 : 2048,
+      .polls_before_sleep = emulator.polls_before_sleep(),
       .idler = {[](void* argument) { return static_cast<emu::Emulator*>(argument)->Idle(); },
                 &emulator},
   };
 }
 
-// A service that the emulator's callbacks wake for as long as it exists. Make it within a Call.
-class AttachedService final : public transport::Service {
+// Leaves it to the emulator whether a wait sleeps, or lets virtual time pass.
+class EmulatorNotifier final : public transport::Notifier {
  public:
-  AttachedService(Context& context, std::unique_ptr<transport::Service> service)
+  explicit EmulatorNotifier(emu::Emulator& emulator) : emulator_(emulator) {}
+
+  uint32_t epoch() const override { return futex_->epoch(); }
+  void NotifyAll() override { futex_->NotifyAll(); }
+  Wakeup Wait(uint32_t epoch, Time deadline) override {
+    return emulator_.Wait([&] { return futex_->epoch() != epoch; }, deadline,
+                          [&] { return futex_->Wait(epoch, deadline); });
+  }
+
+ private:
+  emu::Emulator& emulator_;
+  const std::shared_ptr<transport::Notifier> futex_ = transport::CreateRealTimeNotifier();
+};
+
+// A service that the emulator's callbacks wake for as long as it exists. Make it under the lock.
+class AttachedService final : public Service {
+ public:
+  AttachedService(Context& context, std::unique_ptr<Service> service)
       : context_(context), service_(std::move(service)) {
     context_.set_service(service_.get());
   }
 
   ~AttachedService() override {
-    const auto call = context_.Call();
+    const emu::Emulator::Lock lock(context_.emulator());
     context_.set_service(nullptr);
   }
 
@@ -54,21 +73,19 @@ class AttachedService final : public transport::Service {
 
  private:
   Context& context_;
-  const std::unique_ptr<transport::Service> service_;
+  const std::unique_ptr<Service> service_;
 };
 
 class Device final : public transport::Device {
  public:
-  Device(emu::Emulator& emulator, emu::Adapter& adapter)
-      : simulation_(emu::Simulation::Hold(emulator)),
-        context_(emulator, adapter),
-        info_(Describe(emulator, adapter)) {
+  Device(emu::Emulator& emulator, emu::Adapter& adapter, const emu::DevicePort& port)
+      : hold_(emulator.Hold()), context_(emulator, adapter, port), info_(Describe(context_)) {
     CountAsOpen(1);
   }
 
   ~Device() override {
     CountAsOpen(-1);
-    const auto call = context_.Call();
+    const emu::Emulator::Lock lock(context_.emulator());
     context_.adapter().Unsubscribe(subscription_);
   }
 
@@ -97,22 +114,15 @@ class Device final : public transport::Device {
   Time Now() override { return context_.emulator().Now(); }
 
   std::shared_ptr<transport::Notifier> CreateNotifier() override {
-    emu::Simulator* simulator = context_.emulator().simulator();
-    if (simulator == nullptr) return transport::CreateRealTimeNotifier();
-    return std::make_shared<VirtualNotifier>(*simulator);
+    return std::make_shared<EmulatorNotifier>(context_.emulator());
   }
 
-  absl::StatusOr<std::unique_ptr<transport::Service>> StartService(
-      transport::ServiceFunction function) override {
-    std::unique_ptr<transport::Service> service;
-    if (emu::Simulator* simulator = context_.emulator().simulator()) {
-      service = std::make_unique<VirtualService>(*simulator, std::move(function));
-    } else {
-      FAUX_ASSIGN_OR_RETURN(service, transport::StartServiceThread(std::move(function), {}));
-    }
-    const auto call = context_.Call();
-    subscription_ = context_.adapter().Subscribe([this](ibv_event_type event) {
-      if (event == IBV_EVENT_PORT_ERR) context_.Push(transport::Event::Kind::kPortDown, 0);
+  absl::StatusOr<std::unique_ptr<Service>> StartService(ServiceFunction function) override {
+    FAUX_ASSIGN_OR_RETURN(auto service, context_.emulator().StartService(std::move(function)));
+    const emu::Emulator::Lock lock(context_.emulator());
+    subscription_ = context_.adapter().Subscribe([this](ibv_event_type event, uint8_t port) {
+      if (event == IBV_EVENT_PORT_ERR && port == context_.port().number())
+        context_.Push(transport::Event::Kind::kPortDown, 0);
       if (event == IBV_EVENT_DEVICE_FATAL) context_.Push(transport::Event::Kind::kDeviceFailed, 0);
     });
     return std::make_unique<AttachedService>(context_, std::move(service));
@@ -124,7 +134,7 @@ class Device final : public transport::Device {
     if (checker != nullptr) checker->Count(emu::HeldResource::kInterfaceAdapter, change);
   }
 
-  const std::shared_ptr<void> simulation_;
+  const std::shared_ptr<void> hold_;
   Context context_;
   const transport::DeviceInfo info_;
   int subscription_ = -1;
@@ -132,13 +142,20 @@ class Device final : public transport::Device {
 
 absl::StatusOr<std::unique_ptr<transport::Device>> Open(const std::string& instance_data) {
   FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
-  FAUX_ASSIGN_OR_RETURN(emu::Adapter * adapter,
-                        emulator->FindAdapter(absl::StripAsciiWhitespace(instance_data)));
+  const std::pair<std::string, std::string> words = absl::StrSplit(
+      absl::StripAsciiWhitespace(instance_data), absl::MaxSplits(absl::ByAnyChar(" \t"), 1));
+  FAUX_ASSIGN_OR_RETURN(emu::Adapter * adapter, emulator->FindAdapter(words.first));
+  uint32_t port = 1;
+  if (!words.second.empty() && !absl::SimpleAtoi(words.second, &port)) {
+    return ErrnoError(EINVAL, "expected a port's number after the device's name, not \"%s\"",
+                      words.second);
+  }
+  FAUX_RETURN_IF_ERROR(adapter->CheckPort(port));
   {
-    const emu::Emulator::Call call(*emulator);
+    const emu::Emulator::Lock lock(*emulator);
     FAUX_RETURN_IF_ERROR(adapter->Admit("ibv_open_device"));
   }
-  return std::make_unique<Device>(*emulator, *adapter);
+  return std::make_unique<Device>(*emulator, *adapter, adapter->port(static_cast<int>(port)));
 }
 
 }  // namespace

@@ -18,21 +18,22 @@ class Connection final : public transport::Connection, private EventSource {
   }
 
   ~Connection() override {
-    const auto call = context_.Call();
-    connection_.reset();
-    port_.reset();
-    context_.Forget(*this);
+    context_.Run([this] {
+      connection_.reset();
+      port_.reset();
+      context_.Forget(*this);
+    });
   }
 
+  // Under the emulator's lock.
   absl::Status Start(const SocketAddress& remote, const transport::ConnectionOffer& offer) {
-    const auto call = context_.Call();
     emu::ConnectionManager& manager = context_.emulator().connections();
     Take(offer);
-    const emu::DeviceIndex device = context_.adapter().index();
+    const emu::HostIndex host = context_.adapter().host();
     const auto space = is_datagram() ? emu::PortSpace::kDatagram : emu::PortSpace::kReliable;
-    FAUX_ASSIGN_OR_RETURN(port_, manager.Bind(space, emu::AddressOf(device)));
-    route_ = {space, port_->address(), remote, device, manager.DeviceAt(remote)};
-    if (route_.remote_device == emu::kNoDevice) {
+    FAUX_ASSIGN_OR_RETURN(port_, manager.Bind(host, space, context_.port().address()));
+    route_ = {space, port_->address(), remote, context_.port().id(), manager.Resolve(host, remote)};
+    if (!context_.emulator().topology().AreLinked(route_.local_port, route_.remote_port)) {
       context_.Push(Kind::kUnreachable, tag_);
       return absl::OkStatus();
     }
@@ -48,7 +49,41 @@ class Connection final : public transport::Connection, private EventSource {
   SocketAddress remote_address() const override { return route_.remote; }
 
   absl::Status Accept(const transport::ConnectionOffer& offer) override {
-    const auto call = context_.Call();
+    return context_.Run([&] { return SendReply(offer); });
+  }
+
+  // If this fails, the requester has gone already.
+  void Reject(std::span<const std::byte> private_data) override {
+    context_.Run([&] { connection_->Reject(private_data).IgnoreError(); });
+  }
+
+  bool host_answered() const override {
+    const emu::Emulator::Lock lock(context_.emulator());
+    return connection_ != nullptr && connection_->peer_has_answered();
+  }
+
+  void MarkBroken() override {
+    const emu::Emulator::Lock lock(context_.emulator());
+    if (connection_ != nullptr) connection_->MarkBroken();
+  }
+
+ private:
+  bool is_datagram() const { return qp_->type() == IBV_QPT_UD; }
+
+  void Take(const transport::ConnectionOffer& offer) {
+    tag_ = offer.tag;
+    qp_ = &Unwrap(*offer.qp);
+    rnr_retries_ = offer.rnr_retries;
+  }
+
+  static emu::ConnParams ParamsOf(const transport::ConnectionOffer& offer) {
+    return {.qp_number = offer.qp->number(),
+            .qkey = transport::QueuePair::kDatagramQkey,
+            .responder_resources = offer.responder_resources,
+            .initiator_depth = offer.initiator_depth};
+  }
+
+  absl::Status SendReply(const transport::ConnectionOffer& offer) {
     Take(offer);
     emu::ConnParams params = ParamsOf(offer);
     params.responder_resources =
@@ -69,38 +104,6 @@ class Connection final : public transport::Connection, private EventSource {
     return accepted;
   }
 
-  // If this fails, the requester has gone already.
-  void Reject(std::span<const std::byte> private_data) override {
-    const auto call = context_.Call();
-    connection_->Reject(private_data).IgnoreError();
-  }
-
-  bool host_answered() const override {
-    const auto call = context_.Call();
-    return connection_ != nullptr && connection_->peer_has_answered();
-  }
-
-  void MarkBroken() override {
-    const auto call = context_.Call();
-    if (connection_ != nullptr) connection_->MarkBroken();
-  }
-
- private:
-  bool is_datagram() const { return qp_->type() == IBV_QPT_UD; }
-
-  void Take(const transport::ConnectionOffer& offer) {
-    tag_ = offer.tag;
-    qp_ = &Unwrap(*offer.qp);
-    rnr_retries_ = offer.rnr_retries;
-  }
-
-  static emu::ConnParams ParamsOf(const transport::ConnectionOffer& offer) {
-    return {.qp_number = offer.qp->number(),
-            .qkey = transport::QueuePair::kDatagramQkey,
-            .responder_resources = offer.responder_resources,
-            .initiator_depth = offer.initiator_depth};
-  }
-
   emu::CmHandler Handler() {
     return [this](emu::CmEvent event) { context_.Push(*this, std::move(event)); };
   }
@@ -110,11 +113,13 @@ class Connection final : public transport::Connection, private EventSource {
     return qp_->Modify({.min_rnr_timer = transport::QueuePair::kRnrTimer}, IBV_QP_MIN_RNR_TIMER);
   }
 
-  Kind Outcome(const emu::CmEvent& event) {
+  // Takes the QP to RTS, and sends the RTU.
+  Kind ConfirmReply() {
+    return Activate().ok() && connection_->Establish().ok() ? Kind::kEstablished : Kind::kFailed;
+  }
+
+  static Kind KindOf(const emu::CmEvent& event) {
     switch (event.kind) {
-      case emu::CmEvent::Kind::kReply:
-        return Activate().ok() && connection_->Establish().ok() ? Kind::kEstablished
-                                                                : Kind::kFailed;
       case emu::CmEvent::Kind::kEstablished:
         return Kind::kEstablished;
       case emu::CmEvent::Kind::kRejected:
@@ -126,11 +131,12 @@ class Connection final : public transport::Connection, private EventSource {
     }
   }
 
-  transport::Event Convert(emu::CmEvent event) override {
-    return {.kind = Outcome(event),
+  transport::Event Process(emu::CmEvent event) override {
+    const Kind kind = event.kind == emu::CmEvent::Kind::kReply ? ConfirmReply() : KindOf(event);
+    return {.kind = kind,
             .tag = tag_,
             .private_data = std::move(event.private_data),
-            .datagram_peer = {context_.adapter().port().PathTo(route_.remote_device),
+            .datagram_peer = {context_.port().PathTo(route_.remote_port),
                               connection_->peer_params().qp_number}};
   }
 
@@ -149,14 +155,15 @@ class Listener final : public transport::Listener, private EventSource {
   Listener(Context& context, transport::Tag tag) : context_(context), tag_(tag) {}
 
   ~Listener() override {
-    const auto call = context_.Call();
-    reliable_.reset();
-    datagram_.reset();
-    context_.Forget(*this);
+    context_.Run([this] {
+      reliable_.reset();
+      datagram_.reset();
+      context_.Forget(*this);
+    });
   }
 
   absl::Status Start(uint16_t port) {
-    const auto call = context_.Call();
+    const emu::Emulator::Lock lock(context_.emulator());
     absl::Status bound = BindBoth(port);
     // The port that was free for connections may be taken for datagrams.
     for (int tries = 64; ErrnoOf(bound) == EADDRINUSE && port == 0 && tries > 0; --tries) {
@@ -174,13 +181,15 @@ class Listener final : public transport::Listener, private EventSource {
  private:
   absl::Status BindBoth(uint16_t port) {
     emu::ConnectionManager& manager = context_.emulator().connections();
-    const SocketAddress address = emu::AddressOf(context_.adapter().index()).WithPort(port);
-    FAUX_ASSIGN_OR_RETURN(reliable_, manager.Bind(emu::PortSpace::kReliable, address));
-    FAUX_ASSIGN_OR_RETURN(datagram_, manager.Bind(emu::PortSpace::kDatagram, reliable_->address()));
+    const emu::HostIndex host = context_.adapter().host();
+    const SocketAddress address = context_.port().address().WithPort(port);
+    FAUX_ASSIGN_OR_RETURN(reliable_, manager.Bind(host, emu::PortSpace::kReliable, address));
+    FAUX_ASSIGN_OR_RETURN(datagram_,
+                          manager.Bind(host, emu::PortSpace::kDatagram, reliable_->address()));
     return absl::OkStatus();
   }
 
-  transport::Event Convert(emu::CmEvent event) override {
+  transport::Event Process(emu::CmEvent event) override {
     const emu::ConnParams peer = event.request->peer_params();
     const bool is_datagram = event.request->route().space == emu::PortSpace::kDatagram;
     return {.kind = Kind::kRequest,
@@ -210,7 +219,7 @@ absl::StatusOr<std::unique_ptr<transport::Listener>> Listen(Context& context, tr
 absl::StatusOr<std::unique_ptr<transport::Connection>> Connect(
     Context& context, const SocketAddress& remote, const transport::ConnectionOffer& offer) {
   auto connection = std::make_unique<Connection>(context, nullptr);
-  FAUX_RETURN_IF_ERROR(connection->Start(remote, offer));
+  FAUX_RETURN_IF_ERROR(context.Run([&] { return connection->Start(remote, offer); }));
   return connection;
 }
 

@@ -3,12 +3,13 @@
 namespace fauxband::emulated {
 
 std::optional<transport::Event> Context::NextEvent() {
-  const auto call = Call();
-  if (pending_.empty()) return std::nullopt;
-  Pending next = std::move(pending_.front());
-  pending_.pop_front();
-  if (next.source != nullptr) return next.source->Convert(std::move(next.event));
-  return transport::Event{.kind = next.kind, .tag = next.tag};
+  return Run([this]() -> std::optional<transport::Event> {
+    if (pending_.empty()) return std::nullopt;
+    Pending next = std::move(pending_.front());
+    pending_.pop_front();
+    if (next.source != nullptr) return next.source->Process(std::move(next.event));
+    return transport::Event{.kind = next.kind, .tag = next.tag};
+  });
 }
 
 void Context::WakeService() const {

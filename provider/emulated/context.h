@@ -16,23 +16,28 @@ namespace fauxband::emulated {
 class EventSource {
  public:
   virtual ~EventSource() = default;
-  // Called within a Call, so it must not destroy a transport object.
-  virtual transport::Event Convert(emu::CmEvent event) = 0;
+  // Does what the event calls for, and gives it in the transport's terms. Called under the
+  // emulator's lock, so it must not destroy a transport object.
+  virtual transport::Event Process(emu::CmEvent event) = 0;
 };
 
 class Context {
  public:
-  Context(emu::Emulator& emulator, emu::Adapter& adapter)
-      : emulator_(emulator), adapter_(adapter) {}
+  Context(emu::Emulator& emulator, emu::Adapter& adapter, const emu::DevicePort& port)
+      : emulator_(emulator), adapter_(adapter), port_(port) {}
 
   emu::Emulator& emulator() const { return emulator_; }
   emu::Adapter& adapter() const { return adapter_; }
-  [[nodiscard]] emu::Emulator::Call Call() const { return emu::Emulator::Call(emulator_); }
+  const emu::DevicePort& port() const { return port_; }
+  template <typename Body>
+  auto Run(Body body) const {
+    return emulator_.Run(std::move(body));
+  }
 
-  // Takes its own Call. The rest must be called within one.
+  // Takes the emulator's lock. The rest must be called under it.
   std::optional<transport::Event> NextEvent();
 
-  void set_service(transport::Service* service) { service_ = service; }
+  void set_service(Service* service) { service_ = service; }
   void WakeService() const;
   void Push(transport::Event::Kind kind, transport::Tag tag);
   void Push(EventSource& source, emu::CmEvent event);
@@ -49,11 +54,12 @@ class Context {
 
   emu::Emulator& emulator_;
   emu::Adapter& adapter_;
-  transport::Service* service_ = nullptr;
+  const emu::DevicePort& port_;
+  Service* service_ = nullptr;
   std::deque<Pending> pending_;
 };
 
-// Owns an object of the emulator, and destroys it within a Call.
+// Owns an object of the emulator, and destroys it under its lock.
 template <typename T>
 class Owned {
  public:
@@ -62,8 +68,7 @@ class Owned {
   Owned(const Owned&) = delete;
   Owned& operator=(const Owned&) = delete;
   ~Owned() {
-    const auto call = context_.Call();
-    object_.reset();
+    context_.Run([this] { object_.reset(); });
   }
 
   Context& context() const { return context_; }

@@ -29,7 +29,7 @@ class Wrapper : public Interface {
 
 template <typename W, typename... Args>
 absl::StatusOr<std::unique_ptr<W>> Make(Context& context, Args&&... args) {
-  const auto call = context.Call();
+  const emu::Emulator::Lock lock(context.emulator());
   FAUX_ASSIGN_OR_RETURN(auto object, W::Emulated::Create(std::forward<Args>(args)...));
   return std::make_unique<W>(context, std::move(object));
 }
@@ -77,13 +77,11 @@ class SharedReceiveQueue final
   using Wrapper::Wrapper;
 
   absl::Status Post(const ibv_recv_wr& request) override {
-    const auto call = context().Call();
-    return object().Post(request);
+    return context().Run([&] { return object().Post(request); });
   }
 
   absl::Status Resize(uint32_t depth) override {
-    const auto call = context().Call();
-    return object().Modify({.max_wr = depth}, IBV_SRQ_MAX_WR);
+    return context().Run([&] { return object().Modify({.max_wr = depth}, IBV_SRQ_MAX_WR); });
   }
 };
 
@@ -92,8 +90,9 @@ class QueuePair final : public Wrapper<transport::QueuePair, emu::QueuePair> {
   using Wrapper::Wrapper;
 
   absl::Status Start() {
-    if (object().type() == IBV_QPT_RC) return Apply(emu::ReliableInit(emu::kAllRemoteAccess));
-    for (const emu::QpChange& change : emu::DatagramStart(kDatagramQkey)) {
+    const uint8_t port = context().port().number();
+    if (object().type() == IBV_QPT_RC) return Apply(emu::ReliableInit(emu::kAllRemoteAccess, port));
+    for (const emu::QpChange& change : emu::DatagramStart(kDatagramQkey, port)) {
       FAUX_RETURN_IF_ERROR(Apply(change));
     }
     return absl::OkStatus();
@@ -102,27 +101,25 @@ class QueuePair final : public Wrapper<transport::QueuePair, emu::QueuePair> {
   uint32_t number() const override { return object().number(); }
 
   absl::Status PostSend(const ibv_send_wr& request) override {
-    const auto call = context().Call();
-    return object().PostSend(request);
+    return context().Run([&] { return object().PostSend(request); });
   }
 
   absl::Status PostReceive(const ibv_recv_wr& request) override {
-    const auto call = context().Call();
-    return object().PostReceive(request);
+    return context().Run([&] { return object().PostReceive(request); });
   }
 
   absl::StatusOr<uint32_t> PostBind(transport::MemoryWindow& window,
                                     const transport::WindowBinding& binding) override {
     uint32_t& key = static_cast<MemoryWindow&>(window).key;
-    const auto call = context().Call();
-    FAUX_RETURN_IF_ERROR(
-        object().PostBind(binding.wr_id, binding.send_flags,
-                          {.window_key = key,
-                           .new_key = ibv_inc_rkey(key),
-                           .region_lkey = binding.region != nullptr ? binding.region->lkey() : 0,
-                           .access = binding.access,
-                           .address = binding.address,
-                           .length = binding.length}));
+    const emu::Binding wanted = {
+        .window_key = key,
+        .new_key = ibv_inc_rkey(key),
+        .region_lkey = binding.region != nullptr ? binding.region->lkey() : 0,
+        .access = binding.access,
+        .address = binding.address,
+        .length = binding.length};
+    FAUX_RETURN_IF_ERROR(context().Run(
+        [&] { return object().PostBind(binding.wr_id, binding.send_flags, wanted); }));
     return key = ibv_inc_rkey(key);
   }
 
@@ -131,8 +128,7 @@ class QueuePair final : public Wrapper<transport::QueuePair, emu::QueuePair> {
 
  private:
   absl::Status Apply(const emu::QpChange& change) {
-    const auto call = context().Call();
-    return object().Modify(change.attributes, change.mask);
+    return context().Run([&] { return object().Modify(change.attributes, change.mask); });
   }
 };
 

@@ -14,6 +14,7 @@ faux_library(
         "//base:socket_address",
         "//base:status",
         "//base:time",
+        "//base:waiting",
     ],
 )
 

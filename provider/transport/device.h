@@ -68,7 +68,8 @@ class Device : public Resource {
 
   virtual Time Now() = 0;
   virtual std::shared_ptr<Notifier> CreateNotifier() = 0;
-  // At most one for a device.
+  // At most one for a device. It is also called when the device has an event, and when an armed CQ
+  // fires. The function must call NextEvent until that is empty.
   virtual absl::StatusOr<std::unique_ptr<Service>> StartService(ServiceFunction function) = 0;
 };
 

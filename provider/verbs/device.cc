@@ -1,5 +1,6 @@
 #include "provider/verbs/device.h"
 
+#include "base/service_thread.h"
 #include "provider/transport/real_time.h"
 #include "provider/verbs/adapter.h"
 #include "provider/verbs/async_events.h"
@@ -60,11 +61,10 @@ class Device final : public transport::Device {
     return transport::CreateRealTimeNotifier();
   }
 
-  absl::StatusOr<std::unique_ptr<transport::Service>> StartService(
-      transport::ServiceFunction function) override {
+  absl::StatusOr<std::unique_ptr<Service>> StartService(ServiceFunction function) override {
     // Notifications are taken here and not in NextEvent, where another thread could take the one
     // that was to wake the service.
-    return transport::StartServiceThread(
+    return StartServiceThread(
         [this, function = std::move(function)] {
           completions_.Drain();
           return function();

@@ -117,14 +117,14 @@ class Node {
     for (;;) {
       const uint32_t epoch = notifier_->epoch();
       if (std::optional<T> result = attempt()) return *std::move(result);
-      if (notifier_->Wait(epoch, deadline) == transport::Wakeup::kTimedOut) {
+      if (notifier_->Wait(epoch, deadline) == Wakeup::kTimedOut) {
         return Must<T>(ErrnoError(ETIMEDOUT, "the service was not called"));
       }
     }
   }
 
   std::shared_ptr<transport::Notifier> notifier_;
-  std::unique_ptr<transport::Service> service_;
+  std::unique_ptr<Service> service_;
 };
 
 // Returns the request once it has reached `server`, whose listener is gone by then.

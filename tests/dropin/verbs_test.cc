@@ -307,9 +307,10 @@ TEST_F(Simulated, DestroyingBeforeAcknowledgingFails) {
 TEST_F(Simulated, PortAndDeviceEventsReachTheContextAndObjectsCanStillBeDestroyed) {
   emu::Emulator& emulator = simulation_->emulator();
   {
-    const emu::Emulator::Call call(emulator);
-    for (const bool up : {false, true}) emulator.adapters()[0].SetPortUp(up);
-    emulator.adapters()[0].Fail("this test");
+    const emu::Emulator::Lock lock(emulator);
+    emu::Adapter& adapter = emulator.adapters()[0];
+    for (const bool up : {false, true}) adapter.SetPortUp(adapter.port(1), up);
+    adapter.Fail("this test");
   }
   for (const auto type : {IBV_EVENT_PORT_ERR, IBV_EVENT_PORT_ACTIVE, IBV_EVENT_DEVICE_FATAL}) {
     EXPECT_EQ(NextEvent(), type);

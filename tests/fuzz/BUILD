@@ -10,7 +10,8 @@ faux_test(
     data = glob(["seeds/**"]),
     deps = [
         "//base:os",
-        "//emu/fabric",
+        "//emu:fabric",
+        "//emu/dma",
         "//emu/faults:rules",
         "//emu/profile:import",
         "//emu/profile:load",

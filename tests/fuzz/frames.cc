@@ -11,7 +11,9 @@
 #include <memory>
 #include <vector>
 
-#include "emu/fabric/fabric.h"
+#include "emu/dma/guarded_dma.h"
+#include "emu/drive/clocks.h"
+#include "emu/fabric.h"
 #include "emu/hca/address_handle.h"
 #include "emu/hca/qp_states.h"
 #include "emu/hca/queue_pair.h"
@@ -98,7 +100,7 @@ struct Side {
   }
 
   void ConnectTo(const Side& peer) {
-    const ibv_ah_attr path = pd->adapter().port().PathTo(peer.pd->adapter().index());
+    const ibv_ah_attr path = pd->adapter().port().PathTo(peer.pd->adapter().id());
     address = emu::AddressHandle::Create(*pd, path).value();
     for (const emu::QpChange& change : emu::DatagramStart(kQkey)) {
       Expect(qps[2]->Modify(change.attributes, change.mask));
@@ -164,14 +166,14 @@ class Stage {
                                    &Stage::Connect,  &Stage::Decide};
     while (!script_.empty()) {
       (this->*script_.OneOf(kSteps))();
-      fabric_->Pump();
+      fabric_->engine().Pump();
       TakeCompletions();
     }
     for (Side& side : sides_) {
       for (const auto& qp : side.qps) Expect(qp->Modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE));
       Promise(side.zeros == std::string(kRegionSize, 0), "read-only memory stays so");
     }
-    fabric_->Pump();
+    fabric_->engine().Pump();
     TakeCompletions();
     Promise(outstanding_.empty(), "all work completes");
   }
@@ -230,12 +232,13 @@ class Stage {
     fabric_->node().Receive(frame);
   }
 
-  void Wait() { clock_ += Time(int64_t{1} << script_.Below(38)); }
+  void Wait() { clock_.AdvanceTo(clock_.Now() + Time(int64_t{1} << script_.Below(38))); }
 
   void Lose() { losses_ = script_.Below(1 << 16); }
 
   void Connect() {
-    const emu::Route route = {emu::PortSpace::kReliable, emu::AddressOf(0), port_->address(), 0, 1};
+    const emu::Route route = {emu::PortSpace::kReliable, emu::DefaultAddressOf(0), port_->address(),
+                              0, 1};
     connections_.push_back(manager_.Connect({.route = route}).value());
   }
 
@@ -273,7 +276,8 @@ class Stage {
   }
 
   Script script_;
-  Time clock_ = {};
+  emu::VirtualClock clock_;
+  emu::GuardedDma dma_;
   // The newest first.
   std::deque<Packet> history_;
   // A bit for each of the next packets.
@@ -282,11 +286,12 @@ class Stage {
   // The length of each request's buffer, by its id.
   std::map<uint64_t, uint32_t> outstanding_;
 
-  const std::unique_ptr<emu::Fabric> fabric_ = emu::Fabric::Create({}, &clock_).value();
+  const std::unique_ptr<emu::Fabric> fabric_ =
+      emu::Fabric::Create({}, emu::Fabric::Mode::kSimulation, clock_, dma_).value();
   emu::ConnectionManager& manager_ = fabric_->connections();
   std::deque<Side> sides_;
   const std::unique_ptr<emu::BoundPort> port_ =
-      manager_.Bind(emu::PortSpace::kReliable, emu::AddressOf(1).WithPort(7000)).value();
+      manager_.Bind(0, emu::PortSpace::kReliable, emu::DefaultAddressOf(1).WithPort(7000)).value();
   std::deque<emu::ConnectionPtr> connections_;
 };
 

@@ -309,7 +309,9 @@ TEST_F(AnotherUser, IsTurnedAwayEvenIfTheOwnerOpensTheFolder) {
 }
 
 TEST_F(AnotherUser, IsSentNothingThroughASocketThatItHasLeftInTheFolder) {
-  const std::filesystem::path planted = folder_ / "member-99";
+  // Only the sockets of members are ever connected to, so it takes the place of one.
+  const std::filesystem::path planted = folder_ / "member-1";
+  std::filesystem::rename(planted, folder_ / "aside");
   std::filesystem::permissions(folder_, std::filesystem::perms::all);
   Actor stranger([&](const Line& test) {
     BecomeStranger();
@@ -331,6 +333,7 @@ TEST_F(AnotherUser, IsSentNothingThroughASocketThatItHasLeftInTheFolder) {
   EXPECT_NE(status.Wait(), 0);
   EXPECT_THAT(status.errors(), HasSubstr("belongs to another user"));
   EXPECT_EQ(stranger.Wait(), 0);
+  std::filesystem::rename(folder_ / "aside", planted);
 }
 
 }  // namespace

@@ -122,7 +122,8 @@ TEST_F(Limits, LockedMemoryAndMulticastEndAtTheirNamedLimits) {
                              HasSubstr("max_mcast_qp_attach = 2")));
 }
 
-TEST_F(Limits, AFabricEndsAt510ProcessesAndADeathMakesRoom) {
+TEST_F(Limits, AFabricHoldsMoreProcessesThanAQpNumberHasStartingPoints) {
+  constexpr int kProcesses = 520;
   Export("FAUXBAND_PROFILE", "default");
   Actor parent([](const Line& /*test*/) {
     const Shared<int> joined;
@@ -133,7 +134,7 @@ TEST_F(Limits, AFabricEndsAt510ProcessesAndADeathMakesRoom) {
       members.pop_back();
       Actor::RenewPatience();
     };
-    while (members.size() < 510) {
+    while (members.size() < kProcesses) {
       const pid_t member = fork();
       Require(member >= 0, "fork");
       if (member == 0) {
@@ -144,18 +145,15 @@ TEST_F(Limits, AFabricEndsAt510ProcessesAndADeathMakesRoom) {
       members.push_back(member);
       Actor::RenewPatience();
     }
-    for (int seen = 0; seen < 510; seen = *joined) {
+    for (int seen = 0; seen < kProcesses; seen = *joined) {
       ASSERT_TRUE(Eventually([&] { return *joined > seen; })) << seen;
       Actor::RenewPatience();
     }
-    EXPECT_EQ(ibv_get_device_list(nullptr), nullptr);
-    EXPECT_EQ(errno, ENOMEM);
-    end();
     OpenDevice();
     while (!members.empty()) end();
   });
   EXPECT_EQ(parent.Wait(), 0);
-  EXPECT_THAT(parent.errors(), HasSubstr("limit of 510 processes"));
+  EXPECT_EQ(parent.errors(), "");
 }
 
 DAT_IA_HANDLE OpenIa() {

@@ -1,0 +1,55 @@
+// Whether memory can be registered.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "base/mappings.h"
+#include "emu/dma/guarded_dma.h"
+
+namespace fauxband::emu {
+namespace {
+
+// Up to here, faulting the pages in is cheaper than reading the list of mappings.
+constexpr uint64_t kSmallRange = 64 * 1024;
+
+absl::Status NotMapped(uintptr_t address) {
+  return ErrnoError(EFAULT, "the memory at %#x is not mapped", address);
+}
+
+absl::Status CheckAgainstList(const std::vector<Mapping>& mappings, uintptr_t next, uintptr_t end,
+                              bool writable) {
+  for (const Mapping& mapping : mappings) {
+    if (!mapping.readable && !mapping.writable) {
+      return ErrnoError(EFAULT, "the memory at %#x is mapped with no access", next);
+    }
+    if (writable && !mapping.writable) {
+      return ErrnoError(EFAULT, "the memory at %#x is read-only, but write rights were asked for",
+                        next);
+    }
+    next = mapping.end;
+  }
+  return next < end ? NotMapped(next) : absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status GuardedDma::CheckMapped(const void* address, uint64_t length, bool writable) {
+  if (length == 0) return absl::OkStatus();
+  const auto start = reinterpret_cast<uintptr_t>(address);
+  if (start + length < start) return NotMapped(start);
+  const uintptr_t lead = start % getpagesize();
+  void* const page = reinterpret_cast<void*>(start - lead);
+  if (length <= kSmallRange &&
+      madvise(page, lead + length, writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0) {
+    return absl::OkStatus();
+  }
+  if (const auto mappings = MappingsBetween(start, start + length)) {
+    return CheckAgainstList(*mappings, start, start + length, writable);
+  }
+  // This cannot see the rights. A violation then shows when the memory is used.
+  return msync(page, lead + length, MS_ASYNC) == 0 ? absl::OkStatus() : NotMapped(start);
+}
+
+}  // namespace fauxband::emu

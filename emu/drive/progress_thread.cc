@@ -1,0 +1,238 @@
+#include "emu/drive/progress_thread.h"
+
+#include <array>
+#include <mutex>
+#include <new>
+#include <utility>
+
+#include "base/service_thread.h"
+
+namespace fauxband::emu {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+// More than the few polls that an event-driven program makes after each event.
+constexpr unsigned kPollsForLease = 32;
+constexpr Time kLease = milliseconds(1);
+// This many polls in one lease serve the timers and every queue, so the thread can sleep on.
+constexpr unsigned kPollsForRest = 1024;
+constexpr Time kLongestRest = 4 * kLease;
+// A poll that finds frames takes longer, and counts as that many empty ones.
+constexpr unsigned kPollsPerFind = 16;
+constexpr unsigned kBytesPerPoll = 256;
+// A call delivers this many rounds of loopback frames, a few megabytes. The thread does the rest.
+constexpr int kRoundsPerCall = 16;
+// A running peer answers sooner. One that has not may be waiting for our core.
+constexpr unsigned kPollsBeforeYield = 512;
+constexpr unsigned kPollsBeforeYieldWhenCrowded = 64;
+// A yield that takes longer has let another thread run.
+constexpr Time kFruitlessYield = microseconds(2);
+// How many polls a thread lingers for: long enough for the peer's thread to wake up. It is a count,
+// so that it takes longer on a slow or emulated machine, as a wake-up does.
+constexpr uint64_t kLinger = 4096;
+constexpr Time kRetryWhenStarved = milliseconds(50);
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ProgressThread>> ProgressThread::Start(Engine& engine,
+                                                                      FutexLock& mutex) {
+  FAUX_ASSIGN_OR_RETURN(EventFlag alarm, EventFlag::Create());
+  std::unique_ptr<ProgressThread> driver(new ProgressThread(engine, mutex, std::move(alarm)));
+  FAUX_ASSIGN_OR_RETURN(driver->thread_,
+                        StartQuietThread("fauxband", [self = driver.get()] { self->Run(); }));
+  return driver;
+}
+
+ProgressThread::~ProgressThread() {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  alarm_.Raise();
+  thread_.join();
+}
+
+absl::StatusOr<std::unique_ptr<Service>> ProgressThread::StartService(ServiceFunction function) {
+  return StartServiceThread(std::move(function), {});
+}
+
+[[gnu::flatten]] void ProgressThread::Transmit() {
+  try {
+    engine_.Transmit();
+    if (engine_.link().traffic().TakeExpectedReply()) LingerForReply();
+    if (engine_.link().has_local_frames()) DeliverOwnTraffic();
+    if (NextTurn() >= wakes_by_) return;
+  } catch (const std::bad_alloc&) {
+    // The call has succeeded, and its work is still queued. The thread will try again.
+  }
+  WakeThread();
+}
+
+[[gnu::noinline]] void ProgressThread::DeliverOwnTraffic() {
+  for (int round = 0; round < kRoundsPerCall && engine_.link().has_local_frames(); ++round) {
+    engine_.DeliverLocal();
+    engine_.Transmit();
+  }
+}
+
+[[gnu::noinline]] void ProgressThread::WakeThread() {
+  wakes_by_ = Time::min();
+  alarm_.Raise();
+}
+
+[[gnu::flatten]] void ProgressThread::BeforePoll() {
+  const uint64_t polls = polls_.load(std::memory_order_relaxed);
+  if (has_lease()) return polls_.store(polls + PollBatch(), std::memory_order_relaxed);
+  polls_.store(polls + 1, std::memory_order_relaxed);
+  PollWithoutLease();
+}
+
+// Returns how many polls it counts as.
+uint64_t ProgressThread::PollBatch() {
+  const uint64_t bytes = engine_.link().traffic().bytes();
+  if (!engine_.PollBatch()) return 1;
+  return kPollsPerFind + (engine_.link().traffic().bytes() - bytes) / kBytesPerPoll;
+}
+
+[[gnu::noinline]] void ProgressThread::PollWithoutLease() {
+  const uint64_t polls = polls_.load(std::memory_order_relaxed);
+  if (polls - polls_before_ >= kPollsForLease && engine_.link().peers() != nullptr) {
+    polls_before_ = polls;
+    lease_end_ = engine_.Now() + kLease;
+    engine_.link().peers()->SetAttention(attention(), Peers::Queues::kAll);
+  }
+  engine_.Pump();
+}
+
+void ProgressThread::AfterArm() {
+  polls_before_ = polls_.load(std::memory_order_relaxed);
+  if (!has_lease()) return;
+  lease_end_ = kNever;
+  // During the lease the thread may have put off its wake-up, so make sure that it is woken.
+  if (wakes_by_ != Time::min()) wakes_by_ = std::max(wakes_by_, engine_.Now() + 2 * kLongestRest);
+  AskForDoorbells();
+}
+
+bool ProgressThread::Idle(unsigned streak) {
+  const bool crowded = crowded_.load(std::memory_order_relaxed);
+  if (crowded ? streak < kPollsBeforeYieldWhenCrowded : (streak + 1) % kPollsBeforeYield != 0) {
+    return false;
+  }
+  const Time before = MonotonicNow();
+  std::this_thread::yield();
+  crowded_.store(MonotonicNow() - before > kFruitlessYield, std::memory_order_relaxed);
+  return true;
+}
+
+void ProgressThread::Run() {
+  std::unique_lock lock(mutex_);
+  const Peers* peers = engine_.link().peers();
+  std::array<pollfd, 2> watched = {{{.fd = alarm_.fd(), .events = POLLIN},
+                                    {.fd = peers != nullptr ? peers->fd() : -1, .events = POLLIN}}};
+  while (!stopping_) {
+    const bool had_memory =
+        TakeTurn(watched[1].revents != 0 || (peers != nullptr && peers->is_starved()));
+    Time deadline = NextTurn();
+    const bool starved = !had_memory || (peers != nullptr && peers->is_starved());
+    if (starved) deadline = std::min(deadline, engine_.Now() + kRetryWhenStarved);
+    wakes_by_ = deadline;
+    const bool may_rest = has_lease() && !starved;
+    lock.unlock();
+    Sleep(watched, deadline, may_rest);
+    if (watched[0].revents != 0) alarm_.Clear();
+    lock.lock();
+  }
+}
+
+// Sleeps on while the program polls hard, since taking the lock would stall it for tens of
+// microseconds.
+void ProgressThread::Sleep(std::span<pollfd> watched, Time deadline, bool may_rest) const {
+  uint64_t polls = polls_.load(std::memory_order_relaxed);
+  for (Time rest = kLease; PollUntil(watched, deadline) == 0 && may_rest;) {
+    const uint64_t before = std::exchange(polls, polls_.load(std::memory_order_relaxed));
+    if (std::cmp_less(polls - before, rest / kLease * kPollsForRest)) return;
+    rest = std::min(2 * rest, kLongestRest);
+    deadline = MonotonicNow() + rest;
+  }
+}
+
+// False if memory ran out.
+bool ProgressThread::TakeTurn(bool peers_are_calling) try {
+  const uint64_t requests = engine_.link().traffic().requests();
+  // Before anything else, since a program may be spinning on what has just arrived.
+  engine_.Pump();
+  if (peers_are_calling) engine_.ServePeers();
+  if (engine_.link().traffic().requests() != requests || engine_.has_scheduled_qps()) {
+    LingerForRequests();
+  }
+  ReviewLease();
+  AskForDoorbells();
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+void ProgressThread::ReviewLease() {
+  if (!has_lease() || engine_.Now() < lease_end_) return;
+  const uint64_t polls = polls_.load(std::memory_order_relaxed);
+  const bool keeps_polling = polls - std::exchange(polls_before_, polls) >= kPollsForLease;
+  lease_end_ = keeps_polling ? engine_.Now() + kLease : kNever;
+}
+
+void ProgressThread::AskForDoorbells() {
+  if (Peers* peers = engine_.link().peers()) peers->SetAttention(attention(), Peers::Queues::kAll);
+  engine_.Pump();
+}
+
+// During a lease the program's polls serve the timers.
+Time ProgressThread::NextTurn() {
+  if (engine_.link().has_local_frames()) return Time();
+  return has_lease() ? lease_end_ : engine_.NextDeadline();
+}
+
+// If the peer answered our last RDMA write with a write of its own, the post polls briefly for the
+// next answer. That saves a thread wake-up in write ping-pongs.
+[[gnu::noinline]] void ProgressThread::LingerForReply() {
+  if (!reply_backoff_.TakeChance()) return;
+  Peers& peers = *engine_.link().peers();
+  peers.SetAttention(Attention::kNone, Peers::Queues::kBusy);
+  Linger(engine_.link().traffic().writes(), reply_backoff_);
+  // On every queue, since lingering may have changed which are the busy ones.
+  AskForDoorbells();
+}
+
+// After serving a write or a read, the thread polls briefly for the next. A peer that streams them
+// at a passive program then rings no doorbells.
+void ProgressThread::LingerForRequests() {
+  Peers* peers = engine_.link().peers();
+  if (peers == nullptr || has_lease() || engine_.link().traffic().last_was_reply()) return;
+  if (!request_backoff_.TakeChance()) return;
+  for (;;) {
+    peers->SetAttention(Attention::kNone, Peers::Queues::kBusy);
+    for (const Time end = engine_.Now() + kLease; engine_.Now() < end;) {
+      if (!Linger(engine_.link().traffic().moves(), request_backoff_)) return;
+    }
+    engine_.ServePeers();
+  }
+}
+
+// Works until `counter` changes, which it reports, or for kLinger polls, or until the lock is
+// wanted.
+bool ProgressThread::Linger(const uint64_t& counter, Backoff& backoff) {
+  const uint64_t before = counter;
+  for (uint64_t made = 0; made < kLinger;) {
+    if (mutex_.is_wanted()) return false;
+    made += PollBatch();
+    if (counter != before) {
+      backoff.Won();
+      return true;
+    }
+  }
+  backoff.Lost();
+  return false;
+}
+
+}  // namespace fauxband::emu

@@ -1,0 +1,51 @@
+#include "emu/fabric.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "emu/status.h"
+
+namespace fauxband::emu {
+
+absl::StatusOr<std::unique_ptr<Fabric>> Fabric::Create(const Settings& settings, Mode mode,
+                                                       const Clock& clock, Dma& dma) {
+  FAUX_RETURN_IF_ERROR(ParseHostCount(absl::StrCat(settings.hosts)).status());
+  FAUX_RETURN_IF_ERROR(ParseDeviceCount(absl::StrCat(settings.devices)).status());
+  auto topology = std::make_unique<const Topology>(TopologyOf(settings));
+  HostIndex own = 0;
+  if (!settings.host.empty()) {
+    FAUX_ASSIGN_OR_RETURN(own, topology->FindHost(settings.host));
+  }
+  const bool is_simulated = mode == Mode::kSimulation;
+  const HostRange hosts = is_simulated
+                              ? HostRange{0, static_cast<HostIndex>(topology->hosts().size())}
+                              : HostRange{own, 1};
+  FAUX_ASSIGN_OR_RETURN(auto link, Switch::Create(*topology, hosts, settings.fabric));
+  Faults::Options fault_options = {.seed = is_simulated ? settings.seed.value_or(0) : settings.seed,
+                                   .fabric = settings.fabric,
+                                   .run_folder = settings.run_folder,
+                                   .process = link->process()};
+  std::unique_ptr<Fabric> fabric(new Fabric(std::move(topology), hosts, std::move(link), clock, dma,
+                                            std::move(fault_options)));
+  fabric->node_.set_current_host(own);
+  fabric->node_.set_time_scale(settings.time_scale);
+  FAUX_RETURN_IF_ERROR(fabric->faults_.Start(settings.faults));
+  return fabric;
+}
+
+Fabric::Fabric(std::unique_ptr<const Topology> topology, HostRange hosts,
+               std::unique_ptr<Switch> link, const Clock& clock, Dma& dma,
+               Faults::Options fault_options)
+    : topology_(std::move(topology)),
+      link_(std::move(link)),
+      claims_(*link_),
+      node_(*topology_, hosts, {clock, *link_, dma, timers_}),
+      connections_(node_, claims_),
+      filter_(clock, timers_, [this](const Frame& packet) { engine_.Dispatch(packet); }),
+      faults_(node_, filter_, std::move(fault_options)),
+      engine_({*link_, node_, connections_, filter_, faults_,
+               [this] { return DescribeStatus(node_); }}) {
+  link_->set_observers(node_.observers());
+}
+
+}  // namespace fauxband::emu

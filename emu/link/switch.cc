@@ -1,0 +1,132 @@
+#include "emu/link/switch.h"
+
+#include <cassert>
+#include <utility>
+
+namespace fauxband::emu {
+
+absl::StatusOr<std::unique_ptr<Switch>> Switch::Create(const Topology& topology, HostRange hosts,
+                                                       const std::string& fabric) {
+  FAUX_ASSIGN_OR_RETURN(QueueMapping loopback, MapPrivateQueue());
+  std::unique_ptr<Switch> self(new Switch(topology, hosts, std::move(loopback)));
+  if (fabric.empty()) {
+    // As if each host had one process.
+    for (ProcessNumber process = 1; process <= hosts.count; ++process) {
+      self->management_qps_.push_back(ManagementQpIn(PreferredBlock(process)));
+    }
+  } else {
+    assert(hosts.count == 1);
+    FAUX_ASSIGN_OR_RETURN(self->peers_, Peers::Join(fabric, hosts.first, self->own_blocks_));
+    self->process_ = self->peers_->membership().self().number;
+    self->management_qps_.push_back(self->peers_->membership().self().management_qp);
+  }
+  for (HostIndex host = hosts.first; hosts.contains(host); ++host) {
+    self->own_blocks_.insert(BlockOf(host, self->ManagementQp(host)));
+  }
+  return self;
+}
+
+Switch::Switch(const Topology& topology, HostRange hosts, QueueMapping loopback)
+    : topology_(topology),
+      hosts_(hosts),
+      loopback_(std::move(loopback)),
+      loopback_writer_(*loopback_),
+      loopback_reader_(*loopback_) {}
+
+uint32_t Switch::ManagementQp(HostIndex host) const {
+  assert(hosts_.contains(host));
+  return management_qps_[host - hosts_.first];
+}
+
+bool Switch::LeaseQpNumbers(HostIndex host, uint32_t block) {
+  assert(hosts_.contains(host) && block >= kFirstQpBlock && block <= kLastQpBlock);
+  const QpBlock wanted = BlockOf(host, block * kQpBlockSize);
+  if (own_blocks_.contains(wanted)) return true;
+  if (peers_ != nullptr && !peers_->membership().Lease(wanted)) return false;
+  own_blocks_.insert(wanted);
+  foreign_block_ = kNoQpBlock;
+  return true;
+}
+
+FrameWriter* Switch::WriterFor(const Header& header) {
+  const QpBlock block = BlockOf(HostOf(header.destination_port), header.destination_qp);
+  if (block != foreign_block_ && IsForThisProcess(header, block)) return &loopback_writer_;
+  return peers_ != nullptr ? peers_->WriterToLessee(block) : nullptr;
+}
+
+[[gnu::noinline]] bool Switch::IsForThisProcess(const Header& header, QpBlock block) {
+  // No process is a host's kernel, so each answers for it.
+  if (header.destination_qp < kFirstQpBlock * kQpBlockSize) {
+    return header.opcode == Opcode::kManagement && topology_.Has(header.destination_port);
+  }
+  if (own_blocks_.contains(block)) return true;
+  foreign_block_ = block;
+  return false;
+}
+
+void Switch::NoteSent(const Header& header, std::span<const std::byte> payload) const {
+  if (!observers_->empty()) observers_->Tell(&Observer::OnFrameSent, Frame{header, payload});
+}
+
+[[gnu::flatten]] Link::Reservation Switch::Reserve(const Header& header) {
+  assert(header.payload_size <= kMaxPayload);
+  FrameWriter* writer = WriterFor(header);
+  return {writer != nullptr ? writer->Reserve(header) : discarded_.data(), writer};
+}
+
+[[gnu::flatten]] void Switch::Commit(const Reservation& reservation, const Header& header) {
+  assert(reservation.payload != nullptr);
+  NoteSent(header, {reservation.payload, header.payload_size});
+  auto* const writer = static_cast<FrameWriter*>(reservation.route);
+  if (writer == nullptr) return;
+  writer->Commit(header);
+  if (writer == &loopback_writer_) return;
+  traffic_.NoteSent(header);
+  if (traffic_.is_sending_stream()) writer->Prefetch(/*lines_ahead=*/1);
+}
+
+[[gnu::flatten]] bool Switch::SendNow(Header header, std::span<const std::byte> payload) {
+  header.payload_size = payload.size();
+  NoteSent(header, payload);
+  FrameWriter* writer = WriterFor(header);
+  if (writer == nullptr) return false;
+  writer->SendNow(header, payload);
+  // An ACK is often followed by a reply.
+  writer->Prefetch(/*lines_ahead=*/0);
+  return true;
+}
+
+bool Switch::Multicast(const Frame& frame) {
+  if (loopback_writer_.Reserve(frame.header) == nullptr) return false;
+  multicast_members_.clear();
+  if (peers_ != nullptr) peers_->membership().ListMulticastMembers(multicast_members_);
+  for (const ProcessNumber member : multicast_members_) {
+    FrameWriter* writer = peers_->WriterToMember(member);
+    if (writer != nullptr && writer->Reserve(frame.header) == nullptr) return false;
+  }
+  NoteSent(frame.header, frame.payload);
+  for (const ProcessNumber member : multicast_members_) {
+    FrameWriter* writer = peers_->WriterToMember(member);
+    if (writer != nullptr) writer->SendNow(frame.header, frame.payload);
+  }
+  loopback_writer_.SendNow(frame.header, frame.payload);
+  return true;
+}
+
+void Switch::SetMulticastInterest(bool interested) {
+  if (peers_ != nullptr) peers_->membership().SetMulticastInterest(interested);
+}
+
+bool Switch::CanProbe(const Header& probe) { return probe.destination_port != kNoPort; }
+
+void Switch::SendBacklogs() {
+  if (loopback_writer_.has_backlog()) loopback_writer_.SendBacklog();
+  if (peers_ != nullptr) peers_->SendBacklogs();
+}
+
+void Switch::Disown() {
+  if (peers_ != nullptr) peers_->membership().folder().Disown();
+  peers_.reset();
+}
+
+}  // namespace fauxband::emu

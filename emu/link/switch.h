@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "base/status.h"
+#include "emu/hca/observer.h"
+#include "emu/link/frame_queue.h"
+#include "emu/link/peers.h"
+#include "emu/link/queue_mapping.h"
+#include "emu/link/traffic_pattern.h"
+#include "emu/topology/topology.h"
+#include "emu/wire/link.h"
+
+namespace fauxband::emu {
+
+// Routes each frame, by its destination's host and QP number, to the process that has leased that
+// number: through a loopback queue to this one, or through shared memory to another. Something else
+// must call it to move the frames on. Not thread-safe.
+class Switch final : public Link {
+ public:
+  // With a `fabric` folder, joins it as a process of the one host in `hosts`.
+  static absl::StatusOr<std::unique_ptr<Switch>> Create(const Topology& topology, HostRange hosts,
+                                                        const std::string& fabric);
+
+  ProcessNumber process() const { return process_; }
+  // They are told of each frame that is sent.
+  void set_observers(const Observers& observers) { observers_ = &observers; }
+
+  Reservation Reserve(const Header& header) override;
+  void Commit(const Reservation& reservation, const Header& header) override;
+  bool SendNow(Header header, std::span<const std::byte> payload) override;
+  bool Multicast(const Frame& frame) override;
+  void SetMulticastInterest(bool interested) override;
+  bool CanProbe(const Header& probe) override;
+  bool is_shared() const override { return peers_ != nullptr; }
+  bool LeaseQpNumbers(HostIndex host, uint32_t block) override;
+  uint32_t ManagementQp(HostIndex host) const override;
+
+  // Frames that found their queue full, which hold back all others for it.
+  void SendBacklogs();
+  // Rings doorbells for what has been written.
+  void Flush() {
+    if (peers_ != nullptr) peers_->Flush();
+  }
+  bool needs_flush() const {
+    return loopback_writer_.has_backlog() || (peers_ != nullptr && peers_->needs_flush());
+  }
+
+  // The frames that this process has sent to itself.
+  FrameReader& loopback() { return loopback_reader_; }
+  bool has_local_frames() const {
+    return !loopback_reader_.empty() || loopback_writer_.has_backlog();
+  }
+
+  TrafficPattern& traffic() { return traffic_; }
+  // Null unless the fabric is shared.
+  Peers* peers() const { return peers_.get(); }
+  // In a forked child: closes what belongs to the parent, and tells nobody.
+  void Disown();
+
+ private:
+  Switch(const Topology& topology, HostRange hosts, QueueMapping loopback);
+
+  // Null if the frame has nowhere to go.
+  FrameWriter* WriterFor(const Header& header);
+  bool IsForThisProcess(const Header& header, QpBlock block);
+  void NoteSent(const Header& header, std::span<const std::byte> payload) const;
+
+  const Topology& topology_;
+  const HostRange hosts_;
+  const Observers* observers_ = nullptr;
+
+  ProcessNumber process_ = 1;
+  // By host, from the first.
+  std::vector<uint32_t> management_qps_;
+  absl::flat_hash_set<QpBlock> own_blocks_;
+  // The last block that was found to be another's. It spares most frames the search above.
+  QpBlock foreign_block_ = kNoQpBlock;
+  std::unique_ptr<Peers> peers_;
+
+  QueueMapping loopback_;
+  FrameWriter loopback_writer_;
+  FrameReader loopback_reader_;
+  // Where a frame with nowhere to go is built, since a bad local key must fail all the same.
+  std::array<std::byte, kMaxPayload> discarded_;
+  std::vector<ProcessNumber> multicast_members_;
+  TrafficPattern traffic_;
+};
+
+}  // namespace fauxband::emu
