@@ -1,5 +1,11 @@
 load("//bazel:prefix.bzl", "prefix")
 
+# Tests that read the whole checkout find it through this file.
+exports_files(
+    ["WORKSPACE"],
+    visibility = ["//tests:__subpackages__"],
+)
+
 # The installed tree. ci/install copies it, and ./fauxband and the end-to-end tests run it.
 prefix(
     name = "prefix",

@@ -301,6 +301,7 @@ TEST_F(InjectorTest, ARejectedRequestNeverReachesItsListener) {
   EXPECT_EQ(server.pending_events(), 0U);
 }
 
+// ORD-1
 TEST_F(InjectorTest, JitterReadsABufferLate) {
   const Pair pair = Connect();
   Add("jitter");
