@@ -13,7 +13,7 @@ faux_library(
         "fabric_fixture.h",
         "program.h",
     ],
-    visibility = ["//tests/dropin:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//base:os",
         "//cli/testing:installed_test",

@@ -2,7 +2,7 @@ load("//bazel:cc.bzl", "faux_binary")
 
 package(
     default_testonly = True,
-    default_visibility = ["//tests/e2e:__pkg__"],
+    default_visibility = ["//tests:__subpackages__"],
 )
 
 faux_binary(
