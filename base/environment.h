@@ -1,4 +1,4 @@
-// The process's environment, in which an empty variable is as good as none.
+// Access to environment variables. An empty variable counts as unset.
 
 #pragma once
 
@@ -12,7 +12,7 @@ inline std::string Variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-// For the variables that are lists with colons. Not while another thread uses the environment.
+// Prepends to a colon-separated list. No other thread may use the environment meanwhile.
 inline void PrependToVariable(const char* name, const std::string& item) {
   const std::string rest = Variable(name);
   setenv(name, (rest.empty() ? item : item + ":" + rest).c_str(), 1);

@@ -8,7 +8,7 @@
 
 namespace fauxband {
 
-// What is behind a mapping, which is the same wherever it is mapped.
+// Identifies the file or shared memory behind a mapping, whatever address it is mapped at.
 struct MappedObject {
   uint32_t device_major;
   uint32_t device_minor;

@@ -4,9 +4,10 @@
 
 namespace fauxband {
 
-// Programs cancel threads that use verbs. The real calls that do not block are no cancellation
-// points, and the emulator's work must not be cut short. This costs too much for every post and
-// poll, so what they can reach holds one around each system call that is a cancellation point.
+// Disables pthread cancellation for its lifetime. Programs cancel threads that use verbs, but the
+// real non-blocking calls are not cancellation points, and the emulator's work must not be cut
+// short. Holding one for every post and poll would cost too much, so on those paths only the system
+// calls that are cancellation points hold one.
 class NoCancel {
  public:
   NoCancel() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }

@@ -27,7 +27,7 @@ absl::StatusOr<std::thread> StartQuietThread(const char* name, std::function<voi
   sigset_t blocked;
   sigset_t previous;
   sigfillset(&blocked);
-  // A fault that is blocked kills the process without running its handler.
+  // If SIGSEGV or SIGBUS is blocked, a fault kills the process without running the handler.
   sigdelset(&blocked, SIGSEGV);
   sigdelset(&blocked, SIGBUS);
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);

@@ -8,7 +8,7 @@
 namespace fauxband {
 
 // A first-in, first-out queue of fixed capacity. It allocates only when made or resized, and
-// touches only as much of its storage as it has been deep. Not thread-safe.
+// touches only as many slots as it has ever held at once. Not thread-safe.
 template <typename T>
 class Ring {
  public:

@@ -52,7 +52,7 @@ class Use {
   }
 
   T* target_ = nullptr;
-  // The same object. Kept apart so that a Use can be destroyed where T is incomplete.
+  // `target_` as its base class, so that a Use can be destroyed where T is an incomplete type.
   Usable* counter_ = nullptr;
 };
 

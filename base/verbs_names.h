@@ -8,7 +8,7 @@
 
 namespace fauxband {
 
-// Those that no emulated adapter gives are all GENERAL_ERR.
+// A status that the emulator never produces is named GENERAL_ERR.
 inline const char* StatusName(ibv_wc_status status) {
   static constexpr std::array kNames = {
       "SUCCESS",        "LOC_LEN_ERR", "LOC_QP_OP_ERR", "LOC_EEC_OP_ERR",   "LOC_PROT_ERR",

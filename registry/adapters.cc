@@ -75,7 +75,8 @@ DAT_RETURN Adapters::Open(const ProviderKey& key, DAT_COUNT async_length, DAT_EV
 
 DAT_RETURN Adapters::Close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags) {
   DAT_IA_HANDLE number = IsAddress(ia) ? ia_handles.NumberOf(ia) : ia;
-  // Outlives the lock below, since dropping it may run the provider's fini.
+  // Declared before the lock, so that it is destroyed after the unlock: it may run the provider's
+  // fini.
   Leases::node_type claim = Claim(open_, number);
   if (claim.empty()) return BadHandle(DAT_INVALID_HANDLE_IA);
   const DAT_RETURN code = Ia(number).Call(&DAT_PROVIDER::ia_close_func, flags);

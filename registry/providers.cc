@@ -137,10 +137,11 @@ void Providers::Release(Registration& registration) {
   if (--registration.leases > 0 || registration.library == nullptr) return;
   const ProviderKey key = registration.key;
   const DAT_PROVIDER* table = registration.table;
-  // The library's fini should remove the registration, so it must no longer be part of it.
+  // The library's fini should remove the registration, which would destroy the library while its
+  // fini runs. So the library is moved out of the registration first.
   std::unique_ptr<ProviderLibrary> library = std::move(registration.library);
   library.reset();
-  // If it did not, the table has gone all the same.
+  // If the fini left the registration, remove it here, since its table has been unloaded.
   Remove(key, table);
   Trace("unloaded " + Describe(key));
 }

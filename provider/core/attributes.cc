@@ -131,7 +131,8 @@ DAT_PROVIDER_ATTR DescribeProvider(const transport::DeviceInfo& device,
   return provider;
 }
 
-// What the device lacks is left out, since some programs look only for the name.
+// Leaves out the features that the device lacks, and does not list them as FALSE, because some
+// programs check only that the name is there.
 std::vector<DAT_NAMED_ATTR> NameFeatures(const transport::DeviceInfo& device, bool has_atomics,
                                          const std::string& mtu) {
   std::vector<DAT_NAMED_ATTR> named = {{"DAT_EXTENSION_INTERFACE", "TRUE"},

@@ -11,7 +11,7 @@ namespace {
 // CNO-FD-1: the header's masks are not separate bits.
 constexpr unsigned kAllFields = DAT_CNO_FIELD_PROXY | DAT_CNO_FIELD_ALL;
 
-// DAT has no attribute for this limit. A CNO is of no use without an EVD, so it is theirs.
+// DAT has no attribute that limits CNOs. A CNO is useless without an EVD, so the EVD limit applies.
 bool IsAtLimit(const Ia& ia) { return ia.CountOf(Cno::kType) >= ia.limits().max_evds; }
 
 }  // namespace
@@ -130,7 +130,7 @@ void Cno::Dismiss() {
   CallAgent(nullptr);
 }
 
-// CNO-AGENT-1. It may call DAT, so it runs with no lock held.
+// CNO-AGENT-1. The agent may call DAT, so it runs with no lock held.
 void Cno::CallAgent(DAT_EVD_HANDLE evd) {
   if (agent_.proxy_agent_func == nullptr) return;
   provider().lock().AfterUnlock([agent = std::exchange(agent_, {}), evd] {
@@ -140,7 +140,7 @@ void Cno::CallAgent(DAT_EVD_HANDLE evd) {
 
 void Cno::UpdateDescriptor() {
   if (!descriptor_) return;
-  // Raised anew each time, since the consumer may have read the descriptor itself.
+  // Raises the descriptor even if it was raised before, since the consumer may have read it empty.
   if (!pending_.empty()) {
     descriptor_->Raise();
   } else if (descriptor_raised_) {

@@ -32,7 +32,7 @@ class Cno final : public Object {
   DAT_RETURN LastTrigger(DAT_EVD_HANDLE* evd);
 
   [[gnu::noinline]] void Trigger(const Evd& evd);
-  // The EVD is being destroyed. If it was the last, the waiters get a null EVD.
+  // Called when an EVD is destroyed. If it was the CNO's last, the waiters get a null EVD.
   void Forget(const Evd& evd);
   // The IA is closing. The waiters and the agent get a null EVD.
   void Dismiss();

@@ -7,7 +7,7 @@
 namespace fauxband::provider {
 namespace {
 
-// Each further CQ is as large as all before it, so that there are few to poll.
+// Each new CQ is as large as all the earlier ones together, which keeps the number to poll small.
 constexpr uint64_t kFirstCapacity = 1024;
 
 }  // namespace
@@ -19,7 +19,8 @@ CompletionLanes::Reservation::Reservation(CompletionLanes& lanes, Lane& lane, ui
 
 CompletionLanes::Reservation::~Reservation() {
   lane_.reserved -= entries_;
-  // The first stays, for programs that connect and disconnect one endpoint over and over.
+  // The first CQ is kept when it is unused. Otherwise a program that connects and disconnects one
+  // endpoint in a loop would create a CQ each time.
   const bool stays = &lane_ == &lanes_.lanes_.front() && lane_.solicited_evd == nullptr;
   if (lane_.reserved > 0 || (stays && !lane_.retired)) return;
   lanes_.lanes_.remove_if([unused = &lane_](const Lane& lane) { return &lane == unused; });

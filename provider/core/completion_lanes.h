@@ -52,8 +52,9 @@ class CompletionLanes {
   // `deliver` must neither make nor drop a reservation.
   template <typename Deliver>
   void Drain(Deliver deliver);
-  // Has the next completion, or else only the next error, call the service. Drain again if this
-  // returns true: what came just before it calls nobody.
+  // Arms the CQs, so that the next completion, or only the next error, wakes the service thread. If
+  // this returns true the caller must drain again, because a completion that arrived just before
+  // the arming raises no notification.
   bool Arm(bool for_any_completion);
 
  private:

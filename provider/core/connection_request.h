@@ -1,4 +1,4 @@
-// A request that waits for the consumer's answer. Destroying it unanswered refuses it.
+// A connection request that waits for the consumer's answer. Destroying it first rejects it.
 
 #pragma once
 

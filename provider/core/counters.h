@@ -28,7 +28,7 @@ class IaCounters {
 
 // `which` is one counter's index, or their number for all of them.
 DAT_RETURN QueryCounters(std::span<uint64_t> counters, int which, DAT_UINT64* values, bool reset);
-// To stderr. Of all counters, only those that are not zero.
+// Prints to stderr. When asked for all counters, prints only those that are not zero.
 DAT_RETURN PrintCounters(std::span<uint64_t> counters, DAT_HANDLE_TYPE owner, int which,
                          bool reset);
 

@@ -9,7 +9,8 @@
 namespace fauxband::provider {
 namespace {
 
-// From Because until the call returns. It needs no destructor, so it serves a thread to its end.
+// Holds the reason that Because was given until the DAT call returns and reports it. It has no
+// destructor, so calls that a thread makes while it exits can still use it.
 struct Reason {
   DAT_RETURN code;
   std::array<char, 512> text;
@@ -58,7 +59,7 @@ void ExplainFailure(const char* call, DAT_RETURN code) {
   try {
     Explain(absl::StrCat(call, ": ", NameOf(code), has_reason ? last_reason.text.data() : ""));
   } catch (const std::bad_alloc&) {
-    // The consumer still gets its code.
+    // Without memory the explanation is skipped. The call still returns its code.
   }
 }
 

@@ -40,10 +40,11 @@ constexpr DAT_RETURN_SUBTYPE Argument(int position) {
 
 constexpr DAT_BOOLEAN Boolean(bool value) { return value ? DAT_TRUE : DAT_FALSE; }
 
-// Gives `code`, which the call must return. `reason` goes to stderr, since DAT cannot carry one.
+// Returns `code`, which the DAT call must then return, and saves `reason` to be printed on stderr.
+// A DAT_RETURN has no room for a reason.
 [[gnu::cold, gnu::noinline]] DAT_RETURN Because(DAT_RETURN code, absl::string_view reason);
 
-// Whether correct programs get `code`, so that it needs no explanation.
+// Whether `code` is an ordinary result, such as an empty queue, which needs no explanation.
 bool IsAnswer(DAT_RETURN code);
 
 // Tells the user why `call` returns `code`.

@@ -7,8 +7,8 @@
 
 namespace fauxband::provider {
 
-// Objects by number. Every post and every completion looks one up, and mostly one of a few, so the
-// last to be found are kept where a dozen instructions reach them.
+// Maps numbers to objects. Every post and completion does a look-up, usually of the same few
+// objects, so a small direct-mapped cache stands in front of the hash map.
 template <typename T>
 class Directory {
  public:
@@ -38,7 +38,7 @@ class Directory {
 
   static constexpr int kRecentBits = 6;
 
-  // The golden ratio spreads numbers that differ in any bits.
+  // Fibonacci hashing: numbers that differ in any bits are spread over the cache.
   Recent& RecentFor(uint64_t number) {
     return recent_[number * 0x9e3779b97f4a7c15 >> (64 - kRecentBits)];
   }

@@ -26,7 +26,7 @@ void Dispatcher::Subscription::RequestFollowUp() {
   std::vector<transport::Tag>& follow_ups = dispatcher_.follow_ups_;
   if (!follow_ups.empty() && follow_ups.back() == tag_) return;
   follow_ups.push_back(tag_);
-  // Whoever is draining may not be going to follow up.
+  // The caller may be in Drain, which runs no follow-ups, so the service is asked to run them.
   dispatcher_.service_->Request();
 }
 
@@ -36,7 +36,8 @@ Dispatcher::Dispatcher(std::unique_ptr<transport::Device> device, ProviderLock& 
 
 Dispatcher::~Dispatcher() {
   *self_ = nullptr;
-  // The service may be waiting for the lock, and its destructor waits for the service.
+  // The service's destructor waits for the service, which may be waiting for the lock that we hold.
+  // So it is destroyed after the unlock.
   lock_.AfterUnlock([service = std::move(service_), device = std::move(device_)]() mutable {
     service.reset();
     device.reset();
@@ -66,7 +67,7 @@ void Dispatcher::Drain() {
 
 void Dispatcher::Progress() {
   Drain();
-  // By index, since a follow-up may ask for more.
+  // Iterates by index, since OnFollowUp may append to the list.
   for (size_t next = 0; next < follow_ups_.size();) {
     if (Client* client = clients_.Find(follow_ups_[next++])) client->OnFollowUp();
   }
@@ -94,7 +95,8 @@ void Dispatcher::Arm() {
 
 Time Dispatcher::Serve() {
   while (std::optional<transport::Event> event = device_->NextEvent()) {
-    // A failed transfer is the cause of what follows it, and must be seen first.
+    // Completions go first, so that the consumer sees a failed transfer before the event that it
+    // caused.
     Progress();
     if (Client* client = event->tag == 0 ? &device_client_ : clients_.Find(event->tag)) {
       client->OnEvent(*event);

@@ -1,7 +1,7 @@
-// Brings what one device reports to the objects that it concerns: completions, events, deadlines.
+// Delivers one device's completions, events and deadlines to the objects that they concern.
 //
-// A consumer's thread moves completions itself when it looks for them. The device's service does
-// the rest, and the completions too while someone is watching.
+// A consumer's thread polls the CQs itself when it looks for events. The device's service handles
+// events and deadlines, and also polls the CQs while anyone holds a Watch.
 
 #pragma once
 
@@ -26,7 +26,7 @@ class Client {
 
   // Called while the CQs are being drained, so it must not drain them, or make or destroy a QP.
   virtual void OnCompletion(const ibv_wc& /*completion*/, uint32_t /*detail*/) {}
-  // What a completion could not do, once the draining is over.
+  // Called after the draining if RequestFollowUp was, to do what OnCompletion may not.
   virtual void OnFollowUp() {}
   virtual void OnEvent(transport::Event& /*event*/) {}
   virtual void OnDeadline() {}
@@ -34,7 +34,8 @@ class Client {
 
 class Dispatcher {
  public:
-  // A client's tag. Whatever still carries it after its destruction is dropped.
+  // Gives a client a tag. Completions and events that arrive with the tag after the subscription is
+  // destroyed are dropped.
   class Subscription {
    public:
     Subscription(Dispatcher& dispatcher, Client& client);
@@ -43,7 +44,7 @@ class Dispatcher {
     ~Subscription();
 
     transport::Tag tag() const { return tag_; }
-    // `detail` comes back with the completion.
+    // Makes a wr_id that leads to this client. OnCompletion is given `detail` back.
     uint64_t WorkId(uint32_t detail) const { return tag_ << kDetailBits | detail; }
     // kNever cancels it.
     void SetDeadline(Time deadline);
@@ -62,7 +63,7 @@ class Dispatcher {
   Dispatcher(std::unique_ptr<transport::Device> device, ProviderLock& lock, Client& device_client);
   Dispatcher(const Dispatcher&) = delete;
   Dispatcher& operator=(const Dispatcher&) = delete;
-  // The service and the device go once the lock is released.
+  // The service and the device are destroyed later, when the provider's lock is released.
   ~Dispatcher();
 
   absl::Status Start();
@@ -73,14 +74,15 @@ class Dispatcher {
 
   // Delivers the completions that have arrived.
   void Drain();
-  // The same, and all that follows from them.
+  // Drains, and then runs the follow-ups that the completions asked for.
   [[gnu::noinline, gnu::flatten]] void Progress();
 
   // While the result lives, completions are delivered as they arrive, with no call needed.
   Use<Usable> Watch();
-  // The same for a thread that is about to sleep. It makes progress.
+  // Like Watch, for a thread that is about to sleep. It arms the CQs at once, and may deliver
+  // completions before it returns.
   Use<Usable> WatchNow();
-  // Call after making a reservation.
+  // Call this after a reservation. It may have created a CQ, which the service must arm.
   void NoteNewLane();
 
  private:
@@ -91,7 +93,7 @@ class Dispatcher {
   ProviderLock& lock_;
   Client& device_client_;
   std::shared_ptr<Service> service_;
-  // What the service looks at, under the lock, to learn whether we still exist.
+  // The destructor sets this to null. The service reads it under the lock before each turn.
   const std::shared_ptr<Dispatcher*> self_ = std::make_shared<Dispatcher*>(this);
 
   CompletionLanes lanes_;

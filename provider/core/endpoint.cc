@@ -14,7 +14,7 @@ constexpr DAT_EP_PARAM_MASK kNamedFields =
     DAT_EP_FIELD_EP_ATTR_NUM_TRANSPORT_ATTR | DAT_EP_FIELD_EP_ATTR_TRANSPORT_SPECIFIC_ATTR |
     DAT_EP_FIELD_EP_ATTR_NUM_PROVIDER_ATTR | DAT_EP_FIELD_EP_ATTR_PROVIDER_SPECIFIC_ATTR;
 
-// Those that can point to an endpoint's private data.
+// Whether events of this number can point into an endpoint's private data.
 bool IsConnectionEvent(unsigned number) {
   return (number >= DAT_CONNECTION_EVENT_ESTABLISHED &&
           number <= DAT_CONNECTION_EVENT_UNREACHABLE) ||
@@ -167,12 +167,12 @@ DAT_RETURN Endpoint::GetStatus(DAT_EP_STATE* state, DAT_BOOLEAN* receives_idle,
   SetIfWanted(state, state_);
   SetIfWanted(receives_idle, Boolean(queues_.receives() == 0));
   SetIfWanted(requests_idle, Boolean(queues_.requests() == 0));
-  // Programs call this in a loop to wait for a change.
+  // Programs call this in a loop to wait for a change, so let other threads run.
   ia().LetOthersRun();
   return kOk;
 }
 
-// EP-RQ-1. Messages arrive in order, so the span is the count.
+// EP-RQ-1. Messages arrive in order, so the span of the receives always equals their count.
 DAT_RETURN Endpoint::QueryReceives(DAT_COUNT* count, DAT_COUNT* span) {
   ia().dispatcher().Progress();
   SetIfWanted(count, queues_.receives());

@@ -61,7 +61,8 @@ class Endpoint final : public Object, private Client {
   // What every request must pass: the state, the flags and room in the queue.
   DAT_RETURN AdmitRequest(DAT_COMPLETION_FLAGS flags, DAT_RETURN_SUBTYPE flags_position);
 
-  // For service points and requests: UNC, RSV, PAS and TEN differ only in who holds the endpoint.
+  // Service points and requests use this to move the endpoint among the unconnected, reserved,
+  // passive and tentative states, which differ only in who holds it.
   void Hold(DAT_EP_STATE state, const Peer& peer = {}, DAT_PORT_QUAL local_qualifier = 0);
   // Takes `connection` if it succeeds.
   DAT_RETURN Accept(std::unique_ptr<transport::Connection>& connection, DAT_CONN_QUAL qualifier,

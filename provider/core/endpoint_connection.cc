@@ -235,7 +235,8 @@ void Endpoint::OnResolved() {
   ReviewQueues();
 }
 
-// While connecting, trouble waits for the event that ends the attempt.
+// Acts only on a connected endpoint. During set-up, a failure of the queues is left until the event
+// that ends the attempt.
 void Endpoint::ReviewQueues() {
   if (!is_connected()) return;
   const WorkQueues::Health health = queues_.health();

@@ -1,4 +1,4 @@
-// From a C call with a handle to a C++ call with an object and the lock.
+// Turns a DAT call on a handle into a C++ call on its object, under the provider's lock.
 
 #pragma once
 
@@ -57,14 +57,14 @@ struct CallName {
   std::array<char, 40> text = {};
 };
 
-// Invokes, and explains a failure as one of the call with this name.
+// Calls Invoke. If that fails, explains the failure on stderr under the DAT call's `name`.
 template <CallName name, typename T, auto function, typename... Args>
 DAT_RETURN Entry(DAT_HANDLE handle, Args... args) {
   return Explained(name.text.data(), Invoke<T, function, Args...>(handle, args...));
 }
 
-// The same for a call of the data path, compiled as one function: calls and copies between small
-// ones would double its cost. What is rare or long is kept out by `noinline`.
+// Entry for the data path. Everything that it calls is inlined, since the calls and copies would
+// otherwise double its cost. Rare or long functions opt out with `noinline`.
 template <CallName name, typename T, auto function, typename... Args>
 [[gnu::flatten]] DAT_RETURN HotEntry(DAT_HANDLE handle, Args... args) {
   return Entry<name, T, function, Args...>(handle, args...);

@@ -66,7 +66,7 @@ bool IsWithinLimits(const Ia& ia, const EpSpec& spec) {
          AreNames(asked.ep_provider_specific, asked.ep_provider_specific_count);
 }
 
-// EP-CREATE-3. The feeds of `replaced` are about to go, and so do not count.
+// EP-CREATE-3. `replaced` is about to stop feeding its EVDs, so its modes cause no conflict.
 bool CanFeed(const Evd* evd, CompletionMode mode, const EpConfig* replaced) {
   if (evd == nullptr) return true;
   if (mode != CompletionMode::kThreshold && evd->takes(kOtherStreams)) return false;
@@ -127,7 +127,8 @@ void CopyMasked(DAT_EP_PARAM_MASK mask, const DAT_EP_ATTR& from, DAT_EP_ATTR& to
   copy(DAT_EP_FIELD_EP_ATTR_PROVIDER_SPECIFIC_ATTR, &A::ep_provider_specific);
 }
 
-// A count must not grow past the list that we hold.
+// A consumer may pass back the list that a query gave it. With a larger count, we would read past
+// the end of our own copy.
 bool OutgrowsList(const DAT_NAMED_ATTR* list, DAT_COUNT count, const DAT_NAMED_ATTR* own_list,
                   DAT_COUNT own_count) {
   return list == own_list && count > own_count;

@@ -55,7 +55,7 @@ class EpConfig {
   class Names {
    public:
     Names(const DAT_NAMED_ATTR* list, DAT_COUNT count);
-    // Moving leaves the strings where they are, and copying would not.
+    // The list points into its own strings, so it can be moved but not copied.
     Names(Names&&) = default;
     Names& operator=(Names&&) = default;
 

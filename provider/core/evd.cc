@@ -23,7 +23,8 @@ DAT_EVENT AsyncEvent(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reas
   return {.event_number = number, .event_data = {.asynch_error_event_data = {subject, reason}}};
 }
 
-// In parts, since gcc would clear the whole with an instruction that is slow to start.
+// Clears the fields one by one. For the whole structure gcc emits a string instruction, which is
+// slow to start.
 Evd::Entry::Entry(DAT_EVD_HANDLE evd, std::shared_ptr<void> token) : token(std::move(token)) {
   event.event_number = {};
   event.evd_handle = evd;
@@ -86,7 +87,8 @@ DAT_RETURN Evd::Query(DAT_EVD_PARAM_MASK mask, DAT_EVD_PARAM* result) const {
 
 DAT_RETURN Evd::Resize(DAT_COUNT length) {
   if (length <= 0 || length > ia().limits().max_evd_qlen) return BadArgument(DAT_INVALID_ARG2);
-  // Completions that have arrived count as queued, but must not overflow an EVD that is growing.
+  // Before shrinking, deliver the completions that have arrived, so that they count against the new
+  // length. Before growing, do not: they could overflow the old one.
   if (length < length_) ia().dispatcher().Progress();
   if (length < size() - extras_) return BadState(DAT_NO_SUBTYPE);
   if (waiter_ != nullptr && length < threshold_) return BadState(DAT_INVALID_STATE_EVD_WAITER);
@@ -109,7 +111,7 @@ void Evd::SetCno(Cno* cno) {
 }
 
 DAT_RETURN Evd::SetEnabled(bool enabled) {
-  // What has arrived already falls under the old setting.
+  // Completions that have already arrived are delivered under the old setting.
   ia().dispatcher().Progress();
   enabled_ = enabled;
   UpdateWatch();
@@ -194,7 +196,7 @@ DAT_RETURN Evd::Block(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_COUNT& queue
   waiter_ = &waiter;
   threshold_ = threshold;
   Waiter::Outcome outcome = Waiter::Outcome::kWaiting;
-  // What woke it may have been discarded since.
+  // The events that woke the waiter may be removed before it gets the lock. It then waits again.
   do {
     outcome = waiter.Wait(ia(), deadline);
   } while (outcome == Waiter::Outcome::kReady && !dead_ && size() < threshold);

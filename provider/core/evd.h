@@ -18,7 +18,7 @@ class Cno;
 // Which of a stream's completions notify.
 enum class CompletionMode : uint8_t { kThreshold, kUnsignalled, kSolicited };
 
-// In use while something feeds it.
+// An EVD is in use, and cannot be freed, while another object posts events to it.
 class Evd final : public Object {
  public:
   static constexpr auto kType = DAT_HANDLE_TYPE_EVD;
@@ -67,7 +67,7 @@ class Evd final : public Object {
   DAT_EVENT* PostBlank(bool notifies, std::shared_ptr<void> token);
   // The same for an event that is ready, and false if it did not fit.
   bool Post(const DAT_EVENT& event, bool notifies = true, std::shared_ptr<void> token = nullptr);
-  // If this does not fit, nobody is left to tell, and the EVD is dead (EVD-OVF-2).
+  // If the async EVD overflows there is nowhere to report that, so it becomes unusable (EVD-OVF-2).
   void PostAsync(const DAT_EVENT& event);
   // For an event that most consumers never read. It takes up none of the EVD's length.
   void PostExtra(const DAT_EVENT& event);

@@ -13,7 +13,7 @@
 namespace fauxband::provider {
 namespace {
 
-// Each kind depends only on kinds after it.
+// An object depends only on objects of the kinds that come later in this list.
 constexpr std::array kDestructionOrder = {
     DAT_HANDLE_TYPE_PSP, DAT_HANDLE_TYPE_RSP, DAT_HANDLE_TYPE_CSP, DAT_HANDLE_TYPE_CR,
     DAT_HANDLE_TYPE_EP,  DAT_HANDLE_TYPE_RMR, DAT_HANDLE_TYPE_SRQ, DAT_HANDLE_TYPE_LMR,
@@ -94,7 +94,8 @@ Ia::~Ia() {
   for (const auto& other : provider().ias()) {
     if (other->async_evd_ && &other->async_evd_->ia() == this) other->async_evd_ = {};
   }
-  // IA-CLOSE-2: they get a null EVD, and nothing that the destruction of the others would cause.
+  // IA-CLOSE-2: CNO waiters and agents get a null EVD. They are dismissed first, so that they do
+  // not see the events that destroying the other objects would cause.
   ForEach(DAT_HANDLE_TYPE_CNO, [](Object& cno) { static_cast<Cno&>(cno).Dismiss(); });
   for (const DAT_HANDLE_TYPE type : kDestructionOrder) {
     ForEach(type, [this](Object& object) { Destroy(object); });
@@ -106,7 +107,8 @@ DAT_RETURN Ia::Close(DAT_CLOSE_FLAGS flags) {
     return BadArgument(DAT_INVALID_ARG2);
   }
   if (flags == DAT_CLOSE_GRACEFUL_FLAG) {
-    // A request that nobody answered, and an endpoint that came with it, are not the consumer's.
+    // The consumer did not create an unanswered request, or the endpoint that the provider made for
+    // one. So these do not prevent a graceful close.
     size_t own = made_async_evd_ ? 1 : 0;
     own += CountOf(DAT_HANDLE_TYPE_CR);
     ForEach(DAT_HANDLE_TYPE_EP, [&own](Object& ep) {
@@ -149,7 +151,7 @@ Object& Ia::Adopt(std::unique_ptr<Object> object) {
 
 void Ia::Destroy(Object& object) {
   --counts_[object.type()];
-  // Out of the map first, since its destructor may destroy others.
+  // The object leaves the map before it is destroyed, since its destructor may destroy others.
   const auto node = objects_.extract(object.serial_);
 }
 
@@ -169,7 +171,7 @@ void Ia::ForEach(DAT_HANDLE_TYPE type, absl::FunctionRef<void(Object&)> visit) {
 void Ia::RaiseAsync(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason) {
   counters_.Count(DCNT_IA_ASYNC_ERROR);
   const auto& ias = provider().ias();
-  // An IA that is closing is no longer among them, and has nothing more to say.
+  // An IA that is closing has already left the list, and raises no more events.
   if (std::ranges::count(ias, this, &std::unique_ptr<Ia>::get) == 0) return;
   for (auto ia = ias.begin(); ia != ias.end(); ++ia) {
     Evd* evd = (*ia)->async_evd();
@@ -187,14 +189,15 @@ DAT_RETURN Ia::CheckPrivateData(DAT_COUNT size, const void* data, int position) 
   return size > 0 && data == nullptr ? BadArgument(Argument(position + 1)) : kOk;
 }
 
-// Every open of the device hears of this by itself.
+// The transport gives this event to every open of the device, so each IA tells only its own EVD.
 void Ia::OnEvent(transport::Event& event) {
   using Kind = transport::Event::Kind;
   counters_.Count(DCNT_IA_ASYNC_ERROR);
   DAT_EVENT report = AsyncEvent(
       DAT_ASYNC_ERROR_IA_CATASTROPHIC, consumer_handle(),
       event.kind == Kind::kDeviceFailed ? DAT_IA_CATASTROPHIC_ERROR : DAT_IA_OTHER_ERROR);
-  // A CQ serves many EVDs, so the IA stands for them. It can make new connections afterwards.
+  // A CQ serves many EVDs, so the overflow event names the IA. Retiring the CQs lets the IA make
+  // new connections afterwards.
   if (event.kind == Kind::kCqOverrun) {
     report = AsyncEvent(DAT_ASYNC_ERROR_EVD_OVERFLOW, consumer_handle(), DAT_EVD_OVERFLOW_ERROR);
     dispatcher_.lanes().Retire();

@@ -57,7 +57,7 @@ class Ia final : public Object, private Client {
   Index& index() { return index_; }
   IaCounters& counters() { return counters_; }
 
-  // For a call that polled and found nothing. It takes effect when the lock is released.
+  // Call this when a poll found nothing. The thread idles once it releases the provider's lock.
   void LetOthersRun() const { provider().lock().IdleAfterUnlock(info_.idler); }
 
   template <typename T, typename... Args>
@@ -77,7 +77,8 @@ class Ia final : public Object, private Client {
   // In the order of their creation. `visit` may destroy any of them.
   void ForEach(DAT_HANDLE_TYPE type, absl::FunctionRef<void(Object&)> visit);
 
-  // Null if the consumer said that it is elsewhere, or if the IA that it belonged to has closed.
+  // Null if the consumer opened the IA with DAT_EVD_ASYNC_EXISTS, or if the IA that owned the EVD
+  // has closed.
   Evd* async_evd() const { return async_evd_.get(); }
   // IA-OPEN-3: to the async EVD of every open of this adapter.
   [[gnu::noinline]] void RaiseAsync(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason);

@@ -9,7 +9,8 @@ namespace {
 
 unsigned AccessFor(const Ia& ia, unsigned privileges) {
   unsigned access = RemoteAccessFor(ia, privileges);
-  // Verbs want local write beside any remote change. DAT's own checks still go by `privileges`.
+  // Verbs require local write with remote write or atomics. DAT's own checks still use
+  // `privileges`.
   if ((privileges & DAT_MEM_PRIV_LOCAL_WRITE_FLAG) != 0 ||
       (access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) != 0) {
     access |= IBV_ACCESS_LOCAL_WRITE;
@@ -17,7 +18,8 @@ unsigned AccessFor(const Ia& ia, unsigned privileges) {
   return ia.limits().max_rmrs > 0 ? access | IBV_ACCESS_MW_BIND : access;
 }
 
-// What the range starts in, or nothing unless all of it is mapped shared.
+// The file or shared memory behind the start of the range. Nothing unless the whole range is mapped
+// with MAP_SHARED.
 std::optional<MappedObject> FindSharedObject(uint64_t address, uint64_t length) {
   const auto mappings = MappingsBetween(address, address + length);
   if (!mappings || mappings->empty() || mappings->back().end != address + length ||
@@ -33,7 +35,8 @@ unsigned RemoteAccessFor(const Ia& ia, unsigned privileges) {
   unsigned access = 0;
   if ((privileges & DAT_MEM_PRIV_REMOTE_READ_FLAG) != 0) access |= IBV_ACCESS_REMOTE_READ;
   if ((privileges & DAT_MEM_PRIV_REMOTE_WRITE_FLAG) != 0) access |= IBV_ACCESS_REMOTE_WRITE;
-  // Programs ask for this right before they look whether there are atomics.
+  // Programs ask for the atomic right without first checking that the device has atomics, so on one
+  // that lacks them the right is ignored.
   if ((privileges & DAT_IB_MEM_PRIV_REMOTE_ATOMIC) != 0 && ia.attributes().has_atomics()) {
     access |= IBV_ACCESS_REMOTE_ATOMIC;
   }
@@ -133,7 +136,7 @@ Lmr::~Lmr() {
 }
 
 DAT_RETURN Lmr::Free() {
-  // An unbind may have completed unnoticed.
+  // The completion of an unbind may still be in the CQ, and would release this LMR.
   if (in_use()) ia().dispatcher().Progress();
   if (in_use()) return BadState(DAT_INVALID_STATE_LMR_IN_USE);
   ia().counters().Count(DCNT_IA_LMR_FREE);

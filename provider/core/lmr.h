@@ -33,7 +33,8 @@ class Lmr final : public Object {
   static constexpr auto kType = DAT_HANDLE_TYPE_LMR;
   static constexpr auto kHandleSubtype = DAT_INVALID_HANDLE_LMR;
 
-  // What the consumer described, and the memory that this came to.
+  // The region as the consumer described it, and the address range that the description resolves
+  // to.
   struct Source {
     DAT_MEM_TYPE type;
     DAT_REGION_DESCRIPTION description;
@@ -48,7 +49,7 @@ class Lmr final : public Object {
                            DAT_VA_TYPE va_type, DAT_LMR_HANDLE* result,
                            DAT_LMR_CONTEXT* lmr_context, DAT_RMR_CONTEXT* rmr_context,
                            DAT_VLEN* registered_size, DAT_VADDR* registered_address);
-  // Both directions. Memory is coherent on every transport, so there is only the checking to do.
+  // Serves both sync calls. Memory is coherent on every transport, so it only checks the segments.
   static DAT_RETURN Sync(Ia& ia, const DAT_LMR_TRIPLET* segments, DAT_VLEN count);
 
   Lmr(Ia& ia, Pz& pz, const Source& source, DAT_MEM_PRIV_FLAGS privileges,

@@ -110,7 +110,7 @@ DAT_RETURN PostReceive(Endpoint& ep, DAT_COUNT count, DAT_LMR_TRIPLET* local, DA
   const EpConfig& config = ep.config();
   if (config.srq() != nullptr) return BadState(DAT_INVALID_STATE_SRQ_IN_USE);
   if (config.receive_evd().get() == nullptr) return BadState(DAT_INVALID_STATE_EP_EVD_RECV);
-  // Programs repeat the endpoint's mode on each post.
+  // Programs pass the endpoint's completion mode again as a flag of each post, so it is accepted.
   unsigned allowed =
       unsigned{DAT_COMPLETION_EVD_THRESHOLD_FLAG} | DAT_COMPLETION_SOLICITED_WAIT_FLAG;
   if (config.receive_evd().mode() == CompletionMode::kUnsignalled) {

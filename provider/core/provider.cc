@@ -99,7 +99,8 @@ void Provider::Unregister(const DAT_PROVIDER_INFO& info) {
   dat_registry_remove_provider(&provider.table_, &info);
 }
 
-// An open names only the IA. If entries share that name, the latest to be loaded is the best guess.
+// dat_ia_open gives the provider only the IA's name. If several entries share it, the registry most
+// likely chose the one that was loaded last.
 Provider* Provider::Named(const char* name) {
   const std::lock_guard lock(registrations_mutex);
   const auto found = std::find_if(

@@ -19,13 +19,13 @@ namespace fauxband::provider {
 
 class Ia;
 
-// A mutex whose holder can leave work that must not run under it, such as a consumer's callback.
+// A mutex whose holder can defer work, such as a consumer's callback, until it is unlocked.
 class ProviderLock {
  public:
   void lock() { mutex_.lock(); }
   void unlock();
   void AfterUnlock(std::function<void()> work) { deferred_.push_back(std::move(work)); }
-  // For a poll that has found nothing.
+  // Runs `idler` after the next unlock. A poll that found nothing uses this to let others run.
   void IdleAfterUnlock(transport::Idler idler) { idler_ = idler; }
 
  private:
@@ -36,7 +36,7 @@ class ProviderLock {
   std::vector<std::function<void()>> deferred_;
 };
 
-// Lets go of a held lock for a while. Any object may be gone afterwards.
+// Releases a held lock for its own lifetime. Other threads may destroy any object meanwhile.
 class Unlocked {
  public:
   explicit Unlocked(ProviderLock& lock) : lock_(lock) { lock_.unlock(); }
@@ -48,7 +48,7 @@ class Unlocked {
   ProviderLock& lock_;
 };
 
-// Never destroyed, since stale handles lead to it.
+// Never destroyed, because a call with a freed handle still finds its provider through the handle.
 class Provider {
  public:
   // These four need no lock. Register makes the entry known to the registry with a copy of `table`.

@@ -16,9 +16,10 @@ class Pz final : public Object {
   static constexpr auto kHandleSubtype = DAT_INVALID_HANDLE_PZ;
 
   struct Destination {
-    // A send holds it too, until it completes.
+    // Each send shares the address handle until it completes.
     std::shared_ptr<transport::AddressHandle> address_handle;
-    // The datagram endpoint that resolved it. Any in this zone may use it while that one lives.
+    // The datagram endpoint that resolved this destination. While it lives, every endpoint of the
+    // zone may send there.
     const Object* resolver;
   };
 

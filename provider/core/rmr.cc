@@ -30,7 +30,7 @@ DAT_RETURN Rmr::CreateWithScope(Pz& pz, DAT_RMR_SCOPE scope, DAT_RMR_HANDLE* res
 }
 
 DAT_RETURN Rmr::ReplaceWindow() {
-  // The old one goes first, or an adapter at its limit could not rebind.
+  // The old window is freed first. Otherwise a rebind would fail on an adapter at its limit.
   window_.reset();
   auto window =
       pz_->domain().CreateWindow(scope_ == DAT_RMR_SCOPE_PZ ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
@@ -40,7 +40,7 @@ DAT_RETURN Rmr::ReplaceWindow() {
 }
 
 DAT_RETURN Rmr::Free() {
-  // A bind that has completed unnoticed would keep the key alive.
+  // A bind holds the window until its completion is delivered, which would keep the key valid.
   ia().dispatcher().Progress();
   ia().counters().Count(DCNT_IA_RMR_FREE);
   ia().Destroy(*this);

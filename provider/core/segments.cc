@@ -7,7 +7,7 @@ namespace fauxband::provider {
 namespace {
 
 struct Demand {
-  // Local read is never among them.
+  // The privileges that the LMR must have. Local read is never required.
   unsigned privileges;
   DAT_RETURN_SUBTYPE no_right;
   DAT_RETURN_SUBTYPE wrong_zone;

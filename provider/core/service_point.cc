@@ -61,7 +61,7 @@ DAT_RETURN ServicePoint::Free() {
   return kOk;
 }
 
-// An arrival that is not delivered is refused by its destruction.
+// If the arrival cannot be delivered, destroying it here rejects the connection.
 void ServicePoint::OnEvent(transport::Event& event) {
   Arrival arrival = {.connection = std::move(event.request),
                      .is_datagram = event.qp_type == IBV_QPT_UD,

@@ -29,7 +29,8 @@ class ServicePoint : public Object, private Client {
 
   // Null unless `handle` is an EVD that takes requests.
   static Evd* FindEvd(const Ia& ia, DAT_EVD_HANDLE handle);
-  // With no qualifier it picks one. A failure destroys this, and is `if_taken` for a busy port.
+  // Picks a free qualifier if none is given. On failure it destroys this object, and if the port
+  // was busy it returns `if_taken`.
   DAT_RETURN Listen(std::optional<DAT_CONN_QUAL> qualifier, DAT_RETURN_TYPE if_taken);
 
   const Use<Evd> evd_;

@@ -31,7 +31,8 @@ class Srq final : public Object, private Client {
 
   const Pz* pz() const { return pz_.get(); }
   transport::SharedReceiveQueue* queue() const { return queue_.get(); }
-  // Room for all of its buffers, which the endpoints that complete into the same CQ share.
+  // Reserves CQ entries for all of the SRQ's buffers. Endpoints whose receives complete into the
+  // same CQ share one reservation.
   absl::StatusOr<std::shared_ptr<CompletionLanes::Reservation>> Reserve(Evd* solicited_evd);
 
  private:
@@ -53,7 +54,8 @@ class Srq final : public Object, private Client {
   // Buffers complete in any order, so each work request names the slot of its cookie.
   std::vector<DAT_DTO_COOKIE> cookies_;
   std::vector<uint32_t> free_slots_;
-  // Each completion holds a copy until the consumer reaps it.
+  // Each queued completion event holds a copy, so the use count tells how many the consumer has not
+  // dequeued yet.
   const std::shared_ptr<void> unreaped_ = std::make_shared<char>();
 
   DAT_COUNT low_watermark_ = DAT_SRQ_LW_DEFAULT;

@@ -27,7 +27,7 @@ struct Request {
   };
 
   Kind kind;
-  // It has nothing for the adapter to do, and completes when those before it have.
+  // The request is not posted to the adapter. It completes when the requests before it have.
   bool is_local;
   DAT_DTO_COOKIE cookie;
   DAT_COMPLETION_FLAGS flags;

@@ -5,9 +5,9 @@
 namespace fauxband::provider {
 namespace {
 
-// Reading the clock takes as long as a poll, and would delay the event.
+// Reading the clock costs as much as a poll, so reading it after each one would add latency.
 constexpr int kPollsPerClockReading = 16;
-// Polls that take this long are sharing the core, and then a sleeper gets its event sooner.
+// If the polls take this long, the thread shares its core, and sleeping gets the event sooner.
 constexpr Time kLongestSpin = std::chrono::milliseconds(2);
 
 }  // namespace

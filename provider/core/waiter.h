@@ -10,8 +10,8 @@ namespace fauxband::provider {
 
 class Ia;
 
-// A consumer's thread in dat_evd_wait or dat_cno_wait. It lives on that thread's stack, so it can
-// tell of the destruction of what it waited on.
+// A consumer's thread in dat_evd_wait or dat_cno_wait. It lives on that thread's stack, so it
+// outlives an EVD or CNO that is destroyed during the wait, and can report that.
 class Waiter {
  public:
   enum class Outcome {
@@ -21,7 +21,7 @@ class Waiter {
     kTimedOut,
     kInterrupted,
     kStuck,
-    // What it waited on is gone, and so may the IA be.
+    // The EVD or CNO was destroyed, and the IA may have been too.
     kAborted,
   };
 
@@ -34,7 +34,8 @@ class Waiter {
   void Wake(Outcome outcome);
 
  private:
-  // Polls until woken, or until the clock is worth reading again. Says how often it did.
+  // Polls up to `most` times, and stops early if it is woken or the idler let time pass. Returns
+  // the number of polls.
   int Spin(Ia& ia, int most);
   [[gnu::noinline]] void Sleep(Ia& ia, Time deadline);
 

@@ -9,8 +9,8 @@
 
 namespace fauxband::provider {
 
-// The adapter's window behind an RMR, and what the latest bind that was posted makes of it. A bind
-// in progress shares it, so it can outlive its RMR.
+// The memory window behind an RMR, and the binding that was last posted for it. A bind that has not
+// completed shares it, so it can outlive its RMR.
 class Window {
  public:
   struct Binding {
@@ -33,7 +33,7 @@ class Window {
 
   // Returns the previous LMR, which the adapter goes on using until the bind has completed.
   Use<Lmr> Rebind(Binding binding);
-  // Kills the key, whatever state the adapter has it in.
+  // Deallocates the window, which invalidates its key even if a bind is still in progress.
   [[gnu::noinline]] void Discard();
 
  private:

@@ -144,7 +144,8 @@ DAT_RETURN WorkQueues::Post(Request&& request, ibv_send_wr& work, Segments& segm
   work.sg_list = segments.list().data();
   work.num_sge = static_cast<int>(segments.list().size());
   work.send_flags |= SendFlags(request);
-  // Inline data is copied at once, and a fence is there to wait for what is still being read.
+  // A fenced request is never sent inline. The post would copy its data at once, before the RDMA
+  // read that the fence waits for has written it.
   if (request.length > 0 && request.length <= inline_size_ && CarriesPayload(work.opcode) &&
       (work.send_flags & IBV_SEND_FENCE) == 0) {
     work.send_flags |= IBV_SEND_INLINE;
@@ -221,7 +222,7 @@ void WorkQueues::OnSharedReceive(const ibv_wc& completion, DAT_DTO_COOKIE cookie
                                  std::shared_ptr<void> token) {
   Complete({cookie}, completion, std::move(token));
   if (completion.status == IBV_WC_SUCCESS) {
-    // Messages arrive in order, so the endpoint has held this one buffer and no other.
+    // Messages arrive in order, so the endpoint never holds more than this one SRQ buffer.
     CheckWatermarks(1);
   } else {
     Worsen(completion.status == IBV_WC_WR_FLUSH_ERR ? Health::kFlushing : Health::kFailed);

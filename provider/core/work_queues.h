@@ -107,7 +107,8 @@ class WorkQueues final : private Client {
   // The scatter list of each receive, until a QP has taken it.
   std::vector<std::vector<ibv_sge>> waiting_lists_;
 
-  // These live and die with the QP. A new tag each time keeps an old QP's completions out.
+  // These are created and destroyed with the QP. Each QP gets a new tag, so that late completions
+  // of an earlier one are dropped.
   std::optional<Dispatcher::Subscription> subscription_;
   std::unique_ptr<CompletionLanes::Reservation> request_room_;
   std::shared_ptr<CompletionLanes::Reservation> receive_room_;

@@ -32,7 +32,7 @@ absl::Status CheckAccess(const ibv_device& device) {
 // An id bound to the first of the addresses that is on a suitable device, or null.
 absl::StatusOr<UniqueCmId> BindToFirst(CmChannel& cm, const Candidates& candidates) {
   for (const SocketAddress& address : candidates.addresses) {
-    // In a port space that DAT does not use, so that the anchor takes no qualifier's port.
+    // DAT does not use RDMA_PS_IB, so this id cannot take the port of a connection qualifier.
     absl::StatusOr<UniqueCmId> id = cm.Bind(RDMA_PS_IB, address, nullptr);
     if (const int error = ErrnoOf(id.status()); error == ENOMEM || error == EMFILE) return id;
     // Loopback and wildcard addresses bind, but to no device.
@@ -67,7 +67,8 @@ absl::Status CheckPort(ibv_context& context, uint8_t port) {
                                                                      : "a subnet manager runs");
 }
 
-// rdma_cm gives one answer to an address that has no device and to a device that it cannot open.
+// rdma_cm fails in the same way for an address that has no device and for a device that it cannot
+// open. This finds out which it was.
 absl::Status ExplainNoBinding(const Candidates& candidates, std::span<ibv_device*> devices) {
   for (ibv_device* device : devices) {
     if (candidates.device.empty()) FAUX_RETURN_IF_ERROR(CheckAccess(*device));

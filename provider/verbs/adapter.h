@@ -19,10 +19,11 @@ struct Adapter {
   bool is_iwarp() const { return context->device->transport_type == IBV_TRANSPORT_IWARP; }
 
   CmChannel cm;
-  // Stays bound to the address. It knows the port, partition and GID, and hears of removal.
+  // An id that stays bound to the IA's address. It supplies the port, P_Key and GID, and receives
+  // DEVICE_REMOVAL.
   UniqueCmId anchor;
-  // Not librdmacm's, which is shared by the whole process along with its asynchronous events. QPs
-  // are therefore given to rdma_cm by number, and their states are ours to change.
+  // Our own context. The whole process shares librdmacm's, and so would share its asynchronous
+  // events. We therefore give rdma_cm only QP numbers, and change the QPs' states ourselves.
   UniqueContext context;
   transport::DeviceInfo info;
   // Destroyed first, since a request in it owns an id.

@@ -11,7 +11,7 @@ namespace {
 using Kind = transport::Event::Kind;
 
 constexpr Time kLastWqePatience = std::chrono::seconds(1);
-// Where the event does not come, the time that the device gets to finish its flush.
+// How long a device that does not raise QP_LAST_WQE_REACHED is given to finish its flush.
 constexpr Time kFlushGrace = std::chrono::milliseconds(2);
 
 EventTarget& TargetOf(void* context) { return *static_cast<EventTarget*>(context); }
@@ -33,7 +33,8 @@ void AsyncEvents::Drain() {
 }
 
 void AsyncEvents::AwaitLastWqe(const EventTarget& qp) {
-  // The event is InfiniBand's. A device that has never sent one is given its full time only once.
+  // iWARP has no QP_LAST_WQE_REACHED, and some other devices never raise it. After one full wait in
+  // vain, later waits use the short grace period.
   const bool expected =
       last_wqe_ == LastWqe::kSent || (last_wqe_ == LastWqe::kUnknown && !adapter_.is_iwarp());
   const Time deadline = MonotonicNow() + (expected ? kLastWqePatience : kFlushGrace);

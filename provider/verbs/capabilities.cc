@@ -9,15 +9,15 @@
 namespace fauxband::verbs {
 namespace {
 
-// A request has 92 bytes, of which rdma_cm takes 36. The other messages have more room.
+// A REQ has 92 bytes of private data, of which rdma_cm takes 36. A REP and a REJ have more.
 constexpr uint32_t kInfinibandPrivateData = 56;
-// The kernel counts it in one byte, along with MPA's read depths and a rejection's header.
+// The kernel stores the length in one byte. MPA's read depths and our reject header take 4 each.
 constexpr uint32_t kIwarpPrivateData = 255 - 4 - 4;
 
 // Each slot of a send queue grows to hold inline data, so more than this costs more than it saves.
 constexpr uint32_t kMostUsefulInlineData = 256;
 
-// No query gives this. The only way to learn it is to ask for a QP.
+// No verbs query reports the limit on inline data, so this finds it by creating QPs.
 absl::StatusOr<uint32_t> ProbeInlineData(ibv_context& context) {
   FAUX_ASSIGN_OR_RETURN(const UniquePd pd, Create<UniquePd>("create a protection domain", [&] {
                           return ibv_alloc_pd(&context);
@@ -41,7 +41,8 @@ absl::StatusOr<uint32_t> ProbeInlineData(ibv_context& context) {
   }
 }
 
-// A software driver, or the peer, may need our core. But each yield delays the next poll.
+// A software driver or the peer process may need this core. A yield delays the next poll, so only
+// some of the empty polls yield.
 bool YieldNowAndThen(void* /*argument*/) {
   constexpr unsigned kPeriod = 32;
   thread_local unsigned calls = 0;
@@ -70,7 +71,7 @@ absl::StatusOr<transport::DeviceInfo> QueryCapabilities(ibv_context& context, ui
   info.has_send_with_invalidate =
       (info.limits.device_cap_flags & IBV_DEVICE_MEM_MGT_EXTENSIONS) != 0;
   info.read_needs_remote_write = iwarp;
-  // About what an interrupt and two wake-ups cost.
+  // This many polls cost about as much as sleeping does: an interrupt and two wake-ups.
   info.polls_before_sleep = 1024;
   info.idler.function = YieldNowAndThen;
   return info;

@@ -13,11 +13,11 @@ namespace fauxband::verbs {
 // A copy of an event that has been acknowledged, so that handling it may destroy its id.
 struct CmEvent {
   rdma_cm_event_type type;
-  // An errno below zero, or the transport's own reason above it.
+  // A negated errno, or if positive the transport's reason code, such as that of a REJ.
   int status;
   // For a request, a new id that the handler must take.
   rdma_cm_id* id;
-  // Their pointers to private data are stale.
+  // The private_data pointers in these two are no longer valid. Use the copy below.
   rdma_conn_param reliable;
   rdma_ud_param datagram;
   Bytes private_data;

@@ -12,7 +12,8 @@ int CompletionQueue::Poll(std::span<ibv_wc> completions) {
 }
 
 void CompletionQueue::Arm(bool solicited_only) {
-  // siw never announces a solicited receive as such. Waking too often is better than never.
+  // On siw a solicited receive does not wake a CQ that is armed for solicited completions only. So
+  // there we arm for all of them, and accept the extra wake-ups.
   constexpr uint32_t kSiwVendor = 0x626d74;
   if (adapter_.info.limits.vendor_id == kSiwVendor) solicited_only = false;
   if (ErrnoFrom([&] { return ibv_req_notify_cq(get(), solicited_only ? 1 : 0); }) != 0) {

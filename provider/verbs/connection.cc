@@ -11,7 +11,7 @@ namespace {
 using Kind = transport::Event::Kind;
 
 constexpr int kResolveTimeoutMs = 4000;
-// A subnet manager drops path queries when a large job starts.
+// Route resolution is retried, since a subnet manager drops path queries when a large job starts.
 constexpr int kRouteAttempts = 8;
 constexpr uint8_t kMostRetries = 7;
 
@@ -26,7 +26,8 @@ SocketAddress AddressOf(const sockaddr* address) {
 absl::StatusOr<SocketAddress> Destination(SocketAddress remote, const SocketAddress& local) {
   const in6_addr host = remote.host();
   const std::optional<uint32_t> ipv4 = remote.ipv4();
-  // These mean this machine, where listeners are bound to their device's address.
+  // A wildcard or loopback address means this machine. Its listeners are bound to their device's
+  // address, so connect to that.
   if (remote.is_wildcard() || IN6_IS_ADDR_LOOPBACK(&host) ||
       (ipv4 && *ipv4 >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)) {
     return local.WithPort(remote.port());
@@ -38,7 +39,8 @@ absl::StatusOr<SocketAddress> Destination(SocketAddress remote, const SocketAddr
                       "address of that family",
                       local.ToString(), remote.ToString());
   }
-  // A scope is one machine's name for a link, and the address may have come from the peer.
+  // A scope id has meaning only on one machine, and the address may have come from the peer. So it
+  // gets the scope of our own address.
   if (IN6_IS_ADDR_LINKLOCAL(&host)) {
     reinterpret_cast<sockaddr_in6*>(remote.get())->sin6_scope_id =
         reinterpret_cast<const sockaddr_in6*>(local.get())->sin6_scope_id;
@@ -103,8 +105,8 @@ Connection::Connection(Adapter& adapter, UniqueCmId id, const transport::Datagra
 }
 
 Connection::~Connection() {
-  // In any other state, destroying the id says the right thing: it withdraws, refuses, or answers
-  // the peer's disconnect. On iWARP, TCP sees to it that the peer hears.
+  // Only a connected id needs rdma_disconnect. In any other state, destroying the id makes the
+  // kernel send the REJ or DREP. On iWARP, TCP delivers the close, so the id need not linger.
   if (state_ == State::kConnected && ErrnoFrom([&] { return rdma_disconnect(id_.get()); }) == 0 &&
       !adapter_.is_iwarp()) {
     adapter_.cm.Linger(std::move(id_));
@@ -232,13 +234,13 @@ void Connection::HandleAsRequester(CmEvent event) {
 void Connection::HandleAsAcceptor(const CmEvent& event) {
   if (event.type == RDMA_CM_EVENT_ESTABLISHED) return Establish({});
   if (event.type != RDMA_CM_EVENT_DISCONNECTED || adapter_.is_iwarp()) return End(Kind::kFailed);
-  // Only a peer that was connected disconnects. Its confirmation was lost or overtaken.
+  // Only a connected peer sends a DREQ, so its RTU was lost or overtaken.
   Establish({});
   End(Kind::kDisconnected);
 }
 
 void Connection::HandleWhileConnected(const CmEvent& event) {
-  // A peer that disconnects before it has seen our confirmation sends a rejection.
+  // A peer that disconnects before it has received our RTU sends a REJ in place of a DREQ.
   const bool orderly =
       event.type == RDMA_CM_EVENT_DISCONNECTED || event.type == RDMA_CM_EVENT_REJECTED;
   // Not every driver announces a QP's errors: rxe does not. On iWARP any close fails the QP.
@@ -260,7 +262,7 @@ void Connection::Request() {
     if (id_->route.num_paths == 0) return End(Kind::kUnreachable);
     private_data_ = EncodeDatagramRequest(qp_->number(), *id_->route.path_rec, private_data_);
   } else if (adapter_.is_iwarp()) {
-    // There will be no response to confirm: the driver goes on to establish the connection.
+    // iWARP has no CONNECT_RESPONSE: the driver completes the handshake, so the QP must be ready.
     if (const absl::Status status = qp_->Activate(*id_, terms_); !status.ok()) return Fail(status);
   }
   rdma_conn_param parameters = Parameters(private_data_);
@@ -298,7 +300,7 @@ void Connection::End(Kind kind, Bytes private_data) {
 }
 
 void Connection::Fail(const absl::Status& cause) {
-  // A peer that gives up is nothing to warn of.
+  // ECONNRESET means that the peer gave up, which is not worth a warning.
   if (ErrnoOf(cause) != ECONNRESET) Report(cause.message());
   End(Kind::kFailed);
 }

@@ -29,7 +29,7 @@ class Connection final : public transport::Connection, private CmHandler {
   void Reject(std::span<const std::byte> private_data) override;
   // Resolving an address is the only step that shows a host to be there.
   bool host_answered() const override { return state_ != State::kResolvingAddress; }
-  // rdma_disconnect carries no reason.
+  // Does nothing, because rdma_disconnect cannot tell the peer a reason.
   void MarkBroken() override {}
 
  private:

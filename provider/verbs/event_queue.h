@@ -20,15 +20,16 @@ class EventQueue {
 
   // Makes the kernel's `source` non-blocking, and part of fd().
   absl::Status Watch(int source) const;
-  // To be told that a read of `source` failed with `error`. Once a device is removed its
-  // descriptors are readable for ever; this drops such a one and returns true. Thread-safe.
+  // Call this when a read of `source` fails with `error`. A removed device's descriptors stay
+  // readable for ever, so this stops watching such a descriptor and returns true. Thread-safe.
   bool DropIfDead(int source, int error) const;
 
   bool empty() const { return events_.empty(); }
   void Push(transport::Event event);
   std::optional<transport::Event> Pop();
 
-  // Reports the first such failure, in words and as an event. One cause often shows in many ways.
+  // Reports a failed device on stderr and as an event. Only the first call does, since one failure
+  // often shows in many places.
   void FailDevice(absl::string_view device, absl::string_view reason);
 
  private:

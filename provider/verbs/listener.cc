@@ -11,7 +11,7 @@ namespace {
 
 using Kind = transport::Event::Kind;
 
-// The kernel's limit by default. A service point's own backlog is the core's business.
+// The kernel's default maximum. The provider core enforces each service point's own backlog.
 constexpr int kBacklog = 1024;
 // A port that rdma_cm picks may be taken in the datagram space, or, on iWARP, by a TCP socket.
 constexpr int kFreePortAttempts = 32;
@@ -94,7 +94,7 @@ void Listener::HandleDatagramRequest(UniqueCmId id, const Bytes& message) {
     path.is_global = 1;
     path.grh.sgid_index = *index;
   }
-  // Beyond this there is only padding.
+  // A SIDR request pads its private data. Cut it to the size that the provider advertises.
   request->private_data.resize(adapter_.info.max_private_data);
   adapter_.events.Push({
       .kind = Kind::kRequest,

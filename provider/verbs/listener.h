@@ -9,7 +9,7 @@
 
 namespace fauxband::verbs {
 
-// The same port in rdma_cm's reliable port space and, if the device has datagrams, in theirs.
+// Listens on one port number in RDMA_PS_TCP, and also in RDMA_PS_UDP if the device has UD.
 class Listener final : public transport::Listener, private CmHandler {
  public:
   static absl::StatusOr<std::unique_ptr<Listener>> Listen(Adapter& adapter, transport::Tag tag,

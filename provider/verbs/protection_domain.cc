@@ -27,7 +27,8 @@ absl::StatusOr<std::unique_ptr<transport::MemoryRegion>> ProtectionDomain::Regis
   if (limits.atomic_cap == IBV_ATOMIC_NONE) access &= ~IBV_ACCESS_REMOTE_ATOMIC;
 
   absl::StatusOr<UniqueMr> mr = Pin(address, length, access);
-  // The kernel pins for writing whatever a window may be bound to, which read-only pages refuse.
+  // With MW_BIND the kernel pins the pages for writing, which fails if they are read-only. Such
+  // memory is registered again without that right.
   if (ErrnoOf(mr.status()) == EFAULT && (access & IBV_ACCESS_MW_BIND) != 0) {
     mr = Pin(address, length, access & ~IBV_ACCESS_MW_BIND);
   }

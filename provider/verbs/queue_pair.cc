@@ -41,7 +41,8 @@ absl::StatusOr<Transition> TransitionTo(ibv_qp_state state, rdma_cm_id& id) {
   Transition step = {.attributes = {.qp_state = state}};
   const int error = ErrnoFrom([&] { return rdma_init_qp_attr(&id, &step.attributes, &step.mask); });
   if (error == 0) return step;
-  // Past INIT the attributes are the connection's, and EINVAL says that there is none any more.
+  // The attributes for RTR and RTS come from the connection, so EINVAL there means that it has
+  // ended.
   return CallError(error == EINVAL && state != IBV_QPS_INIT ? ECONNRESET : error,
                    "get a queue pair's attributes from rdma_cm");
 }
@@ -111,7 +112,7 @@ bool QueuePair::HasFailed() const {
 }
 
 absl::Status QueuePair::PostSend(const ibv_send_wr& request) {
-  // A device would hold it for ever, waiting for a credit.
+  // With an initiator_depth of 0, the device would accept a read or atomic and never send it.
   if (!may_read_ && NeedsReadCredit(request.opcode)) {
     return ErrnoError(EINVAL,
                       "cannot post a read or an atomic: the connection allows none; raise "
@@ -161,7 +162,7 @@ absl::StatusOr<uint32_t> QueuePair::PostBind(transport::MemoryWindow& window,
 
 void QueuePair::Stop() {
   const bool was_receiving = std::exchange(receiving_, false);
-  // This fails only if the device has, which it reports as an event.
+  // The transition fails only on a failed device, and an asynchronous event reports that.
   if (!Modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE).ok()) return;
   if (was_receiving && has_srq()) async_.AwaitLastWqe(target_);
 }

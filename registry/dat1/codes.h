@@ -22,8 +22,8 @@ constexpr DAT_RETURN BadArgumentV1(int position) {
   return DAT_CLASS_ERROR | v1::DAT_INVALID_PARAMETER | (v1::DAT_INVALID_ARG1 + position - 1);
 }
 
-// For a call that has more arguments in 2.0, at the positions `added`: makes a 1.2 code that blames
-// an argument count without them. The blame for one of those falls on the next.
+// For a call to which 2.0 added arguments at the positions `added`: renumbers the argument that
+// `code` blames to its position in 1.2. If it blames an added one, the next argument is blamed.
 DAT_RETURN WithoutArguments(DAT_RETURN code, std::initializer_list<int> added);
 
 }  // namespace fauxband::dat1

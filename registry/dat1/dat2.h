@@ -42,7 +42,7 @@ DAT_RETURN Query(DAT_RETURN (*Dat2::*entry)(DAT_HANDLE, Mask, Param*), DAT_HANDL
   return code;
 }
 
-// What the registry calls this IA in front of consumers. Some providers give their own pointer.
+// The handle by which consumers know this IA. Some providers return their own pointer in its place.
 DAT_IA_HANDLE ConsumersHandle(DAT_IA_HANDLE ia);
 
 }  // namespace fauxband::dat1

@@ -23,8 +23,9 @@ class LmrIndex {
     v1::DAT_MEM_PRIV_FLAGS rights;
   };
 
-  // Counts additions. A freed handle can be given to another thread before its own has removed it
-  // here, so a removal spares what was added after a Mark taken before the free.
+  // The number of additions so far. Another thread can be given a freed handle, and add it, before
+  // the thread that freed it calls Remove. So that thread takes a Mark before the free, and Remove
+  // leaves newer entries alone.
   using Mark = uint64_t;
 
   static LmrIndex& Get();

@@ -28,7 +28,7 @@ void CopyRun(void* to, const void* from) {
               static_cast<const std::byte*>(from) + kFromStart, kToEnd - kToStart);
 }
 
-// Either way. Lengths are cut to fit.
+// Converts in either direction. A length is truncated if the target's field is narrower.
 template <typename To, typename From>
 To ConvertEpAttr(const From& from) {
   To to = {};
@@ -40,7 +40,7 @@ To ConvertEpAttr(const From& from) {
   return to;
 }
 
-// Either way, but for the state.
+// Converts in either direction. The caller converts the endpoint's state.
 template <typename To, typename From>
 To ConvertEpParam(const From& from) {
   To to = {.ia_handle = from.ia_handle};
@@ -105,7 +105,7 @@ v1::DAT_EVENT ToV1(const DAT_EVENT& event) {
         .transfered_length = data.transfered_length};
     return result;
   }
-  // To the other kinds, 2.0 added only at the end.
+  // For the other events, 2.0 only appended fields, so 1.2's layout is a prefix of 2.0's.
   std::memcpy(&result.event_number, &number, sizeof number);
   std::memcpy(&result.event_data, &event.event_data, sizeof result.event_data);
   if (number == DAT_RMR_BIND_COMPLETION_EVENT) {
