@@ -50,6 +50,7 @@ TEST_F(CommandLineTest, AFlagIsOnUnlessItIsGivenFalse) {
   EXPECT_TRUE(Parse(start_, {"-s", "--silent", "true"}).IsOn("silent"));
   EXPECT_EQ(Parse(start_, {"-s", "--silent=false", "true"}).Get("silent"), "0");
   EXPECT_THAT(ParseCommandLine(start_, {"--silent=banana", "true"}), FailsSaying("--silent"));
+  EXPECT_THAT(ParseCommandLine(start_, {"--silent=", "true"}), FailsSaying("true or false"));
 }
 
 TEST_F(CommandLineTest, AnEmptyValueIsRefusedAndTakesNoOtherWord) {

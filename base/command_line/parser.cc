@@ -93,7 +93,8 @@ class OptionParser {
   absl::Status MissingValue(const std::string& word) const {
     const Option* option = Find(word);
     if (option == nullptr) return ErrnoError(EINVAL, "%s needs a value", word);
-    return ErrnoError(EINVAL, "--%s needs a value: %s", option->name, option->value_name);
+    return ErrnoError(EINVAL, "--%s needs a value: %s", option->name,
+                      option->value_name != nullptr ? option->value_name : "true or false");
   }
 
   // CLI11 leaves over the operands, the "--" and the options that it does not know.
@@ -117,8 +118,7 @@ class OptionParser {
   absl::Status RefuseEmptyValues(std::span<const std::string> words) const {
     for (const std::string& word : words) {
       if (!word.starts_with("--") || word.find('=') != word.size() - 1) continue;
-      const Option* option = Find(word);
-      if (option != nullptr && option->value_name != nullptr) return MissingValue(word);
+      if (Find(word) != nullptr) return MissingValue(word);
     }
     for (const Option& option : options_) {
       if (std::ranges::count(ValuesOf(option), "") > 0) {
