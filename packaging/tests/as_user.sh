@@ -38,8 +38,6 @@ check_notices() {
   expect 'Apache License' cat "$manual/LICENSE"
   expect Abseil cat "$manual"/notices/libabsl[0-9]*
   expect 'toml\+\+' cat "$manual"/notices/libtomlplusplus[0-9]*
-  expect 'Mark Adler' cat "$manual"/notices/zlib1g.txt
-  expect 'bundled/libz\.so' ldd "$prefix/lib/fauxband/libfauxband.so.0"
 }
 
 check_manual() {

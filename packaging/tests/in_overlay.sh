@@ -50,6 +50,7 @@ mkdir unpacked
 tar -C unpacked -xf ./*.tar.gz
 mv unpacked/* "moved to here"
 prefix="$stage/moved to here"
+[[ ! -e $prefix/lib/fauxband/bundled/libz.so.1 ]] || die "the tarball shadows the system's zlib"
 as_user "$prefix" "command notices libraries examples" PATH="$prefix/bin:/usr/bin" \
   PKG_CONFIG_PATH="$prefix/lib/pkgconfig"
 
