@@ -35,6 +35,9 @@ faux_library(
         "inquiries.h",
         "launch.cc",
         "launch.h",
+        "layout.cc",
+        "layout.h",
+        "on.cc",
         "output.cc",
         "profile.cc",
         "run.cc",
@@ -82,7 +85,7 @@ faux_library(
     hdrs = ["installation.h"],
     deps = [
         "//base:status",
-        "//emu:settings",
+        "//emu/topology",
         "//registry:dat_conf",
         "@com_google_absl//absl/strings",
     ],

@@ -11,6 +11,7 @@ namespace fauxband::cli {
 inline constexpr const char* kVersion = "0.1.0";
 
 Command RunCommand();
+Command OnCommand();
 Command StatusCommand();
 Command FaultCommand();
 Command ExploreCommand();
@@ -20,8 +21,8 @@ Command ProfileCommand();
 
 // In the order of --help and of the manual page.
 inline std::vector<Command> AllCommands() {
-  return {RunCommand(),     StatusCommand(), FaultCommand(),  ExploreCommand(),
-          ConformCommand(), DoctorCommand(), ProfileCommand()};
+  return {RunCommand(),     OnCommand(),      StatusCommand(), FaultCommand(),
+          ExploreCommand(), ConformCommand(), DoctorCommand(), ProfileCommand()};
 }
 
 }  // namespace fauxband::cli

@@ -31,7 +31,8 @@ absl::StatusOr<int> ExecSuite(const Arguments& given) {
   FAUX_ASSIGN_OR_RETURN(EmulatorSetup setup, SetUpEmulator(given, Environment::OfThisProcess()));
   FAUX_ASSIGN_OR_RETURN(const std::string libraries, LibraryFolder());
 
-  const std::vector<std::string> emulated = emu::DeviceNames(setup.settings);
+  const std::vector<emu::HostSpec> host = {emu::OwnHost(setup.settings)};
+  const std::vector<std::string> emulated = IaNames(host);
   const std::string ia = given.Has("ia") ? given.Get("ia") : emulated.front();
   Arguments passed = given;
   passed.Remove("profile");
@@ -40,8 +41,8 @@ absl::StatusOr<int> ExecSuite(const Arguments& given) {
   if (std::ranges::count(emulated, ia) > 0) {
     setup.environment.Unset(emu::kFabricVariable);
     if (!given.Has("unreachable")) passed.Add("unreachable", kNoEmulatedHost);
-    FAUX_ASSIGN_OR_RETURN(
-        dat_conf, PassDatConf(EmulatorDatConf(setup.settings, libraries), setup.environment));
+    FAUX_ASSIGN_OR_RETURN(dat_conf,
+                          PassDatConf(EmulatorDatConf(host, libraries), setup.environment));
   } else if (given.Has("profile")) {
     Report(absl::StrCat("--profile affects ", ia, " only if dat.conf maps it to the emulator"));
   }

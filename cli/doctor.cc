@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 
@@ -14,6 +15,7 @@
 #include "cli/doctor_open.h"
 #include "cli/installation.h"
 #include "cli/output.h"
+#include "emu/settings.h"
 #include "registry/dat_conf.h"
 
 namespace fauxband::cli {
@@ -69,8 +71,9 @@ std::string LockedMemory() {
 
 class Doctor {
  public:
-  Doctor(std::string libraries, emu::Settings settings)
-      : libraries_(std::move(libraries)), settings_(std::move(settings)) {}
+  Doctor(std::string libraries, const emu::Settings& settings)
+      : libraries_(std::move(libraries)),
+        emulator_dat_conf_(EmulatorDatConf(std::array{emu::OwnHost(settings)}, libraries_)) {}
 
   int PrintLines() const {
     std::string text;
@@ -79,7 +82,7 @@ class Doctor {
         text += registry::FormatConfEntry(EntryFor(port, thread_safe));
       }
     }
-    return Print(text + EmulatorDatConf(settings_, libraries_));
+    return Print(text + emulator_dat_conf_);
   }
 
   int Examine() {
@@ -112,8 +115,7 @@ class Doctor {
 
   void ExamineEmulatedDevices() {
     Say("\nEmulated devices");
-    for (const ConfEntry& entry :
-         registry::ParseDatConf(EmulatorDatConf(settings_, libraries_), "").entries) {
+    for (const ConfEntry& entry : registry::ParseDatConf(emulator_dat_conf_, "").entries) {
       if (!entry.key.thread_safe) Check(entry.key.ia_name, entry);
     }
   }
@@ -159,15 +161,15 @@ class Doctor {
   }
 
   const std::string libraries_;
-  const emu::Settings settings_;
+  const std::string emulator_dat_conf_;
   const std::vector<Port> ports_ = FindPorts();
   int output_status_ = 0;
 };
 
 absl::StatusOr<Doctor> MakeDoctor() {
   FAUX_ASSIGN_OR_RETURN(std::string libraries, LibraryFolder());
-  FAUX_ASSIGN_OR_RETURN(emu::Settings settings, emu::SettingsFromEnvironment());
-  return Doctor(std::move(libraries), std::move(settings));
+  FAUX_ASSIGN_OR_RETURN(const emu::Settings settings, emu::SettingsFromEnvironment());
+  return Doctor(std::move(libraries), settings);
 }
 
 absl::StatusOr<int> ExamineMachine(const Arguments& /*arguments*/) {

@@ -22,15 +22,14 @@ absl::Status PassPath(const char* variable, std::string& path, Environment& envi
   return absl::OkStatus();
 }
 
-// Each process of a run reads the profile for itself, so a pipe would serve only the first.
-absl::Status PassProfile(Environment& environment) {
-  std::string profile = environment.Get(emu::kProfileVariable);
-  if (profile.empty() || emu::FindBuiltinProfile(profile) != nullptr) return absl::OkStatus();
+// Each process of a run reads the file for itself, so a pipe would serve only the first.
+absl::Status PassFile(const char* variable, const char* what, Environment& environment) {
+  std::string path = environment.Get(variable);
   std::error_code error;
-  if (!std::filesystem::is_regular_file(profile, error)) {
-    return ErrnoError(EINVAL, "%s: a profile must be a regular file", profile);
+  if (!path.empty() && !std::filesystem::is_regular_file(path, error)) {
+    return ErrnoError(EINVAL, "%s: a %s must be a regular file", path, what);
   }
-  return PassPath(emu::kProfileVariable, profile, environment);
+  return PassPath(variable, path, environment);
 }
 
 // Passes the rules themselves and not their file, so that all processes get the same ones.
@@ -61,6 +60,18 @@ std::vector<Option> EmulatorOptions() {
        .help = "Name them PREFIX0, PREFIX1, ... (default faux)",
        .variable = emu::kDeviceNameVariable,
        .is_abbreviable = true},
+      {.name = "hosts",
+       .value_name = "N",
+       .help = "How many hosts have such devices, 1 to 250 (default 1)",
+       .variable = emu::kHostsVariable},
+      {.name = "topology",
+       .value_name = "FILE",
+       .help = "Take the hosts and their devices from FILE",
+       .variable = emu::kTopologyVariable},
+      {.name = "host-from",
+       .value_name = "VARIABLE",
+       .help = "Put a process that has VARIABLE=N on host N",
+       .variable = emu::kHostFromVariable},
       {.name = "fabric",
        .value_name = "FOLDER",
        .help = "Share a fabric with other runs that name this folder",
@@ -143,6 +154,9 @@ SettingSource SourceOf(Arguments arguments, Environment environment) {
 }
 
 absl::StatusOr<EmulatorSetup> SetUpEmulator(const Arguments& arguments, Environment inherited) {
+  // These two say the same thing, so either option overrides both variables.
+  if (arguments.Has("hosts")) inherited.Unset(emu::kTopologyVariable);
+  if (arguments.Has("topology")) inherited.Unset(emu::kHostsVariable);
   FAUX_ASSIGN_OR_RETURN(emu::Settings settings, emu::SettingsFrom(SourceOf(arguments, inherited)));
   Environment environment = std::move(inherited);
   for (const Option& option : arguments.options()) {
@@ -153,7 +167,10 @@ absl::StatusOr<EmulatorSetup> SetUpEmulator(const Arguments& arguments, Environm
   FAUX_RETURN_IF_ERROR(PassPath(emu::kFabricVariable, settings.fabric, environment));
   FAUX_RETURN_IF_ERROR(PassPath(emu::kPcapVariable, settings.diagnostics->pcap, environment));
   FAUX_RETURN_IF_ERROR(PassPath(emu::kTraceVariable, settings.diagnostics->trace, environment));
-  FAUX_RETURN_IF_ERROR(PassProfile(environment));
+  if (emu::FindBuiltinProfile(environment.Get(emu::kProfileVariable)) == nullptr) {
+    FAUX_RETURN_IF_ERROR(PassFile(emu::kProfileVariable, "profile", environment));
+  }
+  FAUX_RETURN_IF_ERROR(PassFile(emu::kTopologyVariable, "topology", environment));
   PassFaults(settings.faults, environment);
   return EmulatorSetup{std::move(settings), std::move(environment)};
 }

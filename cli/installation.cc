@@ -1,10 +1,38 @@
 #include "cli/installation.h"
 
 #include <filesystem>
+#include <set>
 
 #include "registry/dat_conf.h"
 
 namespace fauxband::cli {
+
+namespace {
+
+struct Ia {
+  std::string name;
+  std::string instance_data;
+};
+
+std::vector<Ia> IasOf(std::span<const emu::HostSpec> hosts) {
+  std::vector<Ia> ias;
+  std::set<std::string> seen;
+  const auto add = [&](Ia ia) {
+    if (seen.insert(ia.name).second) ias.push_back(std::move(ia));
+  };
+  for (const emu::HostSpec& host : hosts) {
+    for (const emu::DeviceSpec& device : host.devices) add({device.name, device.name});
+  }
+  // Last, so that a device which is itself named like one of these keeps its name.
+  for (const emu::HostSpec& host : hosts) {
+    for (const emu::DeviceSpec& device : host.devices) {
+      if (device.addresses.size() > 1) add({device.name + "-2", device.name + " 2"});
+    }
+  }
+  return ias;
+}
+
+}  // namespace
 
 absl::StatusOr<std::string> LibraryFolder() {
   std::error_code error;
@@ -23,14 +51,25 @@ absl::StatusOr<std::string> LibraryFolder() {
   return folder;
 }
 
-std::string EmulatorDatConf(const emu::Settings& settings, const std::string& library_folder) {
+std::string CommandFolder(const std::string& library_folder) {
+  return std::filesystem::path(library_folder).parent_path().parent_path() / "bin";
+}
+
+std::vector<std::string> IaNames(std::span<const emu::HostSpec> hosts) {
+  std::vector<std::string> names;
+  for (const Ia& ia : IasOf(hosts)) names.push_back(ia.name);
+  return names;
+}
+
+std::string EmulatorDatConf(std::span<const emu::HostSpec> hosts,
+                            const std::string& library_folder) {
   std::string text;
-  for (const std::string& name : emu::DeviceNames(settings)) {
+  for (const Ia& ia : IasOf(hosts)) {
     for (const bool thread_safe : {false, true}) {
-      text += registry::FormatConfEntry({.key = {.ia_name = name, .thread_safe = thread_safe},
+      text += registry::FormatConfEntry({.key = {.ia_name = ia.name, .thread_safe = thread_safe},
                                          .library = library_folder + "/libdaplfaux.so.2",
                                          .provider_version = "fauxband.0.1",
-                                         .instance_data = name});
+                                         .instance_data = ia.instance_data});
     }
   }
   return text;

@@ -1,8 +1,12 @@
 #include "cli/launch.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <fstream>
 
 #include "base/duration.h"
 #include "base/os.h"
@@ -11,6 +15,7 @@
 #include "cli/emulator_options.h"
 #include "cli/inquiries.h"
 #include "cli/installation.h"
+#include "cli/layout.h"
 #include "cli/run_folder.h"
 #include "cli/supervisor.h"
 #include "dropin/launch.h"
@@ -21,8 +26,31 @@
 namespace fauxband::cli {
 namespace {
 
-// Lets a run inside another tell the outer one's dat.conf from one that the user chose.
-constexpr const char* kOwnDatConfVariable = "FAUXBAND_OWN_DAT_CONF";
+// Through a link, since the other programs of PREFIX/bin must not come before the user's.
+absl::Status AddCommandToPath(const std::string& libraries, const RunFolder& folder,
+                              Environment& environment) {
+  const std::string bin = folder.path() + "/bin";
+  if (mkdir(bin.c_str(), S_IRWXU) != 0 ||
+      symlink((CommandFolder(libraries) + "/fauxband").c_str(), (bin + "/fauxband").c_str()) != 0) {
+    return LastSystemError(bin);
+  }
+  // With no PATH, programs look in these.
+  if (environment.Get("PATH").empty()) environment.Set("PATH", "/bin:/usr/bin");
+  environment.Prepend("PATH", bin);
+  return absl::OkStatus();
+}
+
+absl::Status WriteHostDatConfs(const emu::Topology& topology, const std::string& libraries,
+                               const RunFolder& folder) {
+  const size_t all = IaNames(topology.hosts()).size();
+  for (const emu::HostSpec& host : topology.hosts()) {
+    if (IaNames({&host, 1}).size() == all) continue;
+    const std::string path = HostDatConfIn(folder.path(), host.name);
+    if (!(std::ofstream(path) << EmulatorDatConf({&host, 1}, libraries) << std::flush))
+      return LastSystemError(path);
+  }
+  return absl::OkStatus();
+}
 
 void AddLibraries(const std::string& libraries, const RunFolder& folder, Environment& environment) {
   environment.Prepend("LD_LIBRARY_PATH", libraries);
@@ -46,9 +74,9 @@ void AddSeed(const emu::Settings& settings, Environment& environment) {
   environment.Set(emu::kSeedVariable, std::to_string(emu::ChooseSeed()));
 }
 
-void ReportHang(const std::string& fabric) {
+void ReportHang(const std::string& fabric, const emu::Topology& topology) {
   Report("the time limit has passed; ending the command. This is where it stands:");
-  const absl::StatusOr<std::string> status = DescribeFabric(fabric);
+  const absl::StatusOr<std::string> status = DescribeFabric(fabric, topology);
   if (!status.ok()) return Report(status.status().message());
   (void)std::fputs(status->c_str(), stderr);
 }
@@ -97,19 +125,24 @@ absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& in
   FAUX_RETURN_IF_ERROR(
       ReadSetting(source, dropin::kPreloadVariable, dropin::ParsePreload, preload));
   FAUX_ASSIGN_OR_RETURN(const std::string libraries, LibraryFolder());
+  const emu::Topology topology = emu::TopologyOf(settings);
 
   // The supervisor blocks signals before the folder exists, so that none makes us leave it behind.
   const Supervisor supervisor;
-  FAUX_ASSIGN_OR_RETURN(const auto folder, RunFolder::Create(EmulatorDatConf(settings, libraries)));
+  FAUX_ASSIGN_OR_RETURN(const auto folder,
+                        RunFolder::Create(EmulatorDatConf(topology.hosts(), libraries)));
+  FAUX_RETURN_IF_ERROR(WriteHostDatConfs(topology, libraries, *folder));
   const std::string fabric = settings.fabric.empty() ? folder->fabric() : settings.fabric;
   FAUX_RETURN_IF_ERROR(PrepareNamedFabric(fabric));
   // The fabric lasts while we hold it open, so that no process number is used twice in a run.
   FAUX_ASSIGN_OR_RETURN(const auto fabric_folder, emu::FabricFolder::Open(fabric));
+  if (!settings.fabric.empty()) WriteLayout(fabric, environment);
   environment.Set(emu::kFabricVariable, fabric);
   environment.Set(emu::kRunFolderVariable, folder->path());
   AddLibraries(libraries, *folder, environment);
-  FAUX_RETURN_IF_ERROR(dropin::AddDropIns(libraries, folder->path(), emu::TopologyOf(settings),
-                                          preload, environment));
+  FAUX_RETURN_IF_ERROR(AddCommandToPath(libraries, *folder, environment));
+  FAUX_RETURN_IF_ERROR(
+      dropin::AddDropIns(libraries, folder->path(), topology, preload, environment));
   AddSeed(settings, environment);
   FAUX_ASSIGN_OR_RETURN(const auto tally, emu::Tally::Create(folder->path(), settings.faults));
 
@@ -124,7 +157,7 @@ absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& in
                         supervisor.Run(arguments.operands(), environment, timeout));
   Outcome outcome = {.status = status.value_or(kExitTimedOut), .timed_out = !status};
   if (outcome.timed_out) {
-    ReportHang(fabric);
+    ReportHang(fabric, topology);
     EndDescendants();
   }
   Summarize(settings.faults, *tally, outcome);

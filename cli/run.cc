@@ -19,7 +19,8 @@ Command RunCommand() {
           .summary = "Run a program on emulated RDMA adapters",
           .description = R"(Runs CMD and its children on a private fabric of emulated adapters, with
 Fauxband's libraries and a dat.conf that names the devices. Device N has the
-address 127.0.0.(N+1). Signals are passed on, and the exit status is CMD's.
+address 127.0.0.(N+1), or on host H 127.0.H.(N+1); `fauxband on` puts a
+program on a host. Signals are passed on, and the exit status is CMD's.
 A fault rule is KIND key=value ..., such as: --fault 'drop op=ack rate=5%')",
           .options = EmulatorOptions(),
           .operands = {{"CMD", Operand::kProgram}},

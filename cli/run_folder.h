@@ -10,6 +10,15 @@
 
 namespace fauxband::cli {
 
+// Lets a run inside another, and `fauxband on`, tell a run's dat.conf from one that the user chose.
+inline constexpr const char* kOwnDatConfVariable = "FAUXBAND_OWN_DAT_CONF";
+
+inline std::string DatConfIn(const std::string& run_folder) { return run_folder + "/dat.conf"; }
+// The dat.conf of a host that lacks some of the IAs of the others. Other hosts have none.
+inline std::string HostDatConfIn(const std::string& run_folder, const std::string& host) {
+  return run_folder + "/dat-" + host + ".conf";
+}
+
 class RunFolder {
  public:
   // Makes one in $TMPDIR, or else /dev/shm or /tmp, and removes those that killed runs of this user
@@ -22,7 +31,7 @@ class RunFolder {
   ~RunFolder();
 
   const std::string& path() const { return path_; }
-  std::string dat_conf() const { return path_ + "/dat.conf"; }
+  std::string dat_conf() const { return DatConfIn(path_); }
   std::string fabric() const { return path_ + "/fabric"; }
 
  private:

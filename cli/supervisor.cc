@@ -21,6 +21,12 @@ bool AlreadyReached(pid_t child, const siginfo_t& signal) {
 
 }  // namespace
 
+int ExecCommand(const std::vector<std::string>& command, const Environment& environment) {
+  const absl::Status error = environment.Exec(command);
+  Report(error.message());
+  return ErrnoOf(error) == ENOENT ? kNotFound : kCannotRun;
+}
+
 // SIGCHLD must not be ignored, or the kernel would discard the command's status.
 Supervisor::Supervisor() : original_child_handler_(std::signal(SIGCHLD, SIG_DFL)) {
   sigemptyset(&awaited_);
@@ -62,9 +68,7 @@ void Supervisor::BecomeCommand(const std::vector<std::string>& command,
   if (getppid() != parent) _exit(kKilledBySignal + SIGKILL);
   (void)std::signal(SIGCHLD, original_child_handler_);
   sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
-  const absl::Status error = environment.Exec(command);
-  Report(error.message());
-  _exit(ErrnoOf(error) == ENOENT ? kNotFound : kCannotRun);
+  _exit(ExecCommand(command, environment));
 }
 
 }  // namespace fauxband::cli

@@ -16,6 +16,9 @@ namespace fauxband::cli {
 // A shell reports a death by a signal as this plus its number.
 inline constexpr int kKilledBySignal = 128;
 
+// Returns only if that fails, with the status that a shell would give, and says why on stderr.
+int ExecCommand(const std::vector<std::string>& command, const Environment& environment);
+
 // For a process with one thread, which exits soon after Run().
 class Supervisor {
  public:

@@ -92,6 +92,11 @@ Topology TopologyOf(const Settings& settings) {
   return Topology::Uniform(settings.hosts, DeviceDefaultsOf(settings));
 }
 
+HostSpec OwnHost(const Settings& settings) {
+  const Topology topology = TopologyOf(settings);
+  return topology.hosts()[settings.host.empty() ? 0 : topology.FindHost(settings.host).value()];
+}
+
 std::vector<std::string> DeviceNames(const Settings& settings) {
   return TopologyOf(settings).DeviceNames();
 }

@@ -67,6 +67,8 @@ absl::StatusOr<Settings> SettingsFromEnvironment();
 
 DeviceDefaults DeviceDefaultsOf(const Settings& settings);
 Topology TopologyOf(const Settings& settings);
+// The one that `settings.host` names. It must exist.
+HostSpec OwnHost(const Settings& settings);
 // Each name once, of all hosts.
 std::vector<std::string> DeviceNames(const Settings& settings);
 
