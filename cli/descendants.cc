@@ -18,12 +18,9 @@ namespace {
 
 std::vector<pid_t> ListDescendants() {
   std::multimap<pid_t, pid_t> children;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end;
-       entry.increment(error)) {
-    pid_t pid = 0;
-    if (!absl::SimpleAtoi(entry->path().filename().string(), &pid)) continue;
-    const std::string stat = ReadSmallFile(entry->path() / "stat", 4096).value_or("");
+  for (const pid_t pid : ListProcesses()) {
+    const std::string stat =
+        ReadSmallFile(absl::StrFormat("/proc/%d/stat", pid), 4096).value_or("");
     // The state and the parent follow the program's name, which is in brackets and may hold any
     // text.
     std::istringstream fields(stat.substr(stat.rfind(')') + 1));
@@ -56,6 +53,17 @@ bool AwaitChildren() {
 }
 
 }  // namespace
+
+std::vector<pid_t> ListProcesses() {
+  std::vector<pid_t> processes;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end;
+       entry.increment(error)) {
+    pid_t pid = 0;
+    if (absl::SimpleAtoi(entry->path().filename().string(), &pid)) processes.push_back(pid);
+  }
+  return processes;
+}
 
 void AdoptOrphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 

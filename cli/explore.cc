@@ -77,9 +77,8 @@ class Exploration {
     }
     if (settings_.faults.empty()) {
       for (const char* rule : kDefaultFaults) base_.Add("fault", rule);
-    } else if (std::ranges::none_of(settings_.faults,
-                                    [](const emu::Rule& rule) { return rule.rate.has_value(); })) {
-      return ErrnoError(EINVAL, "no rule has a rate=, so every seed would do the same");
+    } else if (std::ranges::none_of(settings_.faults, &emu::Rule::is_random)) {
+      return ErrnoError(EINVAL, "no rule has a rate= or a range, so every seed would do the same");
     }
     for (uint64_t done = 0; done < count; ++done) {
       Arguments trial = base_;

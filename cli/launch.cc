@@ -13,6 +13,7 @@
 #include "base/private_folder.h"
 #include "cli/descendants.h"
 #include "cli/emulator_options.h"
+#include "cli/host_keeper.h"
 #include "cli/inquiries.h"
 #include "cli/installation.h"
 #include "cli/layout.h"
@@ -69,8 +70,7 @@ absl::StatusOr<Time> ParseTimeout(const std::string& text) {
 
 // Gives all processes the same seed, so that one number repeats the run.
 void AddSeed(const emu::Settings& settings, Environment& environment) {
-  const auto is_random = [](const emu::Rule& rule) { return rule.rate.has_value(); };
-  if (settings.seed || std::ranges::none_of(settings.faults, is_random)) return;
+  if (settings.seed || std::ranges::none_of(settings.faults, &emu::Rule::is_random)) return;
   environment.Set(emu::kSeedVariable, std::to_string(emu::ChooseSeed()));
 }
 
@@ -83,10 +83,10 @@ void ReportHang(const std::string& fabric, const emu::Topology& topology) {
 
 void Summarize(const std::vector<emu::Rule>& rules, const emu::Tally& tally, Outcome& outcome) {
   for (size_t index = 0; index < rules.size(); ++index) {
-    outcome.firings = tally.fired[index];
+    outcome.firings = tally.states[index].fired;
     Report(emu::DescribeFirings(rules[index].text, outcome.firings));
   }
-  outcome.processes = tally.last_member;
+  outcome.processes = tally.last_process;
   outcome.failed_call = tally.failed_call;
   outcome.failed_call.back() = '\0';
 }
@@ -153,13 +153,18 @@ absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& in
       emu::TraceFiles::Open(settings.diagnostics->pcap, settings.diagnostics->trace));
 
   if (timeout != kNever) AdoptOrphans();
+  settings.fabric = fabric;
+  settings.run_folder = folder->path();
+  HostKeeper hosts(settings);
   FAUX_ASSIGN_OR_RETURN(const std::optional<int> status,
-                        supervisor.Run(arguments.operands(), environment, timeout));
+                        supervisor.Run(arguments.operands(), environment, timeout,
+                                       [&hosts] { return hosts.Enforce(); }));
   Outcome outcome = {.status = status.value_or(kExitTimedOut), .timed_out = !status};
   if (outcome.timed_out) {
     ReportHang(fabric, topology);
     EndDescendants();
   }
+  hosts.ResumeAll();
   Summarize(settings.faults, *tally, outcome);
   JudgeFindings(folder->path(), outcome);
   return outcome;

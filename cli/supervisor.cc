@@ -4,6 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/os.h"
 
 namespace fauxband::cli {
@@ -38,17 +40,18 @@ Supervisor::Supervisor() : original_child_handler_(std::signal(SIGCHLD, SIG_DFL)
 }
 
 absl::StatusOr<std::optional<int>> Supervisor::Run(const std::vector<std::string>& command,
-                                                   const Environment& environment,
-                                                   Time timeout) const {
+                                                   const Environment& environment, Time timeout,
+                                                   const std::function<Time()>& chore) const {
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child < 0) return LastSystemError("cannot start a process");
   if (child == 0) BecomeCommand(command, environment, parent);
   const Time start = MonotonicNow();
   for (Time left = timeout; left > Time(); left = timeout - (MonotonicNow() - start)) {
-    const timespec wait = ToTimespec(left);
+    const Time until_chore = std::max(chore() - MonotonicNow(), Time());
+    const timespec wait = ToTimespec(std::min(left, until_chore));
     siginfo_t signal = {};
-    if (sigtimedwait(&awaited_, &signal, timeout != kNever ? &wait : nullptr) < 0) continue;
+    if (sigtimedwait(&awaited_, &signal, &wait) < 0) continue;
     if (signal.si_signo != SIGCHLD && !AlreadyReached(child, signal)) kill(child, signal.si_signo);
     // This also reaps the orphans that we have adopted.
     int status = 0;

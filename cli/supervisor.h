@@ -3,6 +3,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,9 +28,11 @@ class Supervisor {
   Supervisor();
 
   // The status as a shell gives it: 128+N for signal N, 127 if there is no such command, and 126
-  // if it cannot be run. Nothing if it is still running after `timeout`.
+  // if it cannot be run. Nothing if it is still running after `timeout`. Meanwhile it calls
+  // `chore`, which returns when to call it next.
   absl::StatusOr<std::optional<int>> Run(const std::vector<std::string>& command,
-                                         const Environment& environment, Time timeout) const;
+                                         const Environment& environment, Time timeout,
+                                         const std::function<Time()>& chore) const;
 
  private:
   [[noreturn]] void BecomeCommand(const std::vector<std::string>& command,

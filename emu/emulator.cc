@@ -87,6 +87,13 @@ void Emulator::Arm(CompletionQueue& cq, bool solicited_only) {
   });
 }
 
+ibv_port_attr Emulator::QueryPort(const DevicePort& port) {
+  return Run([&] {
+    if (driver_ != nullptr) faults().UpdateOutages();
+    return port.attributes();
+  });
+}
+
 void Emulator::SetPacketJudge(PacketJudge judge) {
   const Lock lock(*this);
   fabric_->filter().set_judge(std::move(judge));

@@ -91,6 +91,8 @@ class Emulator {
   // These take the lock themselves.
   absl::StatusOr<int> Poll(CompletionQueue& cq, std::span<ibv_wc> completions);
   void Arm(CompletionQueue& cq, bool solicited_only);
+  // As of this moment, and so the same in every process of the host.
+  ibv_port_attr QueryPort(const DevicePort& port);
   // Judges every packet that arrives at this process from now on. Null ends that.
   void SetPacketJudge(PacketJudge judge);
 

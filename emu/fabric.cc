@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "emu/link/inquiry.h"
 #include "emu/status.h"
 
 namespace fauxband::emu {
@@ -21,10 +22,13 @@ absl::StatusOr<std::unique_ptr<Fabric>> Fabric::Create(const Settings& settings,
                               ? HostRange{0, static_cast<HostIndex>(topology->hosts().size())}
                               : HostRange{own, 1};
   FAUX_ASSIGN_OR_RETURN(auto link, Switch::Create(*topology, hosts, settings.fabric));
-  Faults::Options fault_options = {.seed = is_simulated ? settings.seed.value_or(0) : settings.seed,
-                                   .fabric = settings.fabric,
-                                   .run_folder = settings.run_folder,
-                                   .process = link->process()};
+  Faults::Options fault_options = {
+      .seed = is_simulated ? settings.seed.value_or(0) : settings.seed,
+      .fabric = settings.fabric,
+      .run_folder = settings.run_folder,
+      .process = link->process(),
+      .is_simulated = is_simulated,
+      .wake_others = [folder = settings.fabric] { Announce(folder, Greeting::Purpose::kFaults); }};
   std::unique_ptr<Fabric> fabric(new Fabric(std::move(topology), hosts, std::move(link), clock, dma,
                                             std::move(fault_options)));
   fabric->node_.set_current_host(own);
@@ -42,10 +46,10 @@ Fabric::Fabric(std::unique_ptr<const Topology> topology, HostRange hosts,
       node_(*topology_, hosts, {clock, *link_, dma, timers_}),
       connections_(node_, claims_),
       filter_(clock, timers_, [this](const Frame& packet) { engine_.Dispatch(packet); }),
-      faults_(node_, filter_, std::move(fault_options)),
+      faults_(node_, connections_, filter_, std::move(fault_options)),
       engine_({*link_, node_, connections_, filter_, faults_,
                [this] { return DescribeStatus(node_); }}) {
-  link_->set_observers(node_.observers());
+  link_->set_node(node_);
 }
 
 }  // namespace fauxband::emu

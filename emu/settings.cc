@@ -66,16 +66,16 @@ absl::Status ReadHosts(const SettingSource& source, Settings& settings) {
 
 absl::Status ReadFaults(const SettingSource& source, Settings& settings) {
   constexpr size_t kMaxFileSize = 1 << 20;
-  const std::vector<std::string> devices = DeviceNames(settings);
-  const auto load = [&devices](const std::string& path) -> absl::StatusOr<std::vector<Rule>> {
+  const Topology topology = TopologyOf(settings);
+  const auto load = [&topology](const std::string& path) -> absl::StatusOr<std::vector<Rule>> {
     FAUX_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path, kMaxFileSize));
-    return ParseRuleFile(text, path, devices);
+    return ParseRuleFile(text, path, topology);
   };
   FAUX_RETURN_IF_ERROR(ReadSetting(source, kFaultsVariable, load, settings.faults));
   std::vector<Rule> listed;
   FAUX_RETURN_IF_ERROR(ReadSetting(
       source, kFaultVariable,
-      [&devices](const std::string& text) { return ParseRuleList(text, devices); }, listed));
+      [&topology](const std::string& text) { return ParseRuleList(text, topology); }, listed));
   settings.faults.insert(settings.faults.end(), listed.begin(), listed.end());
   if (settings.faults.size() <= kMaxRules) return absl::OkStatus();
   return ErrnoError(E2BIG, "the limit is %d fault rules", kMaxRules);

@@ -50,6 +50,7 @@ Connection::Connection(ConnectionManager& manager, uint32_t id, const Route& rou
       manager_(manager),
       id_(id),
       route_(route),
+      created_(manager.node().Now()),
       psn_(FirstPsn(manager.node().link().ManagementQp(HostOf(route.local_port)), id)),
       mtu_(port().mtu()) {}
 
@@ -309,6 +310,23 @@ void Connection::OnPeerLost() {
          .abnormal = 1});
 }
 
+bool Connection::IsCutOutbound() const {
+  const Interceptor* interceptor = manager_.node().interceptor();
+  return interceptor != nullptr && interceptor->IsCut(manager_.HeaderFor(route_, peer_qp_));
+}
+
+bool Connection::IsCutInbound() const {
+  const Interceptor* interceptor = manager_.node().interceptor();
+  return interceptor != nullptr &&
+         interceptor->IsCut(ReplyTo(manager_.HeaderFor(route_, peer_qp_), Opcode::kManagement));
+}
+
+bool Connection::HasPeerCrashed() const {
+  const Interceptor* interceptor = manager_.node().interceptor();
+  return interceptor != nullptr &&
+         interceptor->HasCrashedSince(HostOf(route_.remote_port), created_);
+}
+
 void Connection::OnTimer() {
   if (state_ == State::kAwaitingListener) return SendReq();
   if (state_ == State::kDisconnected || state_ == State::kClosed) return manager_.Forget(*this);
@@ -383,7 +401,9 @@ void Connection::Resend() {
   StartTimer(manager_.node().DeadlineAfter(has_mra_ ? kServiceTimeout : kResponseTimeout));
   // A listener may have started since the last try.
   if (state_ == State::kReqSent && !peer_has_answered()) peer_qp_ = manager_.FindListenerQp(route_);
-  if (!manager_.Send(route_, peer_qp_, last_sent_) && route_.remote_port != kNoPort) OnPeerLost();
+  if (manager_.Send(route_, peer_qp_, last_sent_) || route_.remote_port == kNoPort) return;
+  // The process is gone. Its host answers in its place, if it can hear us and be heard.
+  if (!IsCutOutbound() && !IsCutInbound()) OnPeerLost();
 }
 
 void Connection::Enter(State state) {

@@ -134,6 +134,10 @@ class Connection : private Timer {
   void OnRej(const Message& reject);
   void OnDreq(const Message& request);
   void OnPeerLost();
+  // By outages: whether our messages cannot reach the peer, or its cannot reach us.
+  bool IsCutOutbound() const;
+  bool IsCutInbound() const;
+  bool HasPeerCrashed() const;
   void OnTimer() override;
   void Release();
 
@@ -151,6 +155,7 @@ class Connection : private Timer {
   ConnectionManager& manager_;
   const uint32_t id_;
   const Route route_;
+  const Time created_;
   CmHandler handler_;
   State state_ = State::kClosed;
   bool is_requester_ = false;

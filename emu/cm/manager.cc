@@ -21,18 +21,16 @@ bool IsWellFormed(const Message& message) {
          (message.psn | message.params.qp_number) <= kPsnMask;
 }
 
-bool SendMad(Link& link, PortId from_port, uint32_t from_qp, PortId to_port, uint32_t to_qp,
-             const Message& message) {
-  return link.SendNow({.source_qp = from_qp,
-                       .destination_qp = to_qp,
-                       .pkey = DevicePort::Pkey(0),
-                       .opcode = Opcode::kManagement,
-                       .service = IBV_QPT_UD,
-                       .flags = Header::kFirst | Header::kLast,
-                       .mtu = IBV_MTU_4096,
-                       .source_port = from_port,
-                       .destination_port = to_port},
-                      BytesOf(message));
+Header MadHeader(PortId from_port, uint32_t from_qp, PortId to_port, uint32_t to_qp) {
+  return {.source_qp = from_qp,
+          .destination_qp = to_qp,
+          .pkey = DevicePort::Pkey(0),
+          .opcode = Opcode::kManagement,
+          .service = IBV_QPT_UD,
+          .flags = Header::kFirst | Header::kLast,
+          .mtu = IBV_MTU_4096,
+          .source_port = from_port,
+          .destination_port = to_port};
 }
 
 }  // namespace
@@ -48,7 +46,8 @@ void BoundPort::Listen(CmHandler handler) { manager_.listeners_[claim_] = std::m
 // Each process starts its ephemeral ports elsewhere, so that two seldom try the same one, and in
 // the upper half of the range, where few servers listen.
 ConnectionManager::ConnectionManager(Node& node, PortRegistry& registry)
-    : node_(node),
+    : Timer(node.timers()),
+      node_(node),
       registry_(registry),
       next_free_port_(16384 + (node.link().ManagementQp(node.hosts().first) >> 15) % 64 * 128) {}
 
@@ -201,14 +200,18 @@ void ConnectionManager::AnswerUnknownConnection(const Header& header, const Mess
   } else {
     return;
   }
-  SendMad(node_.link(), header.destination_port, header.destination_qp, header.source_port,
-          header.source_qp, answer);
+  node_.link().SendNow(MadHeader(header.destination_port, header.destination_qp, header.source_port,
+                                 header.source_qp),
+                       BytesOf(answer));
+}
+
+Header ConnectionManager::HeaderFor(const Route& route, uint32_t peer_qp) const {
+  return MadHeader(route.local_port, node_.link().ManagementQp(HostOf(route.local_port)),
+                   route.remote_port, peer_qp);
 }
 
 bool ConnectionManager::Send(const Route& route, uint32_t peer_qp, const Message& message) {
-  Link& link = node_.link();
-  return SendMad(link, route.local_port, link.ManagementQp(HostOf(route.local_port)),
-                 route.remote_port, peer_qp, message);
+  return node_.link().SendNow(HeaderFor(route, peer_qp), BytesOf(message));
 }
 
 void ConnectionManager::OnPeerLost(HostIndex host, uint32_t management_qp) {
@@ -216,7 +219,37 @@ void ConnectionManager::OnPeerLost(HostIndex host, uint32_t management_qp) {
   responders_.erase(responders_.lower_bound({host, management_qp, 0}),
                     responders_.upper_bound({host, management_qp, UINT32_MAX}));
   for (const auto& [id, connection] : connections_) {
-    if (connection->HasPeer(host, management_qp)) connection->OnPeerLost();
+    if (connection->HasPeer(host, management_qp) && !TellOfDeath(*connection))
+      untold_deaths_[id] = kMaxCmRetries;
+  }
+  if (!untold_deaths_.empty() && !timer_running())
+    StartTimer(node_.DeadlineAfter(AckTimeout(kResponseTimeoutCode)));
+}
+
+// CM-5. The peer's kernel sends a DREQ or a REJ for it, unless it has lost power. False if an
+// outage stops that message, and the kernel would repeat it.
+bool ConnectionManager::TellOfDeath(Connection& connection) {
+  if (connection.HasPeerCrashed()) return true;
+  if (connection.IsCutInbound()) return false;
+  connection.OnPeerLost();
+  return true;
+}
+
+void ConnectionManager::OnTimer() {
+  for (auto death = untold_deaths_.begin(); death != untold_deaths_.end();) {
+    const auto connection = connections_.find(death->first);
+    const bool is_over = connection == connections_.end() || TellOfDeath(*connection->second) ||
+                         --death->second == 0;
+    death = is_over ? untold_deaths_.erase(death) : std::next(death);
+  }
+  if (!untold_deaths_.empty()) StartTimer(node_.DeadlineAfter(AckTimeout(kResponseTimeoutCode)));
+}
+
+void ConnectionManager::PowerOff(HostIndex host) {
+  std::erase_if(listeners_, [host](const auto& listener) { return listener.first.host == host; });
+  for (const auto& [id, connection] : connections_) {
+    if (HostOf(connection->route().local_port) == host)
+      connection->Enter(Connection::State::kClosed);
   }
 }
 

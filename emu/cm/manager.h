@@ -58,11 +58,9 @@ struct ConnectRequest {
   CmHandler handler;
 };
 
-class ConnectionManager {
+class ConnectionManager final : private Timer {
  public:
   ConnectionManager(Node& node, PortRegistry& registry);
-  ConnectionManager(const ConnectionManager&) = delete;
-  ConnectionManager& operator=(const ConnectionManager&) = delete;
 
   // The port that has this address or GID, as `host` sees it. The wildcard and the machine's other
   // addresses mean that host's first port. The rest are kNoPort.
@@ -84,6 +82,8 @@ class ConnectionManager {
   void Receive(const Frame& frame);
   // The process with this Link::ManagementQp has died.
   void OnPeerLost(HostIndex host, uint32_t management_qp);
+  // For a simulated crash: the host forgets its listeners and connections, and tells nobody.
+  void PowerOff(HostIndex host);
 
  private:
   friend class BoundPort;
@@ -99,9 +99,12 @@ class ConnectionManager {
   Connection* Find(const Header& header, const Message& message) const;
   void OnReq(const Header& header, const Route& route, const Message& request);
   void AnswerUnknownConnection(const Header& header, const Message& message);
+  Header HeaderFor(const Route& route, uint32_t peer_qp) const;
   // False if no process is at `peer_qp`.
   bool Send(const Route& route, uint32_t peer_qp, const Message& message);
   void Forget(Connection& connection);
+  bool TellOfDeath(Connection& connection);
+  void OnTimer() override;
 
   Node& node_;
   PortRegistry& registry_;
@@ -113,6 +116,9 @@ class ConnectionManager {
   std::map<uint32_t, std::unique_ptr<Connection>> connections_;
   // The responders among them.
   std::map<RequesterKey, Connection*> responders_;
+  // Connections whose peer has died behind a partition, by id, and how many tries its DREQ has
+  // left.
+  std::map<uint32_t, int> untold_deaths_;
 };
 
 }  // namespace fauxband::emu

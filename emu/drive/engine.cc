@@ -131,13 +131,16 @@ void Engine::Dispatch(const Frame& frame) {
 }
 
 void Engine::OnMemberLost(const Member& member) {
+  // It may have been killed by a `crash` that we have yet to hear of.
+  faults_.CatchUp();
   filter_.ReleaseFrom(member.number);
   node_.ProbeAgain();
   connections_.OnPeerLost(member.host, member.management_qp);
 }
 
 std::string Engine::AnswerTo(Greeting::Purpose inquiry) {
-  return inquiry == Greeting::Purpose::kStatus ? describe_() : faults_.ReloadLiveRules();
+  faults_.CatchUp();
+  return inquiry == Greeting::Purpose::kStatus ? describe_() : "";
 }
 
 }  // namespace fauxband::emu

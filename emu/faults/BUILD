@@ -7,12 +7,21 @@ faux_library(
     name = "rules",
     srcs = [
         "live_rules.cc",
+        "outage.cc",
+        "place.cc",
+        "power.cc",
         "rule.cc",
         "tally.cc",
     ],
     hdrs = [
+        "kinds.h",
         "live_rules.h",
+        "mapped_file.h",
+        "outage.h",
+        "place.h",
+        "power.h",
         "rule.h",
+        "rule_state.h",
         "tally.h",
     ],
     deps = [
@@ -21,6 +30,7 @@ faux_library(
         "//base:spelling",
         "//base:status",
         "//base:verbs_names",
+        "//emu/topology",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -30,6 +40,7 @@ faux_library(
     srcs = [
         "faults.cc",
         "injector.cc",
+        "injector_outages.cc",
         "injector_packets.cc",
         "packet_filter.cc",
         "trigger.cc",
@@ -42,6 +53,7 @@ faux_library(
     ],
     deps = [
         ":rules",
+        "//emu/cm",
         "//emu/hca",
         "//emu/wire",
         "@com_google_absl//absl/container:flat_hash_map",

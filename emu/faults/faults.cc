@@ -4,52 +4,56 @@
 #include <cerrno>
 
 #include "base/os.h"
-#include "emu/faults/live_rules.h"
 
 namespace fauxband::emu {
 
-Faults::Faults(Node& node, PacketFilter& filter, Options options)
+Faults::Faults(Node& node, ConnectionManager& connections, PacketFilter& filter, Options options)
     : node_(node),
-      devices_(node.topology().DeviceNames()),
       options_(std::move(options)),
-      tally_(options_.run_folder.empty() ? nullptr : Tally::Open(options_.run_folder)),
-      injector_(node, filter, program_invocation_short_name, options_.process) {}
+      tally_(Tally::Open(options_.run_folder)),
+      injector_(node, connections, filter,
+                {program_invocation_short_name, options_.process, options_.is_simulated,
+                 options_.wake_others}) {}
 
 absl::Status Faults::Start(const std::vector<Rule>& rules) {
-  Time start = node_.Now();
   if (tally_ != nullptr) {
-    start = tally_->start;
-    const ProcessNumber member = options_.process;
-    uint32_t last = tally_->last_member;
-    while (last < member && !tally_->last_member.compare_exchange_weak(last, member)) {
+    uint32_t last = tally_->last_process;
+    while (last < options_.process &&
+           !tally_->last_process.compare_exchange_weak(last, options_.process)) {
     }
   }
+  const Time start = tally_ != nullptr ? tally_->start : node_.Now();
+  // On a named fabric there may be other runs, with other rules.
+  const bool is_only_run =
+      tally_ != nullptr && options_.fabric.starts_with(options_.run_folder + "/");
   for (size_t index = 0; index < rules.size(); ++index) {
-    const Rule& rule = rules[index];
-    std::atomic<uint64_t>* counter = tally_ != nullptr ? tally_->CounterOf(index, rule) : nullptr;
-    FAUX_ASSIGN_OR_RETURN(const int id, Install(rule, start, counter));
-    if (counter == nullptr) untallied_.push_back({id, rule.text});
+    Injector::Installation installation = {.start = start};
+    const std::shared_ptr<RuleState> state = Tally::StateOf(tally_, index, rules[index]);
+    if (state != nullptr) {
+      if (state->removed.get().has_value()) continue;
+      installation.shared_state = state;
+      installation.reaches_all = is_only_run;
+      installation.on_failed_call = [&name = tally_->failed_call](const char* call) {
+        absl::SNPrintF(name.data(), name.size(), "%s", call);
+      };
+    }
+    FAUX_ASSIGN_OR_RETURN(const int id, Install(rules[index], std::move(installation)));
+    given_.push_back({id, rules[index].text, state});
   }
-  if (!options_.fabric.empty()) ReloadLiveRules();
+  ReloadLiveRules();
   return absl::OkStatus();
 }
 
-absl::StatusOr<int> Faults::Install(const Rule& rule, Time start, std::atomic<uint64_t>* counter) {
-  if (rule.rate && !options_.seed) options_.seed = ChooseSeed();
-  return injector_.Add(
-      rule, start, options_.seed.value_or(0), [this, counter](const Injector::Firing& firing) {
-        if (counter == nullptr) return;
-        ++*counter;
-        if (firing.call != nullptr) {
-          absl::SNPrintF(tally_->failed_call.data(), tally_->failed_call.size(), "%s", firing.call);
-        }
-      });
+absl::StatusOr<int> Faults::Install(const Rule& rule, Injector::Installation installation) {
+  if (rule.is_random() && !options_.seed) options_.seed = ChooseSeed();
+  installation.seed = options_.seed.value_or(0);
+  return injector_.Add(rule, std::move(installation));
 }
 
 absl::StatusOr<int> Faults::Add(absl::string_view text) {
   if (own_.size() == kMaxRules) return ErrnoError(E2BIG, "the limit is %d rules", kMaxRules);
-  FAUX_ASSIGN_OR_RETURN(const Rule rule, ParseRule(text, devices_));
-  FAUX_ASSIGN_OR_RETURN(const int id, Install(rule, node_.Now(), nullptr));
+  FAUX_ASSIGN_OR_RETURN(const Rule rule, ParseRule(text, node_.topology()));
+  FAUX_ASSIGN_OR_RETURN(const int id, Install(rule, {.start = node_.Now()}));
   own_.insert(id);
   return id;
 }
@@ -64,38 +68,56 @@ std::optional<uint64_t> Faults::CountOf(int id) const {
   return own_.contains(id) ? injector_.CountOf(id) : std::nullopt;
 }
 
-std::string Faults::ReloadLiveRules() {
+void Faults::CatchUp() {
+  std::erase_if(given_, [this](const Named& rule) {
+    return rule.state != nullptr && rule.state->removed.get().has_value() &&
+           injector_.Remove(rule.id);
+  });
+  ReloadLiveRules();
+  UpdateOutages();
+}
+
+void Faults::ReloadLiveRules() {
+  if (options_.fabric.empty()) return;
   const absl::StatusOr<std::vector<LiveRule>> rules = ReadLiveRules(options_.fabric);
-  if (!rules.ok()) {
-    Report(rules.status().message());
-    return "";
-  }
+  // A death makes us look too, and may come when the program has no descriptor to spare.
+  if (ErrnoOf(rules.status()) == EMFILE) return;
+  if (!rules.ok()) return Report(rules.status().message());
   std::erase_if(live_, [&](const auto& entry) {
     if (std::ranges::count(*rules, entry.first, &LiveRule::added) > 0) return false;
     injector_.Remove(entry.second.id);
     return true;
   });
-  std::string counts;
   for (const LiveRule& live : *rules) {
-    if (!live_.contains(live.added)) {
-      const absl::StatusOr<Rule> rule = ParseRule(live.text, devices_);
-      // The clock starts again when the machine does.
-      const Time start = std::min(live.added, node_.Now());
-      const absl::StatusOr<int> id = rule.ok() ? Install(*rule, start, nullptr) : rule.status();
-      if (!id.ok()) Report(absl::StrFormat("ignoring the fabric's %s", id.status().message()));
-      live_[live.added] = {id.value_or(-1), live.text};
-    }
-    absl::StrAppendFormat(&counts, "%d %d\n", live.added.count(),
-                          injector_.CountOf(live_[live.added].id).value_or(0));
+    if (!live_.contains(live.added)) live_.emplace(live.added, InstallLive(live));
   }
-  return counts;
+}
+
+Faults::Named Faults::InstallLive(const LiveRule& live) {
+  Named named = {-1, live.text};
+  const absl::Status installed = [&] {
+    FAUX_ASSIGN_OR_RETURN(const Rule rule, ParseRule(live.text, node_.topology()));
+    FAUX_ASSIGN_OR_RETURN(named.state, OpenStateOf(options_.fabric, live));
+    FAUX_ASSIGN_OR_RETURN(
+        named.id,
+        Install(rule, {.start = live.start(), .shared_state = named.state, .reaches_all = true}));
+    return absl::OkStatus();
+  }();
+  if (!installed.ok()) Report(absl::StrFormat("ignoring the fabric's %s", installed.message()));
+  return named;
 }
 
 void Faults::Summarize() const {
   const auto report = [this](const Named& rule) {
-    if (const auto count = injector_.CountOf(rule.id)) Report(DescribeFirings(rule.text, *count));
+    const std::optional<uint64_t> count = injector_.CountOf(rule.id);
+    // No warning that it never fired, if it has in another process.
+    if (!count.has_value() || (*count == 0 && rule.state != nullptr && rule.state->fired > 0))
+      return;
+    Report(DescribeFirings(rule.text, *count));
   };
-  for (const Named& rule : untallied_) report(rule);
+  for (const Named& rule : given_) {
+    if (rule.state == nullptr) report(rule);
+  }
   for (const auto& [added, rule] : live_) report(rule);
 }
 

@@ -11,6 +11,7 @@
 
 #include "base/status.h"
 #include "emu/faults/injector.h"
+#include "emu/faults/live_rules.h"
 #include "emu/faults/tally.h"
 
 namespace fauxband::emu {
@@ -24,9 +25,12 @@ class Faults {
     std::string fabric;
     std::string run_folder;
     ProcessNumber process;
+    bool is_simulated;
+    // Has the fabric's other processes call CatchUp soon.
+    std::function<void()> wake_others;
   };
 
-  Faults(Node& node, PacketFilter& filter, Options options);
+  Faults(Node& node, ConnectionManager& connections, PacketFilter& filter, Options options);
 
   // Puts `rules`, and those of the fabric, in force.
   absl::Status Start(const std::vector<Rule>& rules);
@@ -37,9 +41,10 @@ class Faults {
   void Clear();
   std::optional<uint64_t> CountOf(int id) const;
 
-  // Catches up with the fabric's rules, and gives a line "ADDED_NANOSECONDS COUNT" for each.
-  std::string ReloadLiveRules();
-
+  // Learns which rules `fauxband fault` has added and removed, and then does as UpdateOutages.
+  void CatchUp();
+  // Brings the state of ports and devices up to this moment.
+  void UpdateOutages() { injector_.CatchUp(); }
   // Reports on the rules whose counts neither the program nor `fauxband run` will see.
   void Summarize() const;
 
@@ -49,18 +54,22 @@ class Faults {
   struct Named {
     int id;
     std::string text;
+    // Null if no other process has it.
+    std::shared_ptr<RuleState> state;
   };
 
-  absl::StatusOr<int> Install(const Rule& rule, Time start, std::atomic<uint64_t>* counter);
+  absl::StatusOr<int> Install(const Rule& rule, Injector::Installation installation);
+  void ReloadLiveRules();
+  Named InstallLive(const LiveRule& live);
 
   Node& node_;
-  const std::vector<std::string> devices_;
   Options options_;
-  Tally::Mapping tally_;
+  std::shared_ptr<Tally> tally_;
   Injector injector_;
 
   std::set<int> own_;
-  std::vector<Named> untallied_;
+  // Those of the settings.
+  std::vector<Named> given_;
   // By the time at which they were added. The id of one that could not be installed is -1.
   std::map<Time, Named> live_;
 };

@@ -19,17 +19,23 @@ bool CanCause(const Rule& rule, ibv_wc_status status, bool request_was_chosen) {
     case FaultKind::kRnr:
       return !request_was_chosen && status == IBV_WC_RNR_RETRY_EXC_ERR;
     default:
-      const bool loses_packets =
-          rule.kind <= FaultKind::kDeviceFatal && rule.kind != FaultKind::kDuplicate;
-      return !request_was_chosen && loses_packets && status == IBV_WC_RETRY_EXC_ERR;
+      return !request_was_chosen && TraitsOf(rule.kind).can_exhaust_retries &&
+             status == IBV_WC_RETRY_EXC_ERR;
   }
 }
 
 }  // namespace
 
 MatchContext ContextOf(const QueuePair& qp, std::optional<Traffic> op) {
-  return {.device = qp.adapter().id(), .qp = qp.number(), .op = op};
+  return {.port = qp.port().id(), .qp = qp.number(), .op = op};
 }
+
+MatchContext ContextOf(const Header& packet) {
+  return {packet.destination_port, packet.source_port, packet.destination_qp, packet.source_qp,
+          TrafficOf(packet.opcode)};
+}
+
+std::string CauseOf(const Rule& rule) { return absl::StrFormat("fault rule \"%s\"", rule.text); }
 
 Traffic TrafficOf(Opcode opcode) {
   switch (opcode) {
@@ -51,41 +57,69 @@ Traffic TrafficOf(Opcode opcode) {
   }
 }
 
+Injector::Injector(Node& node, ConnectionManager& connections, PacketFilter& filter,
+                   Process process)
+    : Timer(node.timers()),
+      node_(node),
+      connections_(connections),
+      filter_(filter),
+      process_(std::move(process)),
+      born_(Now()) {}
+
 Injector::~Injector() {
   node_.set_interceptor(nullptr);
   filter_.set_fault_judge(nullptr);
 }
 
-absl::StatusOr<int> Injector::Add(const Rule& rule, Time start, uint64_t seed, OnFiring on_firing) {
+absl::StatusOr<int> Injector::Add(const Rule& rule, Installation installation) {
   if (entries_.size() == kMaxEntries) {
     return ErrnoError(E2BIG, "the limit is %d fault rules in one process", kMaxEntries);
   }
-  std::optional<PortId> device;
-  for (const Adapter& adapter : node_.adapters()) {
-    if (adapter.name() == rule.device) device = adapter.id();
+  // It may have been parsed for another topology.
+  if (rule.host >= node_.topology().hosts().size())
+    return ErrnoError(ENODEV, "the rule's host does not exist");
+  if (const absl::Status exists = CheckExists(rule.place(), node_.topology()); !exists.ok()) {
+    return ErrnoError(ENODEV, "%s", exists.message());
   }
-  if (!device && !rule.device.empty()) return ErrnoError(ENODEV, "there is no %s", rule.device);
-  const bool applies = rule.process.empty() || absl::EqualsIgnoreCase(rule.process, program_) ||
-                       rule.process == absl::StrCat(process_);
-  entries_.push_back({next_id_, Trigger(rule, device, start, seed), std::move(on_firing), applies});
-  node_.set_interceptor(this);
-  filter_.set_fault_judge([this](const Frame& packet) { return Judge(packet); });
-  Review();
+  const bool applies = rule.process.empty() ||
+                       absl::EqualsIgnoreCase(rule.process, process_.program) ||
+                       rule.process == absl::StrCat(process_.number);
+  std::shared_ptr<RuleState> state = installation.shared_state;
+  if (state == nullptr) state = std::make_shared<RuleState>();
+  Trigger trigger(rule, node_.topology(), installation.start, installation.seed);
+  entries_.push_back(
+      {next_id_, std::move(trigger), std::move(installation), std::move(state), applies});
+  UpdateHooks();
+  CatchUp();
   return next_id_++;
 }
 
 bool Injector::Remove(int id) {
   const auto entry = std::ranges::find(entries_, id, &Entry::id);
   if (entry == entries_.end()) return false;
+  const Time now = Now();
+  if (entry->is_outage() && entry->applies) {
+    entry->state->removed.Replace(std::nullopt, now);
+    FollowOutage(*entry, now);
+    const std::optional<Outage> last = entry->outages().Latest(now);
+    if (entry->rule().kind == FaultKind::kCrash && last.has_value()) {
+      Time& restart = restarts_[*entry->rule().host];
+      restart = std::max(restart, last->end);
+    }
+  }
   const bool was_jitter = entry->rule().kind == FaultKind::kJitter;
   entries_.erase(entry);
   if (was_jitter) ReleaseJitter();
-  UpdatePorts();
-  if (entries_.empty()) {
-    node_.set_interceptor(nullptr);
-    filter_.set_fault_judge(nullptr);
-  }
+  UpdateHooks();
   return true;
+}
+
+// Without rules the data path pays only a test for null. A crash is remembered beyond its rule,
+// since the death that it caused may be noticed later.
+void Injector::UpdateHooks() {
+  node_.set_interceptor(entries_.empty() && restarts_.empty() ? nullptr : this);
+  filter_.set_fault_judge(entries_.empty() ? PacketJudge()
+                                           : [this](const Frame& packet) { return Judge(packet); });
 }
 
 std::optional<uint64_t> Injector::CountOf(int id) const {
@@ -100,20 +134,28 @@ Injector::Entry* Injector::Pick(FaultKind kind, const MatchContext& context, con
     if (call != nullptr && (rule.call.empty() ? !CreatesResource(call) : rule.call != call))
       continue;
     if (!entry.trigger.Picks(context)) continue;
-    Fire(entry, context, call);
+    Fire(entry, context);
+    if (call != nullptr && entry.installation.on_failed_call)
+      entry.installation.on_failed_call(call);
     return &entry;
   }
   return nullptr;
 }
 
-void Injector::Fire(Entry& entry, const MatchContext& context, const char* call) {
+void Injector::Fire(Entry& entry, const MatchContext& context) {
+  ++entry.state->fired;
+  NoteFiring(entry, context);
+}
+
+void Injector::NoteFiring(Entry& entry, const MatchContext& context) {
   ++entry.fired;
-  node_.observers().Tell(&Observer::OnFault, entry.rule().text, context.device, context.qp);
-  entry.on_firing({entry.rule(), context, call});
+  node_.observers().Tell(&Observer::OnFault, entry.rule().text, context.port, context.qp);
 }
 
 absl::Status Injector::OnCall(const char* call, PortId device, uint32_t qp) {
-  const Entry* entry = Pick(FaultKind::kFailCall, {.device = device, .qp = qp}, call);
+  MatchContext context = {.port = device, .qp = qp};
+  if (device == kNoPort) context.host = node_.current_host();
+  const Entry* entry = Pick(FaultKind::kFailCall, context, call);
   if (entry == nullptr) return absl::OkStatus();
   return ErrnoError(entry->rule().error, "fault rule \"%s\" failed %s with %s", entry->rule().text,
                     call, strerrorname_np(entry->rule().error));
@@ -131,7 +173,7 @@ bool Injector::HidesReceives(const QueuePair& qp) {
 }
 
 bool Injector::RefusesConnection(PortId device, PortId requester) {
-  return Pick(FaultKind::kReject, {.device = device, .peer_port = requester}) != nullptr;
+  return Pick(FaultKind::kReject, {.port = device, .peer_port = requester}) != nullptr;
 }
 
 bool Injector::has_jitter() const {
@@ -140,17 +182,18 @@ bool Injector::has_jitter() const {
   });
 }
 
-// The packets were lost in the peer's process, so this goes by what the rules say and not by what
-// they did here.
+// Packets are lost in the peer's process, where we cannot see which rule fired. So this names every
+// rule that could have.
 std::string Injector::Blame(const QueuePair& qp, ibv_wc_status status) const {
-  MatchContext path = ContextOf(qp);
-  path.peer_port = qp.peer_port();
-  path.peer_qp = qp.attributes().dest_qp_num;
+  const Header request = qp.HeaderFor(Opcode::kSend);
+  const MatchContext outbound = ContextOf(request);
+  const MatchContext inbound = ContextOf(ReplyTo(request, Opcode::kAck));
   std::string blame;
   for (const Entry& entry : entries_) {
-    if (Now() >= entry.trigger.opens() && entry.trigger.SelectsPath(path) &&
+    if (Now() >= entry.trigger.opens() &&
+        (entry.trigger.SelectsPath(outbound) || entry.trigger.SelectsPath(inbound)) &&
         CanCause(entry.rule(), status, qp.oldest_send().is_forced_to_fail)) {
-      absl::StrAppend(&blame, blame.empty() ? "" : ", ", "fault rule \"", entry.rule().text, "\"");
+      absl::StrAppend(&blame, blame.empty() ? "" : ", ", CauseOf(entry.rule()));
     }
   }
   return blame;
@@ -171,14 +214,14 @@ bool Injector::DefersSends(const QueuePair& qp) {
   Entry* entry = FindJitter(context);
   if (entry == nullptr) return false;
   Fire(*entry, context);
-  // A turn that it was due for another reason would read the new buffer too.
+  // If it is scheduled for an earlier request, that turn would send the new one too.
   node_.Unschedule(*qp.adapter().qps().Find(qp.number()));
   const auto is_this = [&context](const DeferredQp& deferred) {
-    return deferred.device == context.device && deferred.number == context.qp;
+    return deferred.device == context.port && deferred.number == context.qp;
   };
   if (std::ranges::none_of(deferred_, is_this)) {
-    deferred_.push_back({context.device, context.qp, Now() + entry->rule().by});
-    // The review finds the true deadline.
+    deferred_.push_back({context.port, context.qp, Now() + entry->rule().by});
+    // CatchUp then sets the true deadline.
     StartTimer(Now());
   }
   return true;
@@ -198,21 +241,28 @@ bool Injector::ReleaseJitter() {
   return filter_.ReleaseJitter() || scheduled;
 }
 
-void Injector::OnTimer() { Review(); }
+void Injector::OnTimer() {
+  CatchUp();
+  PauseIfDue();
+}
 
-// Acts on whatever has come due, and sets the timer for the rest.
-void Injector::Review() {
+void Injector::CatchUp() {
   const Time now = Now();
   ScheduleDeferred(now);
   Time next = kNever;
   for (const DeferredQp& deferred : deferred_) next = std::min(next, deferred.due);
   for (Entry& entry : entries_) {
     if (!entry.applies) continue;
-    if (!entry.has_opened && now >= entry.trigger.opens()) Open(entry);
-    if (entry.outage_end && now >= *entry.outage_end) EndOutage(entry);
-    if (!entry.has_opened) next = std::min(next, entry.trigger.opens());
-    next = std::min(next, entry.outage_end.value_or(kNever));
+    if (entry.is_outage()) {
+      FollowOutage(entry, now);
+      next = std::min(next, entry.outages().NextChange(now));
+    } else if (now < entry.trigger.opens()) {
+      next = std::min(next, entry.trigger.opens());
+    } else if (!std::exchange(entry.has_opened, true)) {
+      StrikeReadyQps(entry);
+    }
   }
+  if (must_pause_) next = now;
   if (next == kNever) return StopTimer();
   StartTimer(next);
 }

@@ -1,19 +1,21 @@
 // The fault rules of one process, and what they do. Not thread-safe.
 //
-// Packets are judged where they arrive, and calls and requests where they are made. Every count
-// is that of this process.
+// Packets are judged where they arrive, and calls and requests where they are made. Triggers count
+// the occasions of this process. Outages are common to all who share their rule's state.
 
 #pragma once
 
-#include <atomic>
-#include <cstdint>
 #include <functional>
 #include <list>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/status.h"
+#include "emu/cm/manager.h"
+#include "emu/faults/outage.h"
 #include "emu/faults/packet_filter.h"
 #include "emu/faults/rule.h"
 #include "emu/faults/trigger.h"
@@ -25,48 +27,62 @@ namespace fauxband::emu {
 
 class Injector final : private Interceptor, private Timer {
  public:
-  struct Firing {
-    const Rule& rule;
-    const MatchContext& context;
-    // For fail-call.
-    const char* call;
+  struct Process {
+    // What `process=` matches.
+    std::string program;
+    ProcessNumber number;
+    // If so, `crash` and `pause` act on a host's adapters, since there is no process to signal.
+    bool is_simulated;
+    // Has the other processes call CatchUp soon.
+    std::function<void()> wake_others;
   };
-  // Told each time that a rule fires. It may only take note.
-  using OnFiring = std::function<void(const Firing&)>;
 
-  // `program` is the name that `process=` matches.
-  Injector(Node& node, PacketFilter& filter, std::string program, ProcessNumber process)
-      : Timer(node.timers()),
-        node_(node),
-        filter_(filter),
-        program_(std::move(program)),
-        process_(process) {}
+  struct Installation {
+    // The rule's times count from this.
+    Time start;
+    uint64_t seed;
+    // Null if no other process has the rule.
+    std::shared_ptr<RuleState> shared_state;
+    // Whether every process of the fabric has it.
+    bool reaches_all = false;
+    // Told of each call that it fails. It may only take note.
+    std::function<void(const char* call)> on_failed_call;
+  };
+
+  Injector(Node& node, ConnectionManager& connections, PacketFilter& filter, Process process);
   ~Injector() override;
 
-  // Returns the rule's id. Its times count from `start`. One that is due takes effect at once.
-  absl::StatusOr<int> Add(const Rule& rule, Time start, uint64_t seed, OnFiring on_firing);
+  // Returns the rule's id. One that is due takes effect at once.
+  absl::StatusOr<int> Add(const Rule& rule, Installation installation);
   // Ends an outage that the rule has caused, unless it is fatal. False if there is no such rule.
   bool Remove(int id);
+  // How often it has fired in this process.
   std::optional<uint64_t> CountOf(int id) const;
 
+  // Acts on whatever has come due, or has been set off by another process.
+  void CatchUp();
   // Lets all that `jitter` holds back happen, since a program is about to arm a CQ. False if there
   // was nothing.
   bool ReleaseJitter();
 
  private:
   struct Entry {
+    const Rule& rule() const { return trigger.rule(); }
+    bool is_outage() const { return TraitsOf(rule().kind).target == FaultTarget::kOutage; }
+    OutageSchedule outages() const { return {rule(), installation.start, *state}; }
+
     int id;
     Trigger trigger;
-    OnFiring on_firing;
+    Installation installation;
+    std::shared_ptr<RuleState> state;
     // False if `process=` names another.
     bool applies;
     uint64_t fired = 0;
     // Whether `after=` has passed and been acted on.
     bool has_opened = false;
-    // While an outage lasts, when it ends.
-    std::optional<Time> outage_end;
-
-    const Rule& rule() const { return trigger.rule(); }
+    // The beginning of the last outage that this process has acted on, and whether that is on.
+    std::optional<Time> seen_outage;
+    bool is_in_outage = false;
   };
   struct DeferredQp {
     PortId device;
@@ -87,33 +103,52 @@ class Injector final : private Interceptor, private Timer {
   Fate Judge(const Frame& packet);
   void JudgeBy(Entry& entry, const MatchContext& context, Fate& fate);
   Fate Jitter(const Header& header, const MatchContext& context);
-  void Open(Entry& entry);
-  void BeginOutage(Entry& entry, const MatchContext& context);
-  void EndOutage(Entry& entry);
-  void UpdatePorts();
+  void StrikeReadyQps(Entry& entry);
   bool CanStrike(const Entry& entry, const QueuePair* qp) const;
   void Strike(Entry& entry, QueuePair& qp, const MatchContext& context);
+
+  // In injector_outages.cc.
+  bool IsCut(const Header& packet) const override;
+  bool IsCutForAll(const Header& packet) const override;
+  bool HasCrashedSince(HostIndex host, Time time) const override;
+  bool Cuts(const Entry& entry, const MatchContext& context) const;
+  void JudgeByOutage(Entry& entry, const MatchContext& context, Fate& fate);
+  void FollowOutage(Entry& entry, Time now);
+  void BeginOutage(Entry& entry, Time now);
+  void EndOutage(Entry& entry);
+  bool IsInOutage(FaultKind kind, PortId port) const;
+  void UpdatePorts();
+  void PauseIfDue();
 
   // The first rule of this kind that picks the occasion.
   Entry* Pick(FaultKind kind, const MatchContext& context, const char* call = nullptr);
   Entry* FindJitter(const MatchContext& context);
-  void Fire(Entry& entry, const MatchContext& context, const char* call = nullptr);
+  void Fire(Entry& entry, const MatchContext& context);
+  void NoteFiring(Entry& entry, const MatchContext& context);
   bool ScheduleDeferred(Time due_by);
+  void UpdateHooks();
   void OnTimer() override;
-  void Review();
   Time Now() const { return node_.Now(); }
 
   Node& node_;
+  ConnectionManager& connections_;
   PacketFilter& filter_;
-  const std::string program_;
-  const ProcessNumber process_;
+  const Process process_;
+  // An outage that had ended by then did not happen to this process.
+  const Time born_;
   int next_id_ = 0;
   std::list<Entry> entries_;
   std::vector<DeferredQp> deferred_;
+  // When each host last got its power back, by rules that have been removed since.
+  std::map<HostIndex, Time> restarts_;
+  // Whether this process has yet to stop for a pause that has begun.
+  bool must_pause_ = false;
 };
 
-// A QP's own occasion.
 MatchContext ContextOf(const QueuePair& qp, std::optional<Traffic> op = std::nullopt);
+MatchContext ContextOf(const Header& packet);
 Traffic TrafficOf(Opcode opcode);
+// As: fault rule "drop"
+std::string CauseOf(const Rule& rule);
 
 }  // namespace fauxband::emu

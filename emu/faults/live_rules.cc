@@ -5,11 +5,13 @@
 #include <sys/stat.h>
 
 #include <cstdio>
+#include <span>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
 #include "base/os.h"
+#include "emu/faults/mapped_file.h"
 #include "emu/faults/rule.h"
 
 namespace fauxband::emu {
@@ -20,6 +22,10 @@ constexpr size_t kMaxFileSize = 1 << 20;
 // Each line is "ADDED_NANOSECONDS RULE".
 std::string RulesPath(const std::string& folder) { return folder + "/faults"; }
 
+std::string StatePath(const std::string& folder, const LiveRule& rule) {
+  return absl::StrFormat("%s/fault-%d", folder, rule.added.count());
+}
+
 // Only writers take this.
 absl::StatusOr<UniqueFd> LockFolder(const std::string& folder) {
   UniqueFd lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -27,7 +33,43 @@ absl::StatusOr<UniqueFd> LockFolder(const std::string& folder) {
   return lock;
 }
 
+absl::Status WriteRules(const std::string& folder, const std::vector<LiveRule>& rules) {
+  if (rules.empty()) {
+    if (unlink(RulesPath(folder).c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
+    return LastSystemError("cannot remove " + RulesPath(folder));
+  }
+  std::string content;
+  for (const LiveRule& rule : rules) {
+    absl::StrAppendFormat(&content, "%d %s\n", rule.added.count(), rule.text);
+  }
+  const std::string path = RulesPath(folder);
+  const std::string draft = path + ".new";
+  const UniqueFd file(
+      open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (file.valid() && WriteAll(file.get(), content) &&
+      std::rename(draft.c_str(), path.c_str()) == 0) {
+    return absl::OkStatus();
+  }
+  absl::Status failure = LastSystemError("cannot write " + path);
+  unlink(draft.c_str());
+  return failure;
+}
+
+// Ends the rule's outage for every process at once, even one that has yet to read the file again.
+void Retire(const std::string& folder, const LiveRule& rule) {
+  if (const auto state = MapFile<RuleState>(StatePath(folder, rule), 0); state.ok()) {
+    (*state)->removed.Replace(std::nullopt, MonotonicNow());
+  }
+  unlink(StatePath(folder, rule).c_str());
+}
+
 }  // namespace
+
+absl::StatusOr<std::shared_ptr<RuleState>> OpenStateOf(const std::string& folder,
+                                                       const LiveRule& rule) {
+  // A rule that release 0.1.0 added has no such file yet.
+  return MapFile<RuleState>(StatePath(folder, rule), O_CREAT);
+}
 
 absl::StatusOr<std::vector<LiveRule>> ReadLiveRules(const std::string& folder) {
   const absl::StatusOr<std::string> text = ReadSmallFile(RulesPath(folder), kMaxFileSize);
@@ -55,27 +97,31 @@ absl::Status AddLiveRules(const std::string& folder, const std::vector<std::stri
   }
   Time added = MonotonicNow();
   for (const std::string& text : texts) rules.push_back({added++, text});
-  std::string content;
-  for (const LiveRule& rule : rules) {
-    absl::StrAppendFormat(&content, "%d %s\n", rule.added.count(), rule.text);
-  }
-  const std::string path = RulesPath(folder);
-  const std::string draft = path + ".new";
-  const UniqueFd file(
-      open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (file.valid() && WriteAll(file.get(), content) &&
-      std::rename(draft.c_str(), path.c_str()) == 0) {
-    return absl::OkStatus();
-  }
-  absl::Status failure = LastSystemError("cannot write " + path);
-  unlink(draft.c_str());
-  return failure;
+  absl::Status status;
+  const std::span new_rules = std::span(rules).last(texts.size());
+  for (const LiveRule& rule : new_rules) status.Update(OpenStateOf(folder, rule).status());
+  if (status.ok()) status = WriteRules(folder, rules);
+  if (status.ok()) return status;
+  for (const LiveRule& rule : new_rules) unlink(StatePath(folder, rule).c_str());
+  return status;
+}
+
+absl::Status RemoveLiveRule(const std::string& folder, const LiveRule& rule) {
+  FAUX_ASSIGN_OR_RETURN(const UniqueFd lock, LockFolder(folder));
+  FAUX_ASSIGN_OR_RETURN(std::vector<LiveRule> rules, ReadLiveRules(folder));
+  std::erase(rules, rule);
+  FAUX_RETURN_IF_ERROR(WriteRules(folder, rules));
+  Retire(folder, rule);
+  return absl::OkStatus();
 }
 
 absl::Status ClearLiveRules(const std::string& folder) {
   FAUX_ASSIGN_OR_RETURN(const UniqueFd lock, LockFolder(folder));
-  if (unlink(RulesPath(folder).c_str()) == 0 || errno == ENOENT) return absl::OkStatus();
-  return LastSystemError("cannot remove " + RulesPath(folder));
+  // A damaged file is removed too.
+  const std::vector<LiveRule> rules = ReadLiveRules(folder).value_or(std::vector<LiveRule>());
+  FAUX_RETURN_IF_ERROR(WriteRules(folder, {}));
+  for (const LiveRule& rule : rules) Retire(folder, rule);
+  return absl::OkStatus();
 }
 
 }  // namespace fauxband::emu

@@ -8,16 +8,17 @@ void PacketFilter::Pass(const Frame& frame) {
     const Frame packet = frame.Slice(index, 1);
     const Fate fate = Judge(packet);
     for (int copy = 0; copy < fate.copies; ++copy) {
-      if (fate.delay <= Time()) {
+      if (fate.delay <= Time() && !fate.awaits_host) {
         receiver_(packet);
         continue;
       }
-      held_.emplace(clock_.Now() + fate.delay,
+      held_.emplace(fate.awaits_host ? kNever : clock_.Now() + fate.delay,
                     HeldPacket{packet.header,
                                {packet.payload.begin(), packet.payload.end()},
                                packet.sender,
-                               fate.is_jitter});
-      StartTimer(held_.begin()->first);
+                               fate.is_jitter && !fate.awaits_host,
+                               fate.awaits_host});
+      RestartTimer();
     }
   }
 }
@@ -27,7 +28,7 @@ Fate PacketFilter::Judge(const Frame& packet) const {
   if (!fault_judge_ || first.copies == 0) return first;
   const Fate second = fault_judge_(packet);
   return {first.copies * second.copies, first.delay + second.delay,
-          second.is_jitter && first.delay == Time()};
+          second.is_jitter && first.delay == Time(), second.awaits_host};
 }
 
 bool PacketFilter::ReleaseJitter() {
@@ -38,20 +39,30 @@ bool PacketFilter::ReleaseFrom(ProcessNumber sender) {
   return Release([sender](const HeldPacket& packet) { return packet.sender == sender; });
 }
 
+bool PacketFilter::ReleaseTo(HostIndex host) {
+  return Release([host](const HeldPacket& packet) {
+    return packet.awaits_host && HostOf(packet.header.destination_port) == host;
+  });
+}
+
+void PacketFilter::RestartTimer() {
+  if (held_.empty() || held_.begin()->first == kNever) return StopTimer();
+  StartTimer(held_.begin()->first);
+}
+
 bool PacketFilter::Release(const std::function<bool(const HeldPacket&)>& wanted) {
   const size_t released = std::erase_if(held_, [&](const auto& entry) {
     if (!wanted(entry.second)) return false;
     receiver_({entry.second.header, entry.second.payload});
     return true;
   });
-  StopTimer();
-  if (!held_.empty()) StartTimer(held_.begin()->first);
+  RestartTimer();
   return released > 0;
 }
 
 void PacketFilter::OnTimer() {
   const auto due = held_.extract(held_.begin());
-  if (!held_.empty()) StartTimer(held_.begin()->first);
+  RestartTimer();
   receiver_({due.mapped().header, due.mapped().payload});
 }
 

@@ -18,8 +18,10 @@ namespace fauxband::emu {
 struct Fate {
   int copies = 1;
   Time delay = {};
-  // The delay is only unkind timing, and ends early when the program arms a CQ.
+  // The delay comes from `jitter`, and ends early when the program arms a CQ.
   bool is_jitter = false;
+  // Its host is paused, so it is held until PacketFilter::ReleaseTo.
+  bool awaits_host = false;
 };
 
 inline constexpr Fate kDeliver = {};
@@ -49,6 +51,8 @@ class PacketFilter : private Timer {
   // These deliver delayed packets now. False if there were none.
   bool ReleaseJitter();
   bool ReleaseFrom(ProcessNumber sender);
+  // Those that await `host`.
+  bool ReleaseTo(HostIndex host);
 
  private:
   struct HeldPacket {
@@ -56,10 +60,12 @@ class PacketFilter : private Timer {
     std::vector<std::byte> payload;
     ProcessNumber sender;
     bool is_jitter;
+    bool awaits_host;
   };
 
   Fate Judge(const Frame& packet) const;
   bool Release(const std::function<bool(const HeldPacket&)>& wanted);
+  void RestartTimer();
   void OnTimer() override;
 
   const Clock& clock_;

@@ -24,43 +24,8 @@ namespace fauxband::emu {
 namespace {
 
 using Words = std::vector<std::string>;
-using std::chrono::microseconds;
 
 constexpr size_t kLongestRule = 1024;
-
-struct KindSpec {
-  const char* name;
-  // The keys that it takes beside device, process and after.
-  const char* keys;
-  // What `op=` may be, where that is one of them.
-  const char* ops;
-  Time default_by;
-};
-
-constexpr const char* kAnyOp = "send write read atomic ack cm";
-constexpr const char* kUsualKeys = "qp op nth every rate for times";
-constexpr const char* kKeysWithBy = "qp op nth every rate for times by";
-constexpr const char* kQpOps = "send write read atomic ack";
-
-// By FaultKind.
-constexpr auto kKinds = std::to_array<KindSpec>({
-    {"drop", kUsualKeys, kAnyOp},
-    {"duplicate", kUsualKeys, kAnyOp},
-    {"reorder", kKeysWithBy, kAnyOp, microseconds(20)},
-    {"corrupt", kUsualKeys, kAnyOp},
-    {"delay", kKeysWithBy, kAnyOp, microseconds(1000)},
-    {"partition", kUsualKeys, kAnyOp},
-    {"port-down", kUsualKeys, kAnyOp},
-    {"device-fatal", "qp op nth every rate", kAnyOp},
-    {"fail-call", "qp nth every rate for times call errno"},
-    {"fail-wr", "qp op nth every rate for times status", "send write read atomic"},
-    {"rnr", "qp nth every rate for times"},
-    {"qp-error", kUsualKeys, kQpOps},
-    {"cq-overrun", kUsualKeys, kQpOps},
-    {"srq-error", kUsualKeys, kQpOps},
-    {"reject", "nth every rate for times"},
-    {"jitter", "qp for by", nullptr, microseconds(100)},
-});
 
 constexpr const char* kCreatingCalls =
     "ibv_open_device ibv_alloc_pd ibv_reg_mr ibv_alloc_mw ibv_create_comp_channel ibv_create_cq "
@@ -146,14 +111,23 @@ absl::StatusOr<int> ParseErrno(std::string& value) {
 }
 
 absl::Status SetSelector(Rule& rule, const std::string& key, std::string& value,
-                         const Words& devices) {
+                         const Topology& topology) {
   if (key == "device") {
-    FAUX_RETURN_IF_ERROR(Choose(value, "device", devices).status());
+    FAUX_RETURN_IF_ERROR(Choose(value, "device", topology.DeviceNames()).status());
     rule.device = value;
+  } else if (key == "host") {
+    FAUX_ASSIGN_OR_RETURN(rule.host, topology.FindHost(value));
+    value = topology.hosts()[*rule.host].name;
+  } else if (key == "port") {
+    if (value != "1" && value != "2") return Expected("1 or 2", value);
+    rule.port_number = value == "1" ? 1 : 2;
+  } else if (key == "from" || key == "to") {
+    Place& end = key == "from" ? rule.from : rule.to;
+    FAUX_ASSIGN_OR_RETURN(end, ParsePlace(value, topology));
   } else if (key == "qp") {
     FAUX_ASSIGN_OR_RETURN(rule.qp, ParseQp(value));
   } else if (key == "op") {
-    const Words ops = Split(kKinds[static_cast<int>(rule.kind)].ops);
+    const Words ops = Split(TraitsOf(rule.kind).ops);
     FAUX_RETURN_IF_ERROR(Choose(value, "operation that this fault can meet", ops).status());
     rule.op = static_cast<Traffic>(*Choose(value, "operation", Split(kAnyOp)));
   } else if (key == "process") {
@@ -176,12 +150,27 @@ absl::Status SetTrigger(Rule& rule, const std::string& key, const std::string& v
     FAUX_ASSIGN_OR_RETURN(rule.rate, ParseRate(value));
   } else if (key == "for") {
     FAUX_ASSIGN_OR_RETURN(rule.duration, ParseSpan(value));
+  } else if (key == "period") {
+    FAUX_ASSIGN_OR_RETURN(rule.period, ParseSpan(value));
   } else if (key == "after" &&
              (rule.kind == FaultKind::kJitter || !absl::SimpleAtoi(value, &rule.skip))) {
     rule.skip = 0;
     FAUX_ASSIGN_OR_RETURN(rule.after, ParseDuration(value));
   }
   return absl::OkStatus();
+}
+
+// A duration, or a range such as 1ms..30ms, which may start at 0s.
+absl::Status SetDelay(Rule& rule, const std::string& value) {
+  const size_t dots = value.find("..");
+  if (dots == std::string::npos || rule.kind == FaultKind::kJitter) {
+    FAUX_ASSIGN_OR_RETURN(rule.by, ParseSpan(value));
+    return absl::OkStatus();
+  }
+  FAUX_ASSIGN_OR_RETURN(rule.by, ParseDuration(value.substr(0, dots)));
+  FAUX_ASSIGN_OR_RETURN(rule.by_at_most, ParseSpan(value.substr(dots + 2)));
+  if (rule.by <= rule.by_at_most) return absl::OkStatus();
+  return Expected("the shorter duration first, as in 1ms..30ms", value);
 }
 
 absl::Status SetParameter(Rule& rule, const std::string& key, std::string& value) {
@@ -197,22 +186,22 @@ absl::Status SetParameter(Rule& rule, const std::string& key, std::string& value
                           Choose(value, "status", NamesIn(kForcedStatuses, fauxband::StatusName)));
     rule.status = kForcedStatuses[index];
   } else if (key == "by") {
-    FAUX_ASSIGN_OR_RETURN(rule.by, ParseSpan(value));
+    return SetDelay(rule, value);
   }
   return absl::OkStatus();
 }
 
-absl::Status Apply(Rule& rule, const std::string& word, const Words& devices, Words& given) {
+absl::Status Apply(Rule& rule, const std::string& word, const Topology& topology, Words& given) {
   std::pair<std::string, std::string> parts = absl::StrSplit(word, absl::MaxSplits('=', 1));
   auto& [key, value] = parts;
-  const KindSpec& kind = kKinds[static_cast<int>(rule.kind)];
+  const FaultTraits& kind = TraitsOf(rule.kind);
   FAUX_RETURN_IF_ERROR(Choose(key, absl::StrCat("key of ", kind.name).c_str(),
-                              Split(absl::StrCat("device process after ", kind.keys)))
+                              Split(absl::StrCat("host after ", kind.keys)))
                            .status());
   if (value.empty()) return ErrnoError(EINVAL, "%s needs a value, as in %s=VALUE", key, key);
   if (std::ranges::count(given, key) > 0) return ErrnoError(EINVAL, "%s is given twice", key);
   given.push_back(key);
-  absl::Status set = SetSelector(rule, key, value, devices);
+  absl::Status set = SetSelector(rule, key, value, topology);
   set.Update(SetTrigger(rule, key, value));
   set.Update(SetParameter(rule, key, value));
   if (!set.ok()) return ErrnoError(EINVAL, "%s: %s", key, set.message());
@@ -220,19 +209,45 @@ absl::Status Apply(Rule& rule, const std::string& word, const Words& devices, Wo
   return absl::OkStatus();
 }
 
-absl::StatusOr<Rule> Parse(Words words, const Words& devices) {
-  if (words.empty()) return ErrnoError(EINVAL, "it is empty");
-  FAUX_ASSIGN_OR_RETURN(const size_t kind,
-                        Choose(words[0], "kind of fault", NamesIn(kKinds, &KindSpec::name)));
-  Rule rule = {
-      .text = words[0], .kind = static_cast<FaultKind>(kind), .by = kKinds[kind].default_by};
-  Words given;
-  for (size_t i = 1; i < words.size(); ++i) {
-    FAUX_RETURN_IF_ERROR(Apply(rule, words[i], devices, given));
-  }
+// What no single key shows.
+absl::Status CheckWhole(const Rule& rule, const Topology& topology) {
   if (int{rule.nth.has_value()} + int{rule.every.has_value()} + int{rule.rate.has_value()} > 1) {
     return ErrnoError(EINVAL, "nth, every and rate exclude each other");
   }
+  const FaultTraits& traits = TraitsOf(rule.kind);
+  if (traits.acts_on_processes && !rule.host.has_value()) {
+    return ErrnoError(EINVAL, "%s needs a host, as in host=%s", traits.name,
+                      topology.hosts().back().name);
+  }
+  if (rule.kind == FaultKind::kPause && rule.duration == kNever) {
+    return ErrnoError(EINVAL, "pause needs a duration, as in for=2s");
+  }
+  if (rule.period != kNever && rule.duration >= rule.period) {
+    return ErrnoError(EINVAL, "period needs a shorter for=, which says how long each outage lasts");
+  }
+  return CheckExists(rule.place(), topology);
+}
+
+Topology OneHostWith(const Words& devices) {
+  HostSpec host = {.name = "host0"};
+  const auto profile = std::make_shared<Profile>();
+  for (const std::string& name : devices) {
+    host.devices.push_back({name, profile, {DefaultAddressOf(host.devices.size())}});
+  }
+  return Topology({std::move(host)});
+}
+
+absl::StatusOr<Rule> Parse(Words words, const Topology& topology) {
+  if (words.empty()) return ErrnoError(EINVAL, "it is empty");
+  FAUX_ASSIGN_OR_RETURN(const size_t kind, Choose(words[0], "kind of fault",
+                                                  NamesIn(kFaultTraits, &FaultTraits::name)));
+  Rule rule = {
+      .text = words[0], .kind = static_cast<FaultKind>(kind), .by = kFaultTraits[kind].default_by};
+  Words given;
+  for (size_t i = 1; i < words.size(); ++i) {
+    FAUX_RETURN_IF_ERROR(Apply(rule, words[i], topology, given));
+  }
+  FAUX_RETURN_IF_ERROR(CheckWhole(rule, topology));
   return rule;
 }
 
@@ -240,49 +255,62 @@ absl::string_view WithoutComment(absl::string_view line) {
   return absl::StripAsciiWhitespace(line.substr(0, line.find('#')));
 }
 
-absl::Status Append(absl::string_view line, const Words& devices, std::vector<Rule>& rules) {
+absl::Status Append(absl::string_view line, const Topology& topology, std::vector<Rule>& rules) {
   if (WithoutComment(line).empty()) return absl::OkStatus();
   if (rules.size() == kMaxRules) return ErrnoError(E2BIG, "the limit is %d rules", kMaxRules);
-  FAUX_ASSIGN_OR_RETURN(Rule rule, ParseRule(line, devices));
+  FAUX_ASSIGN_OR_RETURN(Rule rule, ParseRule(line, topology));
   rules.push_back(std::move(rule));
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<Rule> ParseRule(absl::string_view line, const Words& devices) {
+absl::StatusOr<Rule> ParseRule(absl::string_view line, const Topology& topology) {
   line = WithoutComment(line);
   if (line.size() > kLongestRule) {
     return ErrnoError(E2BIG, "a fault rule has at most %d characters", kLongestRule);
   }
-  absl::StatusOr<Rule> rule = Parse(Split(absl::AsciiStrToLower(line)), devices);
+  absl::StatusOr<Rule> rule = Parse(Split(absl::AsciiStrToLower(line)), topology);
   if (rule.ok()) return rule;
   return ErrnoError(EINVAL, "fault rule \"%s\": %s", absl::CHexEscape(line),
                     rule.status().message());
 }
 
 absl::StatusOr<std::vector<Rule>> ParseRuleFile(absl::string_view text, const std::string& path,
-                                                const Words& devices) {
+                                                const Topology& topology) {
   FAUX_RETURN_IF_ERROR(CheckIsText(text, path));
   std::vector<Rule> rules;
   int number = 0;
   for (const std::string& line : SplitLines(text)) {
     ++number;
-    if (const absl::Status added = Append(line, devices, rules); !added.ok()) {
+    if (const absl::Status added = Append(line, topology, rules); !added.ok()) {
       return ErrnoError(ErrnoOf(added), "%s:%d: %s", path, number, added.message());
     }
   }
   return rules;
 }
 
-absl::StatusOr<std::vector<Rule>> ParseRuleList(absl::string_view text, const Words& devices) {
+absl::StatusOr<std::vector<Rule>> ParseRuleList(absl::string_view text, const Topology& topology) {
   std::vector<Rule> rules;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     for (const absl::string_view rule : absl::StrSplit(WithoutComment(line), ';')) {
-      FAUX_RETURN_IF_ERROR(Append(rule, devices, rules));
+      FAUX_RETURN_IF_ERROR(Append(rule, topology, rules));
     }
   }
   return rules;
+}
+
+absl::StatusOr<Rule> ParseRule(absl::string_view line, const Words& devices) {
+  return ParseRule(line, OneHostWith(devices));
+}
+
+absl::StatusOr<std::vector<Rule>> ParseRuleFile(absl::string_view text, const std::string& path,
+                                                const Words& devices) {
+  return ParseRuleFile(text, path, OneHostWith(devices));
+}
+
+absl::StatusOr<std::vector<Rule>> ParseRuleList(absl::string_view text, const Words& devices) {
+  return ParseRuleList(text, OneHostWith(devices));
 }
 
 bool CreatesResource(absl::string_view call) {

@@ -14,29 +14,12 @@
 #include "absl/strings/string_view.h"
 #include "base/status.h"
 #include "base/time.h"
+#include "emu/faults/kinds.h"
+#include "emu/faults/place.h"
 
 namespace fauxband::emu {
 
 inline constexpr size_t kMaxRules = 64;
-
-enum class FaultKind : uint8_t {
-  kDrop,
-  kDuplicate,
-  kReorder,
-  kCorrupt,
-  kDelay,
-  kPartition,
-  kPortDown,
-  kDeviceFatal,
-  kFailCall,
-  kFailWr,
-  kRnr,
-  kQpError,
-  kCqOverrun,
-  kSrqError,
-  kReject,
-  kJitter,
-};
 
 // What `op=` tells apart. A response counts as the operation that it answers with data.
 enum class Traffic : uint8_t { kSend, kWrite, kRead, kAtomic, kAck, kCm };
@@ -44,6 +27,12 @@ enum class Traffic : uint8_t { kSend, kWrite, kRead, kAtomic, kAck, kCm };
 struct Rule {
   // Whether it picks among its occasions by number or by chance.
   bool is_selective() const { return nth || every || rate || skip > 0; }
+  // Whether it acts as soon as `after=` has passed, without waiting for a packet.
+  bool is_unconditional() const { return !is_selective() && !op; }
+  // Whether it needs a seed.
+  bool is_random() const { return rate || by_at_most > by; }
+  // What `host=`, `device=` and `port=` name together.
+  Place place() const { return {host, device, port_number}; }
 
   // The rule in a standard spelling, which parses to the same rule.
   std::string text;
@@ -71,15 +60,30 @@ struct Rule {
   int error = ENOMEM;
   ibv_wc_status status = IBV_WC_REM_ACCESS_ERR;
   Time by = {};
+
+  // Those of a cluster. They come last, since programs may initialise the others in order.
+  std::optional<HostIndex> host;
+  std::optional<uint8_t> port_number;
+  Place from;
+  Place to;
+  // An outage begins again this long after it last began.
+  Time period = kNever;
+  // If it is above `by`, each delay is drawn from between the two.
+  Time by_at_most = {};
 };
 
-// An error names the word at fault and the nearest valid one. `devices` are the names that exist.
-absl::StatusOr<Rule> ParseRule(absl::string_view line, const std::vector<std::string>& devices);
-
+// An error names the word at fault and the nearest valid one.
+absl::StatusOr<Rule> ParseRule(absl::string_view line, const Topology& topology);
 // One rule a line. Blank lines and # comments are skipped. An error starts with "`path`:LINE: ".
 absl::StatusOr<std::vector<Rule>> ParseRuleFile(absl::string_view text, const std::string& path,
-                                                const std::vector<std::string>& devices);
+                                                const Topology& topology);
 // Rules with semicolons between them, as in the environment.
+absl::StatusOr<std::vector<Rule>> ParseRuleList(absl::string_view text, const Topology& topology);
+
+// The same for one host, whose devices have these names.
+absl::StatusOr<Rule> ParseRule(absl::string_view line, const std::vector<std::string>& devices);
+absl::StatusOr<std::vector<Rule>> ParseRuleFile(absl::string_view text, const std::string& path,
+                                                const std::vector<std::string>& devices);
 absl::StatusOr<std::vector<Rule>> ParseRuleList(absl::string_view text,
                                                 const std::vector<std::string>& devices);
 

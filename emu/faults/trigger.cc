@@ -3,6 +3,10 @@
 namespace fauxband::emu {
 namespace {
 
+// What a draw is for.
+constexpr uint32_t kRateDraw = 0;
+constexpr uint32_t kDelayDraw = 1;
+
 // The finaliser of SplitMix64. A library's generator could change its output between releases.
 uint64_t Mix(uint64_t value) {
   value += 0x9e3779b97f4a7c15;
@@ -13,15 +17,19 @@ uint64_t Mix(uint64_t value) {
 
 }  // namespace
 
-Trigger::Trigger(Rule rule, std::optional<PortId> device, Time start, uint64_t seed)
+Trigger::Trigger(Rule rule, const Topology& topology, Time start, uint64_t seed)
     : rule_(std::move(rule)),
-      device_(device),
+      topology_(topology),
+      place_(rule_.place()),
       opens_(start + rule_.after),
       seed_(Mix(Mix(seed) ^ Fingerprint(rule_.text))) {}
 
 bool Trigger::SelectsPath(const MatchContext& context) const {
-  return (SelectsDevice(context.device) || SelectsDevice(context.peer_port)) &&
-         (!rule_.qp || rule_.qp == context.qp || rule_.qp == context.peer_qp);
+  const bool is_call_on_host = context.host.has_value() && place_ == Place{context.host};
+  return (is_call_on_host || SelectsPort(context.port) || SelectsPort(context.peer_port)) &&
+         (!rule_.qp || rule_.qp == context.qp || rule_.qp == context.peer_qp) &&
+         rule_.from.Contains(topology_, context.peer_port) &&
+         rule_.to.Contains(topology_, context.port);
 }
 
 bool Trigger::Picks(const MatchContext& context) {
@@ -30,7 +38,7 @@ bool Trigger::Picks(const MatchContext& context) {
   const uint64_t number = seen_ - rule_.skip;
   if (rule_.nth) return number == *rule_.nth && Spend();
   if (rule_.every) return number % *rule_.every == 0 && Spend();
-  return (!rule_.rate || DrawsHit(context)) && Spend();
+  return (!rule_.rate || Draw(kRateDraw, context) < *rule_.rate) && Spend();
 }
 
 bool Trigger::Spend() {
@@ -39,12 +47,20 @@ bool Trigger::Spend() {
   return true;
 }
 
+Time Trigger::Delay(const MatchContext& context) {
+  if (rule_.by_at_most <= rule_.by) return rule_.by;
+  return rule_.by + std::chrono::duration_cast<Time>((rule_.by_at_most - rule_.by) *
+                                                     Draw(kDelayDraw, context));
+}
+
 // Each QP has its own series of draws, so the Nth packet to reach it meets the same fate however
 // the processes interleave, and whichever of them joined the fabric first.
-bool Trigger::DrawsHit(const MatchContext& context) {
-  const uint32_t series = uint32_t{context.device} * 0x8000 + context.qp % 0x8000;
-  const uint64_t draw = Mix(Mix(seed_ ^ series) + draws_[series]++);
-  return static_cast<double>(draw >> 11) < *rule_.rate * 0x1p53;
+double Trigger::Draw(uint32_t purpose, const MatchContext& context) {
+  // Seeds must keep their meaning, and so must these numbers.
+  constexpr uint32_t kQpsPerPort = 0x8000;
+  const uint32_t port = context.port == kNoPort ? 0xff : context.port;
+  const uint64_t series = uint64_t{purpose} << 32 | (port * kQpsPerPort + context.qp % kQpsPerPort);
+  return static_cast<double>(Mix(Mix(seed_ ^ series) + draws_[series]++) >> 11) * 0x1p-53;
 }
 
 }  // namespace fauxband::emu

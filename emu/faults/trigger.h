@@ -12,26 +12,28 @@
 
 namespace fauxband::emu {
 
-// Something that a fault could happen to.
+// Something that a fault could happen to: a packet, a call or a request.
 struct MatchContext {
-  // Here, and at the other end if there is one. 0 is no QP.
-  PortId device = kNoPort;
+  // Here, and at the other end if there is one. A packet is here at its destination. 0 is no QP.
+  PortId port = kNoPort;
   PortId peer_port = kNoPort;
   uint32_t qp = 0;
   uint32_t peer_qp = 0;
   std::optional<Traffic> op;
+  // Where a call that is on no device is made.
+  std::optional<HostIndex> host;
 };
 
 class Trigger {
  public:
-  // `device` is the index of the rule's device, if it names one.
-  Trigger(Rule rule, std::optional<PortId> device, Time start, uint64_t seed);
+  Trigger(Rule rule, const Topology& topology, Time start, uint64_t seed);
 
   const Rule& rule() const { return rule_; }
   Time opens() const { return opens_; }
 
-  bool SelectsDevice(PortId device) const { return !device_ || device == *device_; }
-  // By `device=` and `qp=` alone, at either end.
+  // By `host=`, `device=` and `port=`.
+  bool SelectsPort(PortId port) const { return place_.Contains(topology_, port); }
+  // By those and `qp=` at either end, and by `from=` and `to=`.
   bool SelectsPath(const MatchContext& context) const;
   // Whether `now` lies between `after=` and the end of `for=`.
   bool IsOpen(Time now) const { return now >= opens_ && now - opens_ < rule_.duration; }
@@ -40,18 +42,22 @@ class Trigger {
   bool Picks(const MatchContext& context);
   // Uses up one of `times=`. False if none was left.
   bool Spend();
+  // `by=`, or a draw from its range.
+  Time Delay(const MatchContext& context);
 
  private:
-  bool DrawsHit(const MatchContext& context);
+  // From [0, 1).
+  double Draw(uint32_t purpose, const MatchContext& context);
 
   const Rule rule_;
-  const std::optional<PortId> device_;
+  const Topology& topology_;
+  const Place place_;
   const Time opens_;
   const uint64_t seed_;
   uint64_t seen_ = 0;
   uint64_t spent_ = 0;
-  // For `rate=`: how many occasions each QP has had.
-  absl::flat_hash_map<uint32_t, uint64_t> draws_;
+  // How many draws each series has had.
+  absl::flat_hash_map<uint64_t, uint64_t> draws_;
 };
 
 }  // namespace fauxband::emu

@@ -125,6 +125,8 @@ void Adapter::Fail(const std::string& cause) {
   }
 }
 
+void Adapter::Restart() { failure_.clear(); }
+
 int Adapter::CountObjects() const {
   return quotas_.pd.users() + quotas_.mr.users() + quotas_.mw.users() + quotas_.cq.users() +
          quotas_.qp.users() + quotas_.srq.users() + quotas_.ah.users();

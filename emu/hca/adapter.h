@@ -74,6 +74,8 @@ class Adapter {
   // For faults. A device that has failed stays so, and its QPs go to ERR.
   void SetPortUp(DevicePort& port, bool up);
   void Fail(const std::string& cause);
+  // Its host has power again.
+  void Restart();
   bool has_failed() const { return !failure_.empty(); }
   // How many objects hold one of the quotas.
   int CountObjects() const;

@@ -9,7 +9,8 @@
 #include <string>
 
 #include "base/status.h"
-#include "emu/wire/numbers.h"
+#include "base/time.h"
+#include "emu/wire/frame.h"
 
 namespace fauxband::emu {
 
@@ -29,6 +30,13 @@ class Interceptor {
   virtual bool DefersSends(const QueuePair& qp) = 0;
   virtual bool HidesReceives(const QueuePair& qp) = 0;
   virtual bool RefusesConnection(PortId device, PortId requester) = 0;
+  // Whether an outage keeps such a packet from arriving, as of now.
+  virtual bool IsCut(const Header& packet) const = 0;
+  // The same, by an outage that the receiver knows of too.
+  virtual bool IsCutForAll(const Header& packet) const = 0;
+  // Whether `host` has been without power at any time after `time`.
+  virtual bool HasCrashedSince(HostIndex host, Time time) const = 0;
+
   // CM-6
   virtual bool has_jitter() const = 0;
 

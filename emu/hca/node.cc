@@ -64,7 +64,9 @@ PortId Node::FindMulticastMember(HostIndex host, const ibv_gid& group) {
   for (Adapter& adapter : AdaptersOf(HostOf(header.destination_port))) {
     for (QueuePair* qp : adapter.multicast_groups().Members(group)) {
       if (knows_source && !topology_.AreLinked(header.source_port, qp->port().id())) continue;
-      qp->Receive(frame);
+      Header reaching = header;
+      reaching.destination_port = qp->port().id();
+      if (interceptor_ == nullptr || !interceptor_->IsCut(reaching)) qp->Receive(frame);
     }
   }
 }

@@ -62,7 +62,7 @@ class ReliableRequester final : public Requester, private Timer {
 
   void OnTimer() override;
   void Probe();
-  void RestartAckTimer();
+  void RestartAckTimer(Flow flow = Flow::kDone);
   void OnTimeout(absl::string_view trouble);
   void OnGap();
   void Retry(const char* cause, absl::string_view trouble = {});
@@ -118,7 +118,7 @@ class ReliableRequester final : public Requester, private Timer {
     }
     if (next_ >= request.end()) ++cursor_;
   }
-  if (waiting_ == Waiting::kForAnswer && !timer_running()) RestartAckTimer();
+  if (waiting_ == Waiting::kForAnswer && !timer_running()) RestartAckTimer(flow);
   Retire();
   assert(unanswered_ <= next_ && next_ <= sent_ && sent_ <= assigned_);
   assert(cursor_ <= started_ && started_ <= sends_.size());
@@ -286,9 +286,12 @@ void ReliableRequester::Retire() {
   StartTimer(qp_.adapter().node().DeadlineAfter(RnrDelay(timer_code)));
 }
 
-void ReliableRequester::RestartAckTimer() {
+void ReliableRequester::RestartAckTimer(Flow flow) {
   const uint8_t timeout = qp_.attributes().timeout;
-  if (timeout == 0 || next_ == unanswered_) return StopTimer();
+  // A request that waits for room behind a partition times out, as if it had been sent.
+  const bool is_waiting = next_ != unanswered_ || (flow == Flow::kBlocked &&
+                                                   !link_.CanProbe(qp_.HeaderFor(Opcode::kProbe)));
+  if (timeout == 0 || !is_waiting) return StopTimer();
   StartTimerWithDelay(qp_.adapter().node().Scaled(AckTimeout(timeout)));
 }
 

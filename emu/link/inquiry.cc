@@ -39,20 +39,45 @@ std::optional<std::string> AwaitAnswer(const Question& question, Time deadline) 
   return text.ok() ? std::optional(*std::move(text)) : std::nullopt;
 }
 
+UniqueFd OpenFolder(const std::string& path) {
+  return UniqueFd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+std::vector<Member> MembersIn(const UniqueFd& folder) {
+  return ListMembers(
+      ByteLocks(UniqueFd(openat(folder.get(), kClaimsName, O_RDONLY | O_CLOEXEC | O_NOFOLLOW))));
+}
+
 }  // namespace
 
-absl::StatusOr<std::vector<Answer>> Inquire(const std::string& path, Greeting::Purpose inquiry) {
-  const UniqueFd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+void Announce(const std::string& path, Greeting::Purpose inquiry) {
+  const UniqueFd folder = OpenFolder(path);
+  for (const Member& member : MembersIn(folder)) Ask(folder.get(), member, inquiry).IgnoreError();
+}
+
+std::vector<pid_t> PidsOfMembers(const std::string& path, HostIndex host) {
+  const UniqueFd folder = OpenFolder(path);
+  std::vector<pid_t> pids;
+  for (const Member& member : MembersIn(folder)) {
+    if (member.host != host) continue;
+    const absl::StatusOr<UniqueFd> socket = ConnectTo(SocketAddressOf(folder.get(), member.number));
+    const std::optional<ucred> peer = socket.ok() ? PeerOf(socket->get()) : std::nullopt;
+    if (peer.has_value() && peer->pid > 0) pids.push_back(peer->pid);
+  }
+  return pids;
+}
+
+absl::StatusOr<std::vector<Answer>> Inquire(const std::string& path, Greeting::Purpose inquiry,
+                                            absl::FunctionRef<bool(const Member&)> is_awaited) {
+  const UniqueFd folder = OpenFolder(path);
   if (!folder.valid()) return LastSystemError("cannot open the fabric in " + path);
   std::vector<Question> questions;
-  const ByteLocks claims(
-      UniqueFd(openat(folder.get(), kClaimsName, O_RDONLY | O_CLOEXEC | O_NOFOLLOW)));
-  for (const Member& member : ListMembers(claims)) {
+  for (const Member& member : MembersIn(folder)) {
     absl::StatusOr<Question> question = Ask(folder.get(), member, inquiry);
     const int error = ErrnoOf(question.status());
     if (error == ENOENT || error == ECONNREFUSED) continue;
     FAUX_RETURN_IF_ERROR(question.status());
-    questions.push_back(*std::move(question));
+    if (is_awaited(member)) questions.push_back(*std::move(question));
   }
   const Time deadline = MonotonicNow() + kPatience;
   std::vector<Answer> answers;

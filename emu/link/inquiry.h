@@ -3,11 +3,14 @@
 
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "base/status.h"
 #include "emu/link/hello.h"
 
@@ -19,8 +22,18 @@ struct Answer {
   std::optional<std::string> text;
 };
 
-// One answer for each member, by number. Waits two seconds at most.
-absl::StatusOr<std::vector<Answer>> Inquire(const std::string& folder, Greeting::Purpose inquiry);
+// Asks every member, and gives the answer of each that `is_awaited`, by number. Waits two seconds
+// at most.
+absl::StatusOr<std::vector<Answer>> Inquire(
+    const std::string& path, Greeting::Purpose inquiry,
+    absl::FunctionRef<bool(const Member&)> is_awaited = [](const Member& /*member*/) {
+      return true;
+    });
+// The same, for no answer and with no wait.
+void Announce(const std::string& path, Greeting::Purpose inquiry);
+
+// The process ids of the members on `host`, but for those in a PID namespace that we cannot see.
+std::vector<pid_t> PidsOfMembers(const std::string& path, HostIndex host);
 
 // For the member. Refuses a file that could make it wait.
 void WriteAnswer(int file, const std::string& text);

@@ -51,7 +51,12 @@ bool Switch::LeaseQpNumbers(HostIndex host, uint32_t block) {
 FrameWriter* Switch::WriterFor(const Header& header) {
   const QpBlock block = BlockOf(HostOf(header.destination_port), header.destination_qp);
   if (block != foreign_block_ && IsForThisProcess(header, block)) return &loopback_writer_;
-  return peers_ != nullptr ? peers_->WriterToLessee(block) : nullptr;
+  return peers_ != nullptr && !IsLostOnTheWay(header) ? peers_->WriterToLessee(block) : nullptr;
+}
+
+// Faults act where a packet arrives. But a stopped process would read this one after the outage.
+bool Switch::IsLostOnTheWay(const Header& header) const {
+  return node_->interceptor() != nullptr && node_->interceptor()->IsCutForAll(header);
 }
 
 [[gnu::noinline]] bool Switch::IsForThisProcess(const Header& header, QpBlock block) {
@@ -65,7 +70,8 @@ FrameWriter* Switch::WriterFor(const Header& header) {
 }
 
 void Switch::NoteSent(const Header& header, std::span<const std::byte> payload) const {
-  if (!observers_->empty()) observers_->Tell(&Observer::OnFrameSent, Frame{header, payload});
+  if (!node_->observers().empty())
+    node_->observers().Tell(&Observer::OnFrameSent, Frame{header, payload});
 }
 
 [[gnu::flatten]] Link::Reservation Switch::Reserve(const Header& header) {
@@ -89,10 +95,21 @@ void Switch::NoteSent(const Header& header, std::span<const std::byte> payload) 
   header.payload_size = payload.size();
   NoteSent(header, payload);
   FrameWriter* writer = WriterFor(header);
-  if (writer == nullptr) return false;
+  if (writer == nullptr) return IsLostOnTheWay(header);
   writer->SendNow(header, payload);
   // An ACK is often followed by a reply.
   writer->Prefetch(/*lines_ahead=*/0);
+  return true;
+}
+
+// Whether the multicast frame can reach no port of the member's host.
+bool Switch::IsCutOff(Header header, ProcessNumber number) const {
+  const std::optional<Member> member = peers_->membership().FindMember(number);
+  if (!member.has_value() || member->host >= topology_.hosts().size()) return false;
+  for (int offset = 0; offset < kPortIdsPerHost; ++offset) {
+    header.destination_port = PortAt(member->host, 0) + offset;
+    if (topology_.Has(header.destination_port) && !IsLostOnTheWay(header)) return false;
+  }
   return true;
 }
 
@@ -100,6 +117,10 @@ bool Switch::Multicast(const Frame& frame) {
   if (loopback_writer_.Reserve(frame.header) == nullptr) return false;
   multicast_members_.clear();
   if (peers_ != nullptr) peers_->membership().ListMulticastMembers(multicast_members_);
+  if (node_->interceptor() != nullptr) {
+    std::erase_if(multicast_members_,
+                  [&](ProcessNumber member) { return IsCutOff(frame.header, member); });
+  }
   for (const ProcessNumber member : multicast_members_) {
     FrameWriter* writer = peers_->WriterToMember(member);
     if (writer != nullptr && writer->Reserve(frame.header) == nullptr) return false;
@@ -117,7 +138,13 @@ void Switch::SetMulticastInterest(bool interested) {
   if (peers_ != nullptr) peers_->membership().SetMulticastInterest(interested);
 }
 
-bool Switch::CanProbe(const Header& probe) { return probe.destination_port != kNoPort; }
+// RC-3: a peer behind a partition is silent, whether it runs, is stopped or has died.
+bool Switch::CanProbe(const Header& probe) {
+  if (probe.destination_port == kNoPort) return false;
+  const Interceptor* interceptor = node_->interceptor();
+  return interceptor == nullptr ||
+         !(interceptor->IsCut(probe) || interceptor->IsCut(ReplyTo(probe, Opcode::kProbeEcho)));
+}
 
 void Switch::SendBacklogs() {
   if (loopback_writer_.has_backlog()) loopback_writer_.SendBacklog();

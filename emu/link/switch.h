@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "base/status.h"
-#include "emu/hca/observer.h"
+#include "emu/hca/node.h"
 #include "emu/link/frame_queue.h"
 #include "emu/link/peers.h"
 #include "emu/link/queue_mapping.h"
@@ -27,8 +27,8 @@ class Switch final : public Link {
                                                         const std::string& fabric);
 
   ProcessNumber process() const { return process_; }
-  // They are told of each frame that is sent.
-  void set_observers(const Observers& observers) { observers_ = &observers; }
+  // Its observers are told of each frame that is sent, and its interceptor knows of outages.
+  void set_node(Node& node) { node_ = &node; }
 
   Reservation Reserve(const Header& header) override;
   void Commit(const Reservation& reservation, const Header& header) override;
@@ -65,14 +65,16 @@ class Switch final : public Link {
  private:
   Switch(const Topology& topology, HostRange hosts, QueueMapping loopback);
 
-  // Null if the frame has nowhere to go.
+  // Null if the frame has nowhere to go, or cannot get there.
   FrameWriter* WriterFor(const Header& header);
+  bool IsLostOnTheWay(const Header& header) const;
+  bool IsCutOff(Header header, ProcessNumber number) const;
   bool IsForThisProcess(const Header& header, QpBlock block);
   void NoteSent(const Header& header, std::span<const std::byte> payload) const;
 
   const Topology& topology_;
   const HostRange hosts_;
-  const Observers* observers_ = nullptr;
+  Node* node_ = nullptr;
 
   ProcessNumber process_ = 1;
   // By host, from the first.

@@ -27,7 +27,7 @@ section_has() {
 
 completes_to conform co
 completes_to '--version --help' --
-completes_to 'add list clear' fault --fabric net ''
+completes_to 'add list remove clear' fault --fabric net ''
 completes_to net fault add --fabric ''
 completes_to 'minimal mine.toml' run --check --profile m
 completes_to 'minimal mine.toml' conform --profile m
@@ -42,7 +42,7 @@ completes_to mine.toml run cat --profile m
 
 section_has run 'fauxband run [OPTIONS] [--] CMD [ARG...]'
 section_has run $'--devices N\nHow many devices, 1 to 16 (default 2) [FAUXBAND_DEVICES]'
-section_has fault $'clear\nRemoves all of them'
+section_has fault $'clear\nRemoves all that were added'
 section_has conform '-v, --verbose'
 section_has profile '--port N'
 ! grep '@[A-Z]*@' "$page" || fail "a placeholder is left in the page"

@@ -66,7 +66,7 @@ check_completion() {
   local command option
   touch mine.toml
   expect '^conform$' complete_in_bash co
-  expect '^add list clear$' complete_in_bash fault ''
+  expect '^add list remove clear$' complete_in_bash fault ''
   expect '^minimal mine.toml$' complete_in_bash run --check --profile m
   expect '^all verbs none$' complete_in_bash run --preload =
   expect '^ibv_devinfo' complete_in_bash run --seed 3 -- ibv_devin

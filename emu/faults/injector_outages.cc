@@ -1,0 +1,139 @@
+// The faults that last for a time: partitions, ports that are down, and failed devices and hosts.
+
+#include <algorithm>
+#include <utility>
+
+#include "base/no_cancel.h"
+#include "emu/faults/injector.h"
+#include "emu/faults/power.h"
+
+namespace fauxband::emu {
+
+// By the schedule and not by is_in_outage, so that it holds before this process has been woken.
+bool Injector::Cuts(const Entry& entry, const MatchContext& context) const {
+  const Rule& rule = entry.rule();
+  if (!entry.applies || !entry.is_outage() || rule.kind == FaultKind::kPause) return false;
+  bool is_in_the_way = false;
+  if (rule.kind == FaultKind::kPartition) {
+    // A host that is cut off from the others still reaches itself.
+    const bool is_spared = rule.host.has_value() && rule.place() == Place{rule.host} &&
+                           node_.topology().has_many_hosts() &&
+                           HostOf(context.port) == HostOf(context.peer_port);
+    is_in_the_way = entry.trigger.SelectsPath(context) && !is_spared;
+  } else {
+    // Here `qp=` only says whose packets set the outage off.
+    is_in_the_way =
+        entry.trigger.SelectsPort(context.port) || entry.trigger.SelectsPort(context.peer_port);
+  }
+  return is_in_the_way && entry.outages().IsActive(Now());
+}
+
+bool Injector::IsCut(const Header& packet) const {
+  return std::ranges::any_of(entries_,
+                             [&](const Entry& entry) { return Cuts(entry, ContextOf(packet)); });
+}
+
+bool Injector::IsCutForAll(const Header& packet) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.installation.reaches_all && entry.rule().process.empty() &&
+           Cuts(entry, ContextOf(packet));
+  });
+}
+
+bool Injector::HasCrashedSince(HostIndex host, Time time) const {
+  const auto restart = restarts_.find(host);
+  if (restart != restarts_.end() && restart->second > time) return true;
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    if (entry.rule().kind != FaultKind::kCrash || entry.rule().host != host) return false;
+    const std::optional<Outage> latest = entry.outages().Latest(Now());
+    return latest.has_value() && latest->end > time;
+  });
+}
+
+void Injector::JudgeByOutage(Entry& entry, const MatchContext& context, Fate& fate) {
+  const Time now = Now();
+  const OutageSchedule outages = entry.outages();
+  if (outages.CanTrigger(now) && entry.trigger.Picks(context) && outages.Trigger(now)) {
+    const NoCancel no_cancel;
+    if (outages.Count(now)) NoteFiring(entry, context);
+    if (entry.installation.shared_state != nullptr) process_.wake_others();
+    FollowOutage(entry, now);
+    // CatchUp then sets the true deadline.
+    StartTimer(now);
+  }
+  if (Cuts(entry, context)) fate.copies = 0;
+}
+
+// A process that looks late still goes through the latest outage, however short it was.
+void Injector::FollowOutage(Entry& entry, Time now) {
+  const std::optional<Outage> latest = entry.outages().Latest(now);
+  if (!latest.has_value() || latest->end <= born_) return;
+  if (std::exchange(entry.seen_outage, latest->begin) != latest->begin) {
+    if (entry.is_in_outage) EndOutage(entry);
+    BeginOutage(entry, now);
+  }
+  if (entry.is_in_outage && now >= latest->end) EndOutage(entry);
+}
+
+void Injector::BeginOutage(Entry& entry, Time now) {
+  const Rule& rule = entry.rule();
+  if (entry.outages().Count(now)) NoteFiring(entry, {});
+  entry.is_in_outage = true;
+  const bool has_host = TraitsOf(rule.kind).acts_on_processes && node_.hosts().contains(*rule.host);
+  if (has_host && rule.kind == FaultKind::kPause) must_pause_ = !process_.is_simulated;
+  if (has_host && rule.kind == FaultKind::kCrash) {
+    if (!process_.is_simulated) LosePower(node_.topology().hosts()[*rule.host].name, rule.text);
+    connections_.PowerOff(*rule.host);
+  }
+  const bool fails_devices = rule.kind == FaultKind::kDeviceFatal || rule.kind == FaultKind::kCrash;
+  for (Adapter& adapter : node_.adapters()) {
+    if (fails_devices && entry.trigger.SelectsPort(adapter.id())) adapter.Fail(CauseOf(rule));
+  }
+  UpdatePorts();
+  node_.ProbeAgain();
+}
+
+void Injector::EndOutage(Entry& entry) {
+  const Rule& rule = entry.rule();
+  entry.is_in_outage = false;
+  for (Adapter& adapter : node_.adapters()) {
+    if (rule.kind == FaultKind::kCrash && adapter.host() == rule.host &&
+        !IsInOutage(FaultKind::kCrash, adapter.id()) &&
+        !IsInOutage(FaultKind::kDeviceFatal, adapter.id())) {
+      adapter.Restart();
+    }
+  }
+  if (rule.kind == FaultKind::kPause && !IsInOutage(FaultKind::kPause, PortAt(*rule.host, 0))) {
+    filter_.ReleaseTo(*rule.host);
+  }
+  UpdatePorts();
+}
+
+bool Injector::IsInOutage(FaultKind kind, PortId port) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.rule().kind == kind && entry.is_in_outage && entry.trigger.SelectsPort(port);
+  });
+}
+
+void Injector::UpdatePorts() {
+  for (Adapter& adapter : node_.adapters()) {
+    for (DevicePort& port : adapter.ports())
+      adapter.SetPortUp(port, !IsInOutage(FaultKind::kPortDown, port.id()));
+  }
+}
+
+// From the timer, so that the `fauxband fault add` which brought the rule has had its answer.
+void Injector::PauseIfDue() {
+  if (!std::exchange(must_pause_, false)) return;
+  const Time now = Now();
+  Time end = now;
+  for (const Entry& entry : entries_) {
+    if (entry.rule().kind != FaultKind::kPause || entry.rule().host != node_.current_host())
+      continue;
+    if (const std::optional<Outage> latest = entry.outages().Latest(now))
+      end = std::max(end, latest->end);
+  }
+  if (end > now) PauseUntil(end);
+}
+
+}  // namespace fauxband::emu
