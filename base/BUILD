@@ -124,6 +124,13 @@ faux_library(
 faux_library(
     name = "futex_lock",
     hdrs = ["futex_lock.h"],
+    deps = ["@com_google_absl//absl/base:core_headers"],
+)
+
+faux_library(
+    name = "mutex",
+    hdrs = ["mutex.h"],
+    deps = ["@com_google_absl//absl/base:core_headers"],
 )
 
 faux_library(

@@ -10,6 +10,8 @@
 #include <chrono>
 #include <cstdint>
 
+#include "absl/base/thread_annotations.h"
+
 namespace fauxband {
 
 // Null unless the program runs under ThreadSanitizer, which sees our calls of memcpy but not our
@@ -19,20 +21,20 @@ namespace fauxband {
 
 // A mutex for the data path. Unlike std::mutex it is one instruction to take and one to release,
 // and its holder can tell that it keeps another thread waiting.
-class FutexLock {
+class ABSL_LOCKABLE FutexLock {
  public:
-  bool try_lock() {
+  bool try_lock() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) {
     State expected = kFree;
     if (!state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire)) return false;
     if (SanitizerAcquire != nullptr) SanitizerAcquire(this);
     return true;
   }
 
-  void lock() {
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
     if (!try_lock()) Await();
   }
 
-  bool try_lock_for(std::chrono::nanoseconds patience) {
+  bool try_lock_for(std::chrono::nanoseconds patience) ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) {
     const auto deadline = std::chrono::steady_clock::now() + patience;
     ++waiters_;
     bool is_taken = try_lock();
@@ -43,7 +45,7 @@ class FutexLock {
     return is_taken;
   }
 
-  void unlock() {
+  void unlock() ABSL_UNLOCK_FUNCTION() {
     if (SanitizerRelease != nullptr) SanitizerRelease(this);
     if (state_.exchange(kFree, std::memory_order_release) == kSleptOn) Futex(FUTEX_WAKE_PRIVATE, 1);
   }

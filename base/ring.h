@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <memory>
 #include <utility>
@@ -40,10 +41,22 @@ class Ring {
 
   size_t SlotHolding(const T& element) const { return &element - slots_; }
 
-  T& operator[](size_t position) { return slots_[SlotOf(position)]; }
-  const T& operator[](size_t position) const { return slots_[SlotOf(position)]; }
-  T& front() { return slots_[head_]; }
-  const T& front() const { return slots_[head_]; }
+  T& operator[](size_t position) {
+    assert(position < size_);
+    return slots_[SlotOf(position)];
+  }
+  const T& operator[](size_t position) const {
+    assert(position < size_);
+    return slots_[SlotOf(position)];
+  }
+  T& front() {
+    assert(!empty());
+    return slots_[head_];
+  }
+  const T& front() const {
+    assert(!empty());
+    return slots_[head_];
+  }
 
   // The ring must not be full.
   template <typename... Args>
@@ -55,8 +68,14 @@ class Ring {
   T& Push(T value) { return Emplace(std::move(value)); }
 
   // Push in two steps, which saves copying a large element: construct it at Next(), then Grow().
-  T* Next() { return slots_ + SlotOf(size_); }
-  void Grow() { ++size_; }
+  T* Next() {
+    assert(!full());
+    return slots_ + SlotOf(size_);
+  }
+  void Grow() {
+    assert(!full());
+    ++size_;
+  }
 
   // The ring must not be empty.
   T Pop() {
@@ -65,6 +84,7 @@ class Ring {
     return value;
   }
   void DropFront() {
+    assert(!empty());
     std::destroy_at(slots_ + head_);
     head_ = --size_ == 0 ? 0 : SlotOf(1);
   }

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cassert>
 #include <utility>
 
 namespace fauxband {
@@ -37,12 +38,17 @@ class Use {
     return *this;
   }
   ~Use() {
-    if (counter_ != nullptr) --counter_->users_;
+    if (counter_ == nullptr) return;
+    assert(counter_->in_use());
+    --counter_->users_;
   }
 
   T* get() const { return target_; }
-  T* operator->() const { return target_; }
-  T& operator*() const { return *target_; }
+  T* operator->() const {
+    assert(target_ != nullptr);
+    return target_;
+  }
+  T& operator*() const { return *operator->(); }
   explicit operator bool() const { return target_ != nullptr; }
 
  private:

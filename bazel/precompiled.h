@@ -1,5 +1,9 @@
 // The library headers that the sanitizers' builds and ci/lint parse once, for all sources.
 
+#if defined(NDEBUG) && (defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__))
+#error "A sanitized build must keep its assertions: NDEBUG is defined"
+#endif
+
 #include <algorithm>
 #include <chrono>
 #include <filesystem>

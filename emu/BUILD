@@ -102,6 +102,7 @@ faux_library(
         ":fabric",
         ":settings",
         "//base:futex_lock",
+        "//base:mutex",
         "//base:status",
         "//base:time",
         "//base:waiting",

@@ -71,7 +71,7 @@ ConnectionManager& Emulator::connections() { return fabric_->connections(); }
 Faults& Emulator::faults() { return fabric_->faults(); }
 
 absl::StatusOr<int> Emulator::Poll(CompletionQueue& cq, std::span<ibv_wc> completions) {
-  return Run([&]() -> absl::StatusOr<int> {
+  return Run([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) -> absl::StatusOr<int> {
     if (driver_ != nullptr && std::cmp_less(cq.size(), completions.size())) driver_->BeforePoll();
     if (cq.size() == 0 && !cq.has_overrun()) return 0;
     idle_streak_.store(0, std::memory_order_relaxed);
@@ -80,7 +80,7 @@ absl::StatusOr<int> Emulator::Poll(CompletionQueue& cq, std::span<ibv_wc> comple
 }
 
 void Emulator::Arm(CompletionQueue& cq, bool solicited_only) {
-  Run([&] {
+  Run([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     if (driver_ != nullptr) fabric_->engine().BeforeArm();
     cq.Arm(solicited_only);
     if (driver_ != nullptr) driver_->AfterArm();

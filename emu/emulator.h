@@ -3,19 +3,19 @@
 // Threads: one lock guards all of an emulator: its adapters, its connection manager and the objects
 // made from them. Whatever may queue a frame or start a timer must be done within Run: posting,
 // modifying or destroying a QP, any call on a connection, and changing fault rules. For the rest a
-// Lock will do. Neither nests.
+// Lock will do. Neither nests. Annotations call the lock kEmulatorLock.
 
 #pragma once
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <new>
 #include <span>
 #include <type_traits>
 
 #include "absl/functional/function_ref.h"
 #include "base/futex_lock.h"
+#include "base/mutex.h"
 #include "base/status.h"
 #include "base/time.h"
 #include "base/waiting.h"
@@ -38,12 +38,14 @@ class Faults;
 class Emulator {
  public:
   // Holds the lock, and does nothing else: work that is queued under it is not transmitted.
-  class Lock {
+  class ABSL_SCOPED_LOCKABLE Lock {
    public:
-    explicit Lock(Emulator& emulator) : lock_(emulator.mutex_) {}
+    explicit Lock(Emulator& emulator) ABSL_EXCLUSIVE_LOCK_FUNCTION(kEmulatorLock)
+        : lock_(emulator.mutex_) {}
+    ~Lock() ABSL_UNLOCK_FUNCTION() = default;
 
    private:
-    std::lock_guard<FutexLock> lock_;
+    MutexLock<FutexLock> lock_;
   };
 
   // The one that the DAT provider and the drop-in libraries use: that of the Simulation if there
@@ -62,7 +64,7 @@ class Emulator {
 
   // Calls `body` under the lock, transmits the work that it has queued, and returns its result.
   template <typename Body>
-  std::invoke_result_t<Body> Run(Body body) {
+  std::invoke_result_t<Body> Run(Body body) ABSL_LOCKS_EXCLUDED(kEmulatorLock) {
     const Lock lock(*this);
     if constexpr (std::is_void_v<std::invoke_result_t<Body>>) {
       CallBody(body);
@@ -88,24 +90,25 @@ class Emulator {
   const Clock& clock() const { return *clock_; }
   Time Now() const { return clock_->Now(); }
 
-  // These take the lock themselves.
-  absl::StatusOr<int> Poll(CompletionQueue& cq, std::span<ibv_wc> completions);
-  void Arm(CompletionQueue& cq, bool solicited_only);
+  absl::StatusOr<int> Poll(CompletionQueue& cq, std::span<ibv_wc> completions)
+      ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  void Arm(CompletionQueue& cq, bool solicited_only) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   // As of this moment, and so the same in every process of the host.
-  ibv_port_attr QueryPort(const DevicePort& port);
+  ibv_port_attr QueryPort(const DevicePort& port) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   // Judges every packet that arrives at this process from now on. Null ends that.
-  void SetPacketJudge(PacketJudge judge);
+  void SetPacketJudge(PacketJudge judge) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
   // The one way to wait, so that no caller needs to know whether time is real. No lock may be held.
 
   // Call this when polling has found nothing. It lets another process run, or virtual time pass,
   // and returns true, if that seems called for.
-  bool Idle();
+  bool Idle() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   // How many empty polls are likely to be cheaper than going to sleep.
   int polls_before_sleep() const;
   // Waits until `done` holds, or until `deadline`. On the real clock `sleep` does that, blocking
   // the thread in the caller's own way. In virtual time the emulator works until then.
-  Wakeup Wait(absl::FunctionRef<bool()> done, Time deadline, absl::FunctionRef<Wakeup()> sleep);
+  Wakeup Wait(absl::FunctionRef<bool()> done, Time deadline, absl::FunctionRef<Wakeup()> sleep)
+      ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   // EDEADLK if a wait for another of the program's threads could never end. May be called under the
   // lock.
   absl::Status CheckOtherThreadsRun() const;
@@ -122,11 +125,12 @@ class Emulator {
 
   Emulator();
 
+  FutexLock& mutex() ABSL_LOCK_RETURNED(kEmulatorLock) { return mutex_; }
   absl::Status Assemble(const Settings& settings, bool simulated);
   void End();
 
   template <typename Body>
-  std::invoke_result_t<Body> CallBody(Body& body) {
+  std::invoke_result_t<Body> CallBody(Body& body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     try {
       return body();
     } catch (const std::bad_alloc&) {
@@ -135,7 +139,7 @@ class Emulator {
       throw;
     }
   }
-  void Transmit() {
+  void Transmit() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     if (driver_ != nullptr) driver_->Transmit();
   }
 

@@ -3,10 +3,10 @@
 #include <pthread.h>
 
 #include <atomic>
-#include <mutex>
 #include <utility>
 #include <vector>
 
+#include "base/mutex.h"
 #include "emu/diagnostics.h"
 #include "emu/drive/driver.h"
 #include "emu/fabric.h"
@@ -19,12 +19,12 @@ struct Inherited {
   Driver* driver;
 };
 
-std::mutex mutex;
+Mutex mutex ABSL_ACQUIRED_BEFORE(kEmulatorLock);
 // Never destroyed, since other threads may use it while the process exits. Changed under `mutex`.
 std::atomic<Emulator*> own = nullptr;
-Emulator* substitute = nullptr;
+Emulator* substitute ABSL_GUARDED_BY(mutex) = nullptr;
 // Keeps what a fork left behind reachable, so that leak checkers stay quiet.
-std::vector<Inherited>* inherited = nullptr;
+std::vector<Inherited>* inherited ABSL_GUARDED_BY(mutex) = nullptr;
 
 // At load, before any library that uses this one. Their handlers then take their locks before ours
 // take the emulator's, which is the order in which calls take them.
@@ -38,7 +38,7 @@ __attribute__((destructor)) void WatchExit() { ProcessEmulator::AtExit(); }
 }  // namespace
 
 absl::StatusOr<Emulator*> ProcessEmulator::Get() {
-  const std::lock_guard lock(mutex);
+  const MutexLock lock(mutex);
   if (substitute != nullptr) return substitute;
   if (own == nullptr) {
     FAUX_ASSIGN_OR_RETURN(const Settings settings, SettingsFromEnvironment());
@@ -49,7 +49,7 @@ absl::StatusOr<Emulator*> ProcessEmulator::Get() {
 }
 
 Emulator* ProcessEmulator::Substitute(Emulator* stand_in) {
-  const std::lock_guard lock(mutex);
+  const MutexLock lock(mutex);
   return std::exchange(substitute, stand_in);
 }
 
@@ -82,8 +82,8 @@ void ProcessEmulator::AtExit() {
   if (emulator == nullptr) return;
   if (Peers* peers = emulator->fabric_->link().peers()) peers->membership().folder().Leave();
   // A signal handler may have called exit in the middle of a call, so this cannot wait for ever.
-  const std::unique_lock lock(emulator->mutex_, std::chrono::milliseconds(100));
-  if (!lock.owns_lock()) return;
+  if (!emulator->mutex().try_lock_for(std::chrono::milliseconds(100))) return;
+  const MutexLock lock(emulator->mutex(), std::adopt_lock);
   emulator->faults().Summarize();
   emulator->diagnostics_->Finish();
 }

@@ -15,6 +15,7 @@ inline constexpr Time kDefaultPatience = std::chrono::seconds(30);
 // Waits on any fabric until `done` holds, which is called with no lock held. DEADLINE_EXCEEDED
 // after `timeout`. With none, a simulation answers FAILED_PRECONDITION if the wait cannot end.
 absl::Status WaitUntil(Emulator& emulator, const std::function<bool()>& done,
-                       std::optional<Time> timeout = std::nullopt);
+                       std::optional<Time> timeout = std::nullopt)
+    ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
 }  // namespace fauxband::emu

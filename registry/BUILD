@@ -46,6 +46,7 @@ faux_shared_library(
         ":dat_api",
         ":dat_conf",
         ":handles",
+        "//base:mutex",
         "//base:os",
     ],
 )

@@ -46,9 +46,11 @@ DAT_RETURN Adapters::Open(const ProviderKey& key, DAT_COUNT async_length, DAT_EV
   if (!lease.ok()) return FailOpen(key.ia_name, kNotFound, lease.status().message());
   const DAT_PROVIDER& table = *(*lease)->table;
 
-  std::unique_lock lock(mutex_);
-  DAT_IA_HANDLE number = ia_handles.Reserve();
-  lock.unlock();
+  DAT_IA_HANDLE number = nullptr;
+  {
+    const MutexLock lock(mutex_);
+    number = ia_handles.Reserve();
+  }
   if (number == nullptr) {
     return FailOpen(key.ia_name, Error(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY),
                     absl::StrCat("the limit is ", IaHandles::kCapacity, " open IAs"));
@@ -60,12 +62,14 @@ DAT_RETURN Adapters::Open(const ProviderKey& key, DAT_COUNT async_length, DAT_EV
   if (code == DAT_SUCCESS && !IsAddress(pointer)) code = Error(DAT_INTERNAL_ERROR);
   const bool has_extensions = code == DAT_SUCCESS && ReportsExtensions(table, pointer);
 
-  lock.lock();
   if (code != DAT_SUCCESS) {
-    ia_handles.Release(number);
-    lock.unlock();
+    {
+      const MutexLock lock(mutex_);
+      ia_handles.Release(number);
+    }
     return FailOpen(key.ia_name, code, DescribeRefusal(code));
   }
+  const MutexLock lock(mutex_);
   if (has_extensions) provider_tables.NoteExtensions(DAT_HANDLE_TO_PROVIDER(pointer));
   open_.emplace(number, *std::move(lease));
   ia_handles.Bind(number, pointer);
@@ -77,11 +81,11 @@ DAT_RETURN Adapters::Close(DAT_IA_HANDLE ia, DAT_CLOSE_FLAGS flags) {
   DAT_IA_HANDLE number = IsAddress(ia) ? ia_handles.NumberOf(ia) : ia;
   // Declared before the lock, so that it is destroyed after the unlock: it may run the provider's
   // fini.
-  Leases::node_type claim = Claim(open_, number);
+  Leases::node_type claim = Claim(&Adapters::open_, number);
   if (claim.empty()) return BadHandle(DAT_INVALID_HANDLE_IA);
   const DAT_RETURN code = Ia(number).Call(&DAT_PROVIDER::ia_close_func, flags);
 
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (code == DAT_SUCCESS) {
     ia_handles.Release(number);
   } else {
@@ -108,26 +112,26 @@ DAT_RETURN Adapters::OpenQuery(const std::string& name, DAT_EXTENDED_OP operatio
   const DAT_RETURN code =
       CallEntry((*lease)->table->handle_extendedop_func, name_as_handle.data(), operation, args);
   if (code != DAT_SUCCESS) return FailOpen(name, code, DescribeRefusal(code));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   queried_.emplace(*ia, *std::move(lease));
   return DAT_SUCCESS;
 }
 
 DAT_RETURN Adapters::CloseQuery(DAT_IA_HANDLE ia, DAT_EXTENDED_OP operation, va_list args) {
-  Leases::node_type claim = Claim(queried_, ia);
+  Leases::node_type claim = Claim(&Adapters::queried_, ia);
   if (claim.empty()) return BadHandle(DAT_INVALID_HANDLE_IA);
   const DAT_RETURN code =
       CallEntry(claim.mapped()->table->handle_extendedop_func, ia, operation, args);
   if (code != DAT_SUCCESS) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     queried_.insert(std::move(claim));
   }
   return code;
 }
 
-Adapters::Leases::node_type Adapters::Claim(Leases& leases, DAT_IA_HANDLE ia) {
-  const std::lock_guard lock(mutex_);
-  return leases.extract(ia);
+Adapters::Leases::node_type Adapters::Claim(Leases Adapters::*leases, DAT_IA_HANDLE ia) {
+  const MutexLock lock(mutex_);
+  return (this->*leases).extract(ia);
 }
 
 }  // namespace fauxband::registry

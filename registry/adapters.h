@@ -4,9 +4,9 @@
 
 #include <cstdarg>
 #include <map>
-#include <mutex>
 #include <string>
 
+#include "base/mutex.h"
 #include "registry/dat_api.h"
 #include "registry/providers.h"
 
@@ -30,13 +30,13 @@ class Adapters {
   using Leases = std::multimap<DAT_IA_HANDLE, Providers::Lease>;
 
   // Takes an IA out of `leases` while it closes, so that only one thread can close it.
-  Leases::node_type Claim(Leases& leases, DAT_IA_HANDLE ia);
+  Leases::node_type Claim(Leases Adapters::*leases, DAT_IA_HANDLE ia) ABSL_LOCKS_EXCLUDED(mutex_);
 
-  // Guards the members below, and changes to ia_handles. Never held during a call to a provider.
-  std::mutex mutex_;
+  // Also serialises changes to ia_handles. Never held during a call to a provider.
+  Mutex mutex_;
   // By the handle that the consumer has.
-  Leases open_;
-  Leases queried_;
+  Leases open_ ABSL_GUARDED_BY(mutex_);
+  Leases queried_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace fauxband::registry

@@ -55,7 +55,7 @@ Providers::Providers() : tracing_(TracingIsOn()), conf_(ReadDatConf(DatConfPath(
 }
 
 DAT_RETURN Providers::Add(const ProviderKey& key, const DAT_PROVIDER* table) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (Find(key) != nullptr) return Error(DAT_PROVIDER_ALREADY_REGISTERED);
   registrations_.push_back({.key = key, .table = table});
   if (!provider_tables.Add(table)) {
@@ -69,7 +69,7 @@ DAT_RETURN Providers::Add(const ProviderKey& key, const DAT_PROVIDER* table) {
 }
 
 DAT_RETURN Providers::Remove(const ProviderKey& key, const DAT_PROVIDER* table) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Registration* registration = Find(key);
   if (registration == nullptr) return BadArgument(DAT_INVALID_ARG2);
   if (registration->table != table) return BadArgument(DAT_INVALID_ARG1);
@@ -81,7 +81,7 @@ DAT_RETURN Providers::Remove(const ProviderKey& key, const DAT_PROVIDER* table) 
 }
 
 absl::StatusOr<Providers::Lease> Providers::Acquire(const ProviderKey& wanted) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<ProviderKey> keys = KeysNamed(wanted.ia_name);
   if (keys.empty()) return ErrnoError(ENOENT, "%s", ExplainUnknownName());
   std::ranges::stable_sort(keys, {}, &ProviderKey::minor_version);
@@ -120,7 +120,7 @@ absl::StatusOr<std::vector<ProviderKey>> Providers::ConfiguredKeys() const {
 }
 
 std::vector<ProviderKey> Providers::KeysNamed(const std::string& ia_name) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<ProviderKey> keys;
   const auto consider = [&](const ProviderKey& key) {
     if (key.ia_name == ia_name && std::ranges::count(keys, key) == 0) keys.push_back(key);
@@ -133,7 +133,7 @@ std::vector<ProviderKey> Providers::KeysNamed(const std::string& ia_name) {
 }
 
 void Providers::Release(Registration& registration) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (--registration.leases > 0 || registration.library == nullptr) return;
   const ProviderKey key = registration.key;
   const DAT_PROVIDER* table = registration.table;

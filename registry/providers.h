@@ -4,10 +4,10 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/status.h"
 #include "registry/dat_api.h"
 #include "registry/dat_conf.h"
@@ -56,10 +56,9 @@ class Providers {
 
   void Release(Registration& registration);
 
-  // These need mutex_.
-  Registration* Find(const ProviderKey& key);
-  absl::StatusOr<Registration*> Load(const ConfEntry& entry);
-  std::string ExplainUnknownName() const;
+  Registration* Find(const ProviderKey& key) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<Registration*> Load(const ConfEntry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::string ExplainUnknownName() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   void Trace(const std::string& message) const;
 
@@ -68,8 +67,8 @@ class Providers {
 
   // Held while a provider's init or fini runs, and those call Add and Remove. No other call into
   // a provider is made under it.
-  std::recursive_mutex mutex_;
-  std::list<Registration> registrations_;
+  RecursiveMutex mutex_;
+  std::list<Registration> registrations_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace fauxband::registry

@@ -13,8 +13,8 @@
 namespace fauxband::dropin {
 namespace {
 
-// Guarded by CmMutex. Null stands for a destroyed channel on which a wait would have blocked.
-auto& LiveChannels() {
+// Null stands for a destroyed channel on which a wait would have blocked.
+auto& LiveChannels() ABSL_EXCLUSIVE_LOCKS_REQUIRED(cm_mutex) {
   static auto* const channels =
       new absl::flat_hash_map<const rdma_event_channel*, std::shared_ptr<CmChannel>>;
   return *channels;
@@ -25,7 +25,7 @@ auto& LiveChannels() {
 // fast, so a call on a destroyed channel sleeps too, in place of failing.
 absl::Status SleepIfDestroyed(const rdma_event_channel* channel) {
   {
-    const std::lock_guard lock(CmMutex());
+    const MutexLock lock(cm_mutex);
     const auto found = LiveChannels().find(channel);
     if (found == LiveChannels().end() || found->second != nullptr) return absl::OkStatus();
   }
@@ -50,12 +50,12 @@ CmChannel::CmChannel(emu::Emulator& emulator, EventFd event_fd)
 absl::StatusOr<std::shared_ptr<CmChannel>> CmChannel::Create(emu::Emulator& emulator) {
   FAUX_ASSIGN_OR_RETURN(EventFd event_fd, EventFd::Create());
   auto channel = std::make_shared<CmChannel>(emulator, std::move(event_fd));
-  const std::lock_guard lock(CmMutex());
+  const MutexLock lock(cm_mutex);
   return LiveChannels()[channel.get()] = channel;
 }
 
 absl::StatusOr<std::shared_ptr<CmChannel>> CmChannel::Find(const rdma_event_channel* channel) {
-  const std::lock_guard lock(CmMutex());
+  const MutexLock lock(cm_mutex);
   const auto found = LiveChannels().find(channel);
   if (found != LiveChannels().end() && found->second != nullptr) return found->second;
   return ErrnoError(EINVAL, "there is no event channel at %p; has it been destroyed?", channel);
@@ -64,7 +64,7 @@ absl::StatusOr<std::shared_ptr<CmChannel>> CmChannel::Find(const rdma_event_chan
 void CmChannel::Retire() {
   const bool blocks =
       emulator_.CheckOtherThreadsRun().ok() && (fcntl(fd, F_GETFL) & O_NONBLOCK) == 0;
-  const std::lock_guard lock(CmMutex());
+  const MutexLock lock(cm_mutex);
   if (blocks) {
     LiveChannels()[this] = nullptr;
   } else {

@@ -22,7 +22,7 @@ struct CmEvent : rdma_cm_event {
 };
 
 struct QueuedCmEvent {
-  void Deliver() const;
+  void Deliver() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
   std::unique_ptr<CmEvent> event;
 };
@@ -30,10 +30,11 @@ struct QueuedCmEvent {
 // Shared by its ids and by those who wait on it, since programs destroy it under both.
 class CmChannel : public rdma_event_channel {
  public:
-  static absl::StatusOr<std::shared_ptr<CmChannel>> Create(emu::Emulator& emulator);
-  // These two take CmMutex.
-  static absl::StatusOr<std::shared_ptr<CmChannel>> Find(const rdma_event_channel* channel);
-  void Retire();
+  static absl::StatusOr<std::shared_ptr<CmChannel>> Create(emu::Emulator& emulator)
+      ABSL_LOCKS_EXCLUDED(cm_mutex, kEmulatorLock);
+  static absl::StatusOr<std::shared_ptr<CmChannel>> Find(const rdma_event_channel* channel)
+      ABSL_LOCKS_EXCLUDED(cm_mutex, kEmulatorLock);
+  void Retire() ABSL_LOCKS_EXCLUDED(cm_mutex, kEmulatorLock);
 
   CmChannel(emu::Emulator& emulator, EventFd event_fd);
 
@@ -41,7 +42,7 @@ class CmChannel : public rdma_event_channel {
   EventQueue<QueuedCmEvent>& events() { return events_; }
 
   // Waits for an event, and does what librdmacm does before a program sees it.
-  absl::StatusOr<CmEvent*> Get();
+  absl::StatusOr<CmEvent*> Get() ABSL_LOCKS_EXCLUDED(cm_mutex, kEmulatorLock);
 
  private:
   const std::shared_ptr<void> hold_;
@@ -49,8 +50,8 @@ class CmChannel : public rdma_event_channel {
   EventQueue<QueuedCmEvent> events_;
 };
 
-// Gives the error of a fault rule that names `call`, which is on no device. Takes the lock.
-absl::Status Admit(emu::Emulator& emulator, const char* call);
+// Gives the error of a fault rule that names `call`, which is on no device.
+absl::Status Admit(emu::Emulator& emulator, const char* call) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
 // Frees the event.
 absl::Status Acknowledge(rdma_cm_event* event);

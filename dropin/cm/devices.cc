@@ -2,12 +2,13 @@
 
 #include <rdma/rdma_cma.h>
 
+#include <cassert>
 #include <list>
 
 namespace fauxband::dropin {
 
 absl::StatusOr<CmDevice*> CmDevice::Get(emu::Emulator& emulator, const emu::Adapter& adapter) {
-  const std::lock_guard lock(CmMutex());
+  const MutexLock lock(cm_mutex);
   static auto* const opened = new std::list<CmDevice>;
   Device& device = DeviceFor(adapter);
   for (CmDevice& known : *opened) {
@@ -25,7 +26,7 @@ absl::StatusOr<CmDevice*> CmDevice::Get(emu::Emulator& emulator, const emu::Adap
 }
 
 absl::StatusOr<ibv_pd*> CmDevice::HoldPd() {
-  const std::lock_guard lock(CmMutex());
+  const MutexLock lock(cm_mutex);
   if (pd_ == nullptr) {
     FAUX_ASSIGN_OR_RETURN(Context * context, Find<Context>(context_));
     FAUX_ASSIGN_OR_RETURN(pd_, Create<Pd>(*context));
@@ -35,7 +36,8 @@ absl::StatusOr<ibv_pd*> CmDevice::HoldPd() {
 }
 
 void CmDevice::ReleasePd() {
-  const std::lock_guard lock(CmMutex());
+  const MutexLock lock(cm_mutex);
+  assert(holders_ > 0);
   if (--holders_ == 0 && ErrnoOf(Destroy<Pd>(pd_)) != EBUSY) pd_ = nullptr;
 }
 

@@ -1,5 +1,6 @@
 #include "dropin/cm/id.h"
 
+#include <cassert>
 #include <cstring>
 
 #include "absl/container/flat_hash_set.h"
@@ -7,8 +8,7 @@
 namespace fauxband::dropin {
 namespace {
 
-// Guarded by CmMutex.
-absl::flat_hash_set<const rdma_cm_id*>& LiveIds() {
+absl::flat_hash_set<const rdma_cm_id*>& LiveIds() ABSL_EXCLUSIVE_LOCKS_REQUIRED(cm_mutex) {
   static auto* const ids = new absl::flat_hash_set<const rdma_cm_id*>;
   return *ids;
 }
@@ -34,11 +34,13 @@ absl::StatusOr<T> OptionValue(const void* value, size_t size) {
 
 }  // namespace
 
-Id::Id(std::shared_ptr<CmChannel> event_channel, void* user_context, rdma_port_space port_space)
+Id::Id(std::shared_ptr<CmChannel> event_channel, bool synchronous, emu::HostIndex host,
+       void* user_context, rdma_port_space port_space)
     : rdma_cm_id{.channel = event_channel.get(), .context = user_context, .ps = port_space},
       emulator_(event_channel->emulator()),
-      host_(emulator_.host()),
-      channel_(std::move(event_channel)) {
+      host_(host),
+      channel_(std::move(event_channel)),
+      synchronous_(synchronous) {
   qp_type = ps == RDMA_PS_UDP || ps == RDMA_PS_IPOIB ? IBV_QPT_UD : IBV_QPT_RC;
 }
 
@@ -50,19 +52,25 @@ absl::StatusOr<Id*> Id::Create(rdma_event_channel* channel, void* context, int p
   FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
   FAUX_RETURN_IF_ERROR(Admit(*emulator, "rdma_create_id"));
   FAUX_ASSIGN_OR_RETURN(std::shared_ptr<CmChannel> found, ChannelIn(*emulator, channel));
-  Id* const id = new Id(std::move(found), context, static_cast<rdma_port_space>(port_space));
-  id->synchronous_ = channel == nullptr;
+  Id* const id = new Id(std::move(found), /*synchronous=*/channel == nullptr, emulator->host(),
+                        context, static_cast<rdma_port_space>(port_space));
   id->Publish();
   return id;
 }
 
+std::shared_ptr<CmChannel> Id::OwnChannel() const {
+  const EmulatorLock lock(emulator_);
+  return synchronous_ ? channel_ : nullptr;
+}
+
 void Id::Publish() {
-  const std::lock_guard lock(CmMutex());
+  const MutexLock lock(cm_mutex);
+  assert(!LiveIds().contains(this));
   LiveIds().insert(this);
 }
 
 absl::StatusOr<Id*> Id::Find(rdma_cm_id* id) {
-  const std::lock_guard lock(CmMutex());
+  const MutexLock lock(cm_mutex);
   if (LiveIds().contains(id)) return static_cast<Id*>(id);
   return ErrnoError(EINVAL, "there is no id at %p; has it been destroyed?", id);
 }
@@ -70,7 +78,7 @@ absl::StatusOr<Id*> Id::Find(rdma_cm_id* id) {
 absl::Status Id::Destroy() {
   FAUX_RETURN_IF_ERROR(DropOwnEvent());
   FAUX_RETURN_IF_ERROR(unacknowledged_.CheckCanWait(emulator_));
-  Run(emulator_, [this] {
+  Run(emulator_, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     state_ = State::kIdle;
     connection_.reset();
     bound_port_.reset();
@@ -80,10 +88,10 @@ absl::Status Id::Destroy() {
     }
   });
   unacknowledged_.AwaitNone("rdma_cm id");
-  if (synchronous_) channel_->Retire();
+  if (const std::shared_ptr<CmChannel> own = OwnChannel()) own->Retire();
   if (device_ != nullptr) device_->ReleasePd();
   {
-    const std::lock_guard lock(CmMutex());
+    const MutexLock lock(cm_mutex);
     LiveIds().erase(this);
   }
   delete this;
@@ -96,12 +104,13 @@ bool Id::Concerns(const QueuedCmEvent& queued) const {
 }
 
 absl::Status Id::Migrate(rdma_event_channel* to) {
-  if (to == nullptr && synchronous_) return ErrnoError(EINVAL, "the id is synchronous already");
+  const std::shared_ptr<CmChannel> own = OwnChannel();
+  if (to == nullptr && own != nullptr) return ErrnoError(EINVAL, "the id is synchronous already");
   if (to == channel) return absl::OkStatus();
   FAUX_RETURN_IF_ERROR(DropOwnEvent());
   FAUX_RETURN_IF_ERROR(unacknowledged_.CheckCanWait(emulator_));
   FAUX_ASSIGN_OR_RETURN(const std::shared_ptr<CmChannel> target, ChannelIn(emulator_, to));
-  if (std::exchange(synchronous_, to == nullptr)) channel_->Retire();
+  if (own != nullptr) own->Retire();
   {
     const EmulatorLock lock(emulator_);
     for (QueuedCmEvent& queued : channel_->events().Extract(std::bind_front(&Id::Concerns, this))) {
@@ -110,6 +119,7 @@ absl::Status Id::Migrate(rdma_event_channel* to) {
       target->events().Push(std::move(queued));
     }
     channel = (channel_ = target).get();
+    synchronous_ = to == nullptr;
   }
   return absl::OkStatus();
 }
@@ -202,9 +212,10 @@ absl::Status Id::DropOwnEvent() {
 }
 
 absl::Status Id::Complete() {
-  if (!synchronous_) return absl::OkStatus();
+  const std::shared_ptr<CmChannel> own = OwnChannel();
+  if (own == nullptr) return absl::OkStatus();
   FAUX_RETURN_IF_ERROR(DropOwnEvent());
-  FAUX_ASSIGN_OR_RETURN(event, channel_->Get());
+  FAUX_ASSIGN_OR_RETURN(event, own->Get());
   if (event->status == 0) return absl::OkStatus();
   return ErrnoError(event->status < 0 ? -event->status : ECONNREFUSED, "%s with status %d",
                     rdma_event_str(event->event), event->status);

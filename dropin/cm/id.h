@@ -1,7 +1,5 @@
 // An rdma_cm_id. id.cc has its life and its events, id_address.cc its addresses, id_connection.cc
 // its connection, and id_multicast.cc its groups. resources.cc makes its QP, CQs and SRQ.
-//
-// The emulator's lock guards the private members. Public functions take it, unless they say not.
 
 #pragma once
 
@@ -23,20 +21,20 @@ class Id final : public rdma_cm_id {
  public:
   // Without a channel it is synchronous: its calls wait for their event, and leave it in `event`.
   static absl::StatusOr<Id*> Create(rdma_event_channel* channel, void* context, int port_space);
-  static absl::StatusOr<Id*> Find(rdma_cm_id* id);
-  absl::Status Destroy();
+  static absl::StatusOr<Id*> Find(rdma_cm_id* id) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  absl::Status Destroy() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
   emu::Emulator& emulator() const { return emulator_; }
   Unacknowledged& unacknowledged() { return unacknowledged_; }
   // The events of a synchronous id are the library's to acknowledge, and so are not checked.
-  void CountDeliveredEvent() {
+  void CountDeliveredEvent() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     unacknowledged_.Add(synchronous_ ? nullptr : emulator_.checker(),
                         emu::HeldResource::kConnectionEvent);
   }
   // For rdma_create_ep: what the QP of each request to this listener is made with.
   std::optional<ibv_qp_init_attr>& qp_for_requests() { return qp_for_requests_; }
 
-  absl::Status Migrate(rdma_event_channel* to);
+  absl::Status Migrate(rdma_event_channel* to) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   absl::Status SetOption(int level, int name, const void* value, size_t size);
   absl::Status Bind(const sockaddr* address);
   absl::Status ResolveAddress(const sockaddr* source, const sockaddr* destination);
@@ -55,9 +53,9 @@ class Id final : public rdma_cm_id {
   absl::Status Join(const sockaddr* address, bool send_only, void* user_context);
   absl::Status Leave(const sockaddr* address);
 
-  // For the channel. The first runs under the lock. The second fails only for a request.
-  void OnDelivery(const CmEvent& delivered);
-  absl::Status Process(CmEvent& delivered);
+  // For the channel. Process fails only for a request.
+  void OnDelivery(const CmEvent& delivered) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  absl::Status Process(CmEvent& delivered) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
  private:
   enum class State : uint8_t { kIdle, kBound, kResolved, kRouted, kListening, kActive, kPassive };
@@ -68,69 +66,84 @@ class Id final : public rdma_cm_id {
     bool send_only;
   };
 
-  Id(std::shared_ptr<CmChannel> event_channel, void* user_context, rdma_port_space port_space);
+  Id(std::shared_ptr<CmChannel> event_channel, bool synchronous, emu::HostIndex host,
+     void* user_context, rdma_port_space port_space);
   ~Id() = default;
 
-  // With no lock held.
-  void Publish();
-  absl::Status AttachDevice();
-  absl::Status Complete();
+  // Null unless the id is synchronous.
+  std::shared_ptr<CmChannel> OwnChannel() const ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  void Publish() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  absl::Status AttachDevice() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  absl::Status Complete() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   absl::Status DropOwnEvent();
   // Null if the program keeps its QP to itself.
-  absl::StatusOr<Qp*> FindQp() const;
-  absl::Status ConfirmReply();
-  absl::Status AttachToGroup(const ibv_ah_attr& path);
-  void FailQp();
+  absl::StatusOr<Qp*> FindQp() const ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  absl::Status ConfirmReply() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  absl::Status AttachToGroup(const ibv_ah_attr& path) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  void FailQp() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
-  // Under the lock.
   emu::PortSpace space() const;
-  bool is_in_use() const { return state_ != State::kIdle && state_ != State::kBound; }
-  emu::Adapter& adapter() const { return *emulator_.node().FindAdapter(local_port_); }
-  emu::DevicePort& device_port() const { return adapter().port(emu::PortNumberOf(local_port_)); }
-  absl::Status CheckState(State wanted, const char* complaint) const;
-  absl::Status BindPort(const SocketAddress& address, bool as_ib);
-  bool FindRoute(const SocketAddress& remote);
-  absl::Status StartConnecting(const rdma_conn_param* parameters, const Qp* own_qp);
-  absl::Status SendReply(const rdma_conn_param* parameters, Qp* own_qp);
-  void ShowAddresses();
-  void ShowRoute();
-  CmEvent& Queue(rdma_cm_event_type type, int status = 0);
-  bool Concerns(const QueuedCmEvent& queued) const;
-  bool Admits(const emu::Route& request) const;
-  void OnRequest(emu::CmEvent request);
-  void OnConnectionEvent(emu::CmEvent happened);
-  void Describe(std::vector<std::byte> private_data, CmEvent& to) const;
-  emu::ConnParams ParamsFrom(const rdma_conn_param* parameters, const Qp* own_qp) const;
-  absl::StatusOr<emu::QpChange> ChangeTo(ibv_qp_state state) const;
-  absl::Status Activate(Qp& own_qp) const;
+  bool is_in_use() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return state_ != State::kIdle && state_ != State::kBound;
+  }
+  emu::Adapter& adapter() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return *emulator_.node().FindAdapter(local_port_);
+  }
+  emu::DevicePort& device_port() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return adapter().port(emu::PortNumberOf(local_port_));
+  }
+  absl::Status CheckState(State wanted, const char* complaint) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  absl::Status BindPort(const SocketAddress& address, bool as_ib)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  bool FindRoute(const SocketAddress& remote) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  absl::Status StartConnecting(const rdma_conn_param* parameters, const Qp* own_qp)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  absl::Status SendReply(const rdma_conn_param* parameters, Qp* own_qp)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void ShowAddresses() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void ShowRoute() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  CmEvent& Queue(rdma_cm_event_type type, int status = 0)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  bool Concerns(const QueuedCmEvent& queued) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  bool Admits(const emu::Route& request) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void OnRequest(emu::CmEvent request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void OnConnectionEvent(emu::CmEvent happened) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void Describe(std::vector<std::byte> private_data, CmEvent& to) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  emu::ConnParams ParamsFrom(const rdma_conn_param* parameters, const Qp* own_qp) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  absl::StatusOr<emu::QpChange> ChangeTo(ibv_qp_state state) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  absl::Status Activate(Qp& own_qp) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
   emu::Emulator& emulator_;
-  emu::HostIndex host_;
-  std::shared_ptr<CmChannel> channel_;
-  bool synchronous_ = false;
+  const emu::HostIndex host_;
+  std::shared_ptr<CmChannel> channel_ ABSL_GUARDED_BY(kEmulatorLock);
+  bool synchronous_ ABSL_GUARDED_BY(kEmulatorLock);
   // The listener, until the program gets this id's request. Till then the listener owns the id.
-  Id* listener_ = nullptr;
+  Id* listener_ ABSL_GUARDED_BY(kEmulatorLock) = nullptr;
   Unacknowledged unacknowledged_;
-  State state_ = State::kIdle;
+  State state_ ABSL_GUARDED_BY(kEmulatorLock) = State::kIdle;
 
-  SocketAddress local_;
-  SocketAddress remote_;
-  bool shows_ib_addresses_ = false;
-  emu::PortId local_port_ = emu::kNoPort;
-  emu::PortId remote_port_ = emu::kNoPort;
-  ibv_sa_path_rec path_ = {};
-  // Like the fields that the program sees, this one belongs to the thread that uses the id.
+  SocketAddress local_ ABSL_GUARDED_BY(kEmulatorLock);
+  SocketAddress remote_ ABSL_GUARDED_BY(kEmulatorLock);
+  bool shows_ib_addresses_ ABSL_GUARDED_BY(kEmulatorLock) = false;
+  emu::PortId local_port_ ABSL_GUARDED_BY(kEmulatorLock) = emu::kNoPort;
+  emu::PortId remote_port_ ABSL_GUARDED_BY(kEmulatorLock) = emu::kNoPort;
+  ibv_sa_path_rec path_ ABSL_GUARDED_BY(kEmulatorLock) = {};
+  // Like the fields that the program sees, these two belong to the thread that uses the id.
   CmDevice* device_ = nullptr;
   std::optional<ibv_qp_init_attr> qp_for_requests_;
 
-  uint8_t type_of_service_ = 0;
-  std::optional<uint8_t> ack_timeout_;
-  bool own_family_only_ = false;
+  uint8_t type_of_service_ ABSL_GUARDED_BY(kEmulatorLock) = 0;
+  std::optional<uint8_t> ack_timeout_ ABSL_GUARDED_BY(kEmulatorLock);
+  bool own_family_only_ ABSL_GUARDED_BY(kEmulatorLock) = false;
 
-  std::unique_ptr<emu::BoundPort> bound_port_;
-  emu::ConnectionPtr connection_;
-  bool end_delivered_ = false;
-  std::vector<Membership> groups_;
+  std::unique_ptr<emu::BoundPort> bound_port_ ABSL_GUARDED_BY(kEmulatorLock);
+  emu::ConnectionPtr connection_ ABSL_GUARDED_BY(kEmulatorLock);
+  bool end_delivered_ ABSL_GUARDED_BY(kEmulatorLock) = false;
+  std::vector<Membership> groups_ ABSL_GUARDED_BY(kEmulatorLock);
 };
 
 // The entry of a call whose `body` takes an Id& and gives a Status.

@@ -100,12 +100,20 @@ absl::Status Id::ResolveRoute() {
 }
 
 absl::Status Id::AttachDevice() {
-  if (device_ != nullptr || local_port_ == emu::kNoPort) return absl::OkStatus();
-  FAUX_ASSIGN_OR_RETURN(CmDevice * device, CmDevice::Get(emulator_, adapter()));
+  if (device_ != nullptr) return absl::OkStatus();
+  const emu::Adapter* bound_adapter = nullptr;
+  emu::PortId port = emu::kNoPort;
+  {
+    const EmulatorLock lock(emulator_);
+    if (local_port_ == emu::kNoPort) return absl::OkStatus();
+    bound_adapter = &adapter();
+    port = local_port_;
+  }
+  FAUX_ASSIGN_OR_RETURN(CmDevice * device, CmDevice::Get(emulator_, *bound_adapter));
   FAUX_ASSIGN_OR_RETURN(pd, device->HoldPd());
   device_ = device;
   verbs = device->context();
-  port_num = emu::PortNumberOf(local_port_);
+  port_num = emu::PortNumberOf(port);
   return absl::OkStatus();
 }
 

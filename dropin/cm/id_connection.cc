@@ -43,8 +43,7 @@ bool Id::Admits(const emu::Route& request) const {
 void Id::OnRequest(emu::CmEvent request) {
   const emu::Route& from = request.request->route();
   if (!Admits(from)) return;
-  Id& passive = *new Id(channel_, context, ps);
-  passive.host_ = host_;
+  Id& passive = *new Id(channel_, /*synchronous=*/false, host_, context, ps);
   passive.listener_ = this;
   passive.state_ = State::kPassive;
   passive.qp_type = qp_type;
@@ -64,12 +63,13 @@ void Id::OnRequest(emu::CmEvent request) {
 }
 
 absl::StatusOr<Id*> Id::GetRequest() {
-  if (!synchronous_) return ErrnoError(EINVAL, "the listener must be made without a channel");
+  const std::shared_ptr<CmChannel> own = OwnChannel();
+  if (own == nullptr) return ErrnoError(EINVAL, "the listener must be made without a channel");
   {
     const EmulatorLock lock(emulator_);
     FAUX_RETURN_IF_ERROR(CheckState(State::kListening, "the id does not listen"));
   }
-  FAUX_ASSIGN_OR_RETURN(CmEvent * request, channel_->Get());
+  FAUX_ASSIGN_OR_RETURN(CmEvent * request, own->Get());
   if (request->listen_id != this) {
     absl::Status status = ErrnoError(EINVAL, "got %s", rdma_event_str(request->event));
     Acknowledge(request).IgnoreError();
@@ -170,7 +170,9 @@ emu::ConnParams Id::ParamsFrom(const rdma_conn_param* parameters, const Qp* own_
 
 absl::Status Id::Connect(const rdma_conn_param* parameters) {
   FAUX_ASSIGN_OR_RETURN(const Qp* own_qp, FindQp());
-  FAUX_RETURN_IF_ERROR(Run(emulator_, [&] { return StartConnecting(parameters, own_qp); }));
+  FAUX_RETURN_IF_ERROR(Run(emulator_, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return StartConnecting(parameters, own_qp);
+  }));
   return Complete();
 }
 
@@ -190,7 +192,7 @@ absl::Status Id::StartConnecting(const rdma_conn_param* parameters, const Qp* ow
 absl::Status Id::Accept(const rdma_conn_param* parameters) {
   FAUX_ASSIGN_OR_RETURN(Qp * own_qp, FindQp());
   bool expects_rtu = false;
-  const absl::Status sent = Run(emulator_, [&] {
+  const absl::Status sent = Run(emulator_, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     // Before there was rdma_establish, the active side sent its RTU with this call.
     if (state_ == State::kActive && own_qp == nullptr) return connection_->Establish();
     expects_rtu = qp_type != IBV_QPT_UD;
@@ -209,7 +211,7 @@ absl::Status Id::SendReply(const rdma_conn_param* parameters, Qp* own_qp) {
 }
 
 absl::Status Id::Reject(const void* private_data, size_t size) {
-  return Run(emulator_, [&] {
+  return Run(emulator_, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     if (connection_ == nullptr) return ErrnoError(EINVAL, "the id has no request to reject");
     return connection_->Reject(Bytes(private_data, size));
   });
@@ -217,7 +219,7 @@ absl::Status Id::Reject(const void* private_data, size_t size) {
 
 absl::Status Id::ConfirmReply() {
   FAUX_ASSIGN_OR_RETURN(Qp * own_qp, FindQp());
-  return Run(emulator_, [&] {
+  return Run(emulator_, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     FAUX_RETURN_IF_ERROR(CheckState(State::kActive, "the id is being destroyed"));
     absl::Status status = Activate(*own_qp);
     if (status.ok()) status = connection_->Establish();
@@ -228,7 +230,7 @@ absl::Status Id::ConfirmReply() {
 
 absl::Status Id::Establish() {
   if (qp != nullptr) return ErrnoError(EINVAL, "an id that has a QP is established by itself");
-  return Run(emulator_, [this] {
+  return Run(emulator_, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     FAUX_RETURN_IF_ERROR(CheckState(State::kActive, "this must follow rdma_connect"));
     return connection_->Establish();
   });
@@ -236,7 +238,7 @@ absl::Status Id::Establish() {
 
 absl::Status Id::Notify(ibv_event_type type) {
   if (type != IBV_EVENT_COMM_EST) return ErrnoError(EINVAL, "only IBV_EVENT_COMM_EST is of use");
-  return Run(emulator_, [this] {
+  return Run(emulator_, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     if (connection_ == nullptr) return ErrnoError(EINVAL, "the id has no connection");
     return connection_->AssumeEstablished();
   });
@@ -246,7 +248,7 @@ absl::Status Id::Notify(ibv_event_type type) {
 absl::Status Id::Disconnect() {
   FailQp();
   bool expects_event = false;
-  const absl::Status sent = Run(emulator_, [&] {
+  const absl::Status sent = Run(emulator_, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     if (connection_ == nullptr) return ErrnoError(EINVAL, "the id has no connection");
     expects_event = connection_->Disconnect().ok() && !end_delivered_;
     return absl::OkStatus();
@@ -257,7 +259,7 @@ absl::Status Id::Disconnect() {
 void Id::FailQp() {
   Qp* const own_qp = FindQp().value_or(nullptr);
   if (own_qp == nullptr) return;
-  Run(emulator_, [own_qp] {
+  Run(emulator_, [own_qp]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     return own_qp->Modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
   }).IgnoreError();
 }

@@ -51,8 +51,9 @@ absl::Status DestroyQp(Id& id) {
 absl::Status StartQp(Id& id, Qp& qp) {
   for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
     FAUX_ASSIGN_OR_RETURN(const emu::QpChange change, id.AttributesFor(state));
-    FAUX_RETURN_IF_ERROR(
-        Run(id.emulator(), [&] { return qp.Modify(change.attributes, change.mask); }));
+    FAUX_RETURN_IF_ERROR(Run(id.emulator(), [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+      return qp.Modify(change.attributes, change.mask);
+    }));
     if (id.qp_type != IBV_QPT_UD) break;
   }
   return absl::OkStatus();

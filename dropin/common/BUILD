@@ -14,6 +14,7 @@ faux_library(
     ],
     visibility = ["//dropin:__subpackages__"],
     deps = [
+        "//base:mutex",
         "//base:no_cancel",
         "//base:os",
         "//base:status",

@@ -53,7 +53,11 @@ absl::Status EventFd::Await(emu::Emulator& emulator) const {
     peeked = Peek();
     return Wakeup::kNotified;
   };
-  if (emulator.Wait([this] { return readable_; }, kNever, sleep) != Wakeup::kStuck) return peeked;
+  const auto is_readable = [&] {
+    const EmulatorLock lock(emulator);
+    return readable_;
+  };
+  if (emulator.Wait(is_readable, kNever, sleep) != Wakeup::kStuck) return peeked;
   return ErrnoError(EDEADLK, "nothing is left that could cause an event");
 }
 
@@ -66,7 +70,7 @@ absl::Status EventFd::Peek() const {
 }
 
 void Unacknowledged::Add(emu::Checker* checker, emu::HeldResource kind) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++count_;
   if (checker == nullptr) return;
   checker_ = checker;
@@ -75,7 +79,7 @@ void Unacknowledged::Add(emu::Checker* checker, emu::HeldResource kind) {
 }
 
 absl::Status Unacknowledged::Acknowledge(unsigned count, emu::HeldResource kind) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (int64_t& held = held_[static_cast<size_t>(kind)]; held > 0) {
     const int64_t returned = std::min<int64_t>(count, held);
     held -= returned;
@@ -83,26 +87,26 @@ absl::Status Unacknowledged::Acknowledge(unsigned count, emu::HeldResource kind)
   }
   const uint64_t before = count_;
   count_ -= std::min<uint64_t>(count, before);
-  if (count_ == 0) none_left_.notify_all();
+  if (count_ == 0) none_left_.NotifyAll();
   if (count <= before) return absl::OkStatus();
   return ErrnoError(EINVAL, "%d events are acknowledged, but only %d await that", count, before);
 }
 
 absl::Status Unacknowledged::CheckCanWait(const emu::Emulator& emulator) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (count_ == 0 || emulator.CheckOtherThreadsRun().ok()) return absl::OkStatus();
   return ErrnoError(EDEADLK, "this would wait for ever: %d events are not acknowledged", count_);
 }
 
 void Unacknowledged::AwaitNone(const char* object) {
   const NoCancel no_cancel;
-  std::unique_lock lock(mutex_);
-  const auto none = [this] { return count_ == 0; };
-  if (none_left_.wait_for(lock, kLongWait, none)) return;
+  const MutexLock lock(mutex_);
+  const auto none = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return count_ == 0; };
+  if (none_left_.WaitFor(mutex_, kLongWait, none)) return;
   const std::string message = absl::StrFormat(
       "destroying the %s waits until %d of its events are acknowledged", object, count_);
   if (checker_ == nullptr || !checker_->Add(emu::Check::kUnackedEvents, message)) Explain(message);
-  none_left_.wait(lock, none);
+  none_left_.Wait(mutex_, none);
 }
 
 }  // namespace fauxband::dropin

@@ -6,14 +6,13 @@
 
 #include <algorithm>
 #include <array>
-#include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <iterator>
-#include <mutex>
 #include <utility>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/status.h"
 #include "base/unique_fd.h"
 #include "dropin/common/locks.h"
@@ -32,10 +31,9 @@ class EventFd {
 
   int fd() const { return read_end_.get(); }
   bool blocks() const;
-  // Under the emulator's lock.
-  void Set(bool readable);
-  // With no lock held. EAGAIN, EINTR, or EDEADLK if a simulation can never set it.
-  absl::Status Await(emu::Emulator& emulator) const;
+  void Set(bool readable) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  // EAGAIN, EINTR, or EDEADLK if a simulation can never set it.
+  absl::Status Await(emu::Emulator& emulator) const ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
  private:
   EventFd(UniqueFd read_end, UniqueFd write_end);
@@ -46,10 +44,9 @@ class EventFd {
   UniqueFd write_end_;
   // A forked child shares the sockets, and must leave them alone.
   pid_t process_;
-  bool readable_ = false;
+  bool readable_ ABSL_GUARDED_BY(kEmulatorLock) = false;
 };
 
-// Guarded by the emulator's lock, which Take takes for itself.
 template <typename Event>
 class EventQueue {
  public:
@@ -58,16 +55,18 @@ class EventQueue {
   int fd() const { return event_fd_.fd(); }
 
   // Whether Take would sleep.
-  bool would_block() const { return events_.empty() && event_fd_.blocks(); }
+  bool would_block() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return events_.empty() && event_fd_.blocks();
+  }
 
-  void Push(Event event) {
+  void Push(Event event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     events_.push_back(std::move(event));
     event_fd_.Set(true);
   }
 
   // Removes the events that match, and gives them in order.
   template <typename Predicate>
-  std::vector<Event> Extract(Predicate matches) {
+  std::vector<Event> Extract(Predicate matches) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     const auto tail = std::ranges::stable_partition(events_, std::not_fn(matches));
     std::vector<Event> extracted(std::move_iterator(tail.begin()), std::move_iterator(tail.end()));
     events_.erase(tail.begin(), tail.end());
@@ -76,7 +75,7 @@ class EventQueue {
   }
 
   // Waits for the next event, and calls its Deliver() before the lock is released.
-  absl::StatusOr<Event> Take(emu::Emulator& emulator) {
+  absl::StatusOr<Event> Take(emu::Emulator& emulator) ABSL_LOCKS_EXCLUDED(kEmulatorLock) {
     for (;;) {
       if (const EmulatorLock lock(emulator); !events_.empty()) {
         Event event = std::move(events_.front());
@@ -92,7 +91,7 @@ class EventQueue {
  private:
   EventFd event_fd_;
   // A vector, since it is short and a deque would allocate on the data path.
-  std::vector<Event> events_;
+  std::vector<Event> events_ ABSL_GUARDED_BY(kEmulatorLock);
 };
 
 // The events of one object that the program has got and not yet acknowledged. Thread-safe.
@@ -105,16 +104,16 @@ class Unacknowledged {
 
   // EDEADLK if there are some, and no other thread could acknowledge them.
   absl::Status CheckCanWait(const emu::Emulator& emulator);
-  // Waits until there are none, and says on stderr if that takes long. No lock may be held.
-  void AwaitNone(const char* object);
+  // Waits until there are none, and says on stderr if that takes long.
+  void AwaitNone(const char* object) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
  private:
-  std::mutex mutex_;
-  std::condition_variable none_left_;
-  uint64_t count_ = 0;
-  emu::Checker* checker_ = nullptr;
+  Mutex mutex_ ABSL_ACQUIRED_AFTER(kEmulatorLock);
+  CondVar none_left_;
+  uint64_t count_ ABSL_GUARDED_BY(mutex_) = 0;
+  emu::Checker* checker_ ABSL_GUARDED_BY(mutex_) = nullptr;
   // By kind, those that the checker knows of.
-  std::array<int64_t, emu::kHeldResourceKinds> held_ = {};
+  std::array<int64_t, emu::kHeldResourceKinds> held_ ABSL_GUARDED_BY(mutex_) = {};
 };
 
 }  // namespace fauxband::dropin

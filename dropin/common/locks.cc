@@ -1,17 +1,18 @@
 #include "dropin/common/locks.h"
 
 namespace fauxband::dropin {
+
+constinit Mutex cm_mutex;
+constinit Mutex objects_mutex;
+
 namespace {
 
-std::mutex cm_mutex;
-std::mutex objects_mutex;
-
-void LockTables() {
+void LockTables() ABSL_EXCLUSIVE_LOCK_FUNCTION(cm_mutex, objects_mutex) {
   cm_mutex.lock();
   objects_mutex.lock();
 }
 
-void UnlockTables() {
+void UnlockTables() ABSL_UNLOCK_FUNCTION(cm_mutex, objects_mutex) {
   objects_mutex.unlock();
   cm_mutex.unlock();
 }
@@ -21,8 +22,5 @@ __attribute__((constructor)) void WatchForks() {
 }
 
 }  // namespace
-
-std::mutex& CmMutex() { return cm_mutex; }
-std::mutex& ObjectsMutex() { return objects_mutex; }
 
 }  // namespace fauxband::dropin

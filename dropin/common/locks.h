@@ -1,23 +1,26 @@
-// The locks of the drop-in libraries, in the order in which they may be taken.
+// The locks of the drop-in libraries. The order is cm_mutex, objects_mutex, the emulator's lock.
 
 #pragma once
 
-#include <mutex>
-
+#include "base/mutex.h"
 #include "base/no_cancel.h"
 #include "emu/emulator.h"
 
 namespace fauxband::dropin {
 
+using emu::kEmulatorLock;
+
 // These two guard tables of the whole process. A forked child finds them free.
-std::mutex& CmMutex();
-std::mutex& ObjectsMutex();
+extern Mutex objects_mutex ABSL_ACQUIRED_BEFORE(kEmulatorLock);
+extern Mutex cm_mutex ABSL_ACQUIRED_BEFORE(objects_mutex);
 
 // The emulator's lock. It also guards whatever the emulator's callbacks touch. Nothing is
 // transmitted under it: see Run.
-class EmulatorLock {
+class ABSL_SCOPED_LOCKABLE EmulatorLock {
  public:
-  explicit EmulatorLock(emu::Emulator& emulator) : lock_(emulator) {}
+  explicit EmulatorLock(emu::Emulator& emulator) ABSL_EXCLUSIVE_LOCK_FUNCTION(kEmulatorLock)
+      : lock_(emulator) {}
+  ~EmulatorLock() ABSL_UNLOCK_FUNCTION() = default;
 
  private:
   NoCancel no_cancel_;
@@ -26,7 +29,7 @@ class EmulatorLock {
 
 // Emulator::Run, in which the thread cannot be cancelled.
 template <typename Body>
-auto Run(emu::Emulator& emulator, Body body) {
+auto Run(emu::Emulator& emulator, Body body) ABSL_LOCKS_EXCLUDED(kEmulatorLock) {
   const NoCancel no_cancel;
   return emulator.Run(std::move(body));
 }

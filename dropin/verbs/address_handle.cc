@@ -11,7 +11,8 @@ class Ah final : public Object, public ibv_ah {
 
   explicit Ah(Context& owner) : Object(kKind, owner), ibv_ah{.context = owner.abi()} {}
 
-  absl::Status Init(Pd& domain, const ibv_ah_attr& path) {
+  absl::Status Init(Pd& domain, const ibv_ah_attr& path)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     FAUX_ASSIGN_OR_RETURN(ah_, emu::AddressHandle::Create(domain.emulated(), path));
     // The adapter finds it by this number when a request names it.
     IssueHandle(handle, ah_->get()->handle);

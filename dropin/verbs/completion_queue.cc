@@ -72,10 +72,10 @@ Cq::~Cq() {
 absl::Status Cq::Init(const ibv_cq_init_attr_ex& attributes,
                       CompletionChannel* completion_channel) {
   timestamps_ = (attributes.wc_flags & kTimestamps) != 0;
-  const auto on_completion = [this] {
+  const auto on_completion = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     if (channel_ && !dying()) channel_->events().Push({this});
   };
-  const auto on_event = [this](ibv_event_type type) {
+  const auto on_event = [this](ibv_event_type type) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     if (!dying()) owner().events().Push({{{.cq = abi()}, type}, this});
   };
   FAUX_ASSIGN_OR_RETURN(cq_, emu::CompletionQueue::Create(
@@ -119,22 +119,22 @@ void Cq::DropQueuedEvents() {
 void Cq::AddPollingCalls() {
   using C = ibv_cq_ex*;
   start_poll = [](C cq, ibv_poll_cq_attr* attributes) { return From(cq).StartPoll(attributes); };
-  next_poll = [](C cq) { return From(cq).PollNext("ibv_next_poll", /*idle_if_empty=*/false); };
-  end_poll = [](C cq) { From(cq).polling_.unlock(); };
-  read_opcode = [](C cq) { return From(cq).current_.opcode; };
-  read_vendor_err = [](C cq) { return From(cq).current_.vendor_err; };
-  read_byte_len = [](C cq) { return From(cq).current_.byte_len; };
-  read_imm_data = [](C cq) { return From(cq).current_.imm_data; };
-  read_qp_num = [](C cq) { return From(cq).current_.qp_num; };
-  read_src_qp = [](C cq) { return From(cq).current_.src_qp; };
-  read_wc_flags = [](C cq) { return From(cq).current_.wc_flags; };
-  read_slid = [](C cq) -> uint32_t { return From(cq).current_.slid; };
-  read_sl = [](C cq) { return From(cq).current_.sl; };
-  read_dlid_path_bits = [](C cq) { return From(cq).current_.dlid_path_bits; };
-  read_completion_ts = [](C cq) -> uint64_t { return From(cq).current_time_.count(); };
+  next_poll = [](C cq) { return Polled(cq).PollNext("ibv_next_poll", /*idle_if_empty=*/false); };
+  end_poll = [](C cq) { Polled(cq).polling_.unlock(); };
+  read_opcode = [](C cq) { return Polled(cq).current_.opcode; };
+  read_vendor_err = [](C cq) { return Polled(cq).current_.vendor_err; };
+  read_byte_len = [](C cq) { return Polled(cq).current_.byte_len; };
+  read_imm_data = [](C cq) { return Polled(cq).current_.imm_data; };
+  read_qp_num = [](C cq) { return Polled(cq).current_.qp_num; };
+  read_src_qp = [](C cq) { return Polled(cq).current_.src_qp; };
+  read_wc_flags = [](C cq) { return Polled(cq).current_.wc_flags; };
+  read_slid = [](C cq) -> uint32_t { return Polled(cq).current_.slid; };
+  read_sl = [](C cq) { return Polled(cq).current_.sl; };
+  read_dlid_path_bits = [](C cq) { return Polled(cq).current_.dlid_path_bits; };
+  read_completion_ts = [](C cq) -> uint64_t { return Polled(cq).current_time_.count(); };
   read_completion_wallclock_ns = [](C cq) {
     return static_cast<uint64_t>(
-        From(cq).emulator().clock().ToWallClock(From(cq).current_time_).count());
+        From(cq).emulator().clock().ToWallClock(Polled(cq).current_time_).count());
   };
 }
 

@@ -15,14 +15,13 @@ namespace {
 
 constexpr int kCompletionVectors = 4;
 
-// Guarded by ObjectsMutex.
-std::deque<Device>& KnownDevices() {
+std::deque<Device>& KnownDevices() ABSL_EXCLUSIVE_LOCKS_REQUIRED(objects_mutex) {
   static auto* const devices = new std::deque<Device>;
   return *devices;
 }
 
 absl::StatusOr<Device*> FindDevice(const ibv_device* abi) {
-  const std::lock_guard lock(ObjectsMutex());
+  const MutexLock lock(objects_mutex);
   for (Device& device : KnownDevices()) {
     if (&device == abi) return &device;
   }
@@ -61,7 +60,7 @@ absl::StatusOr<Object*> ObjectOf(const ibv_async_event& event) {
 }  // namespace
 
 Device& DeviceFor(const emu::Adapter& adapter) {
-  const std::lock_guard lock(ObjectsMutex());
+  const MutexLock lock(objects_mutex);
   for (Device& device : KnownDevices()) {
     if (device.id == adapter.id() && device.name == adapter.name()) return device;
   }
@@ -114,10 +113,12 @@ void Context::MoveTo(emu::Emulator& emulator) {
   emulator_ = &emulator;
   events_.Extract([](const AsyncEvent&) { return true; });
   subscription_ = std::make_shared<int>();
-  *subscription_ = adapter().Subscribe(
-      [this, own = std::weak_ptr(subscription_)](ibv_event_type type, int port) {
-        if (!own.expired()) events_.Push({{{.port_num = port}, type}, nullptr});
-      });
+  *subscription_ =
+      adapter().Subscribe([this, own = std::weak_ptr(subscription_)](ibv_event_type type, int port)
+                              ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+                                if (!own.expired())
+                                  events_.Push({{{.port_num = port}, type}, nullptr});
+                              });
 }
 
 void Context::DropEventsOf(const Object& object) {

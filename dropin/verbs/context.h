@@ -19,8 +19,7 @@ struct Device : ibv_device {
   emu::PortId id;
 };
 
-// Takes ObjectsMutex.
-Device& DeviceFor(const emu::Adapter& adapter);
+Device& DeviceFor(const emu::Adapter& adapter) ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);
 
 struct AsyncEvent {
   void Deliver() const {
@@ -46,12 +45,11 @@ class Context final : public Object, private verbs_context {
   // EINVAL if the device has no such port.
   absl::StatusOr<emu::DevicePort*> FindPort(uint32_t number) const;
   // Has a context without objects serve the same device in another emulator.
-  void MoveTo(emu::Emulator& emulator);
+  void MoveTo(emu::Emulator& emulator) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
-  // These are guarded by the emulator's lock.
-  uint32_t NextHandle() { return next_handle_++; }
+  uint32_t NextHandle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) { return next_handle_++; }
   EventQueue<AsyncEvent>& events() { return events_; }
-  void DropEventsOf(const Object& object);
+  void DropEventsOf(const Object& object) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
  private:
   Context(Device& device, emu::Emulator& emulator, EventFd event_fd, UniqueFd command_fd);
@@ -62,9 +60,9 @@ class Context final : public Object, private verbs_context {
   // Only so that the program finds an open descriptor in cmd_fd.
   UniqueFd command_fd_;
   EventQueue<AsyncEvent> events_;
-  uint32_t next_handle_ = 1;
+  uint32_t next_handle_ ABSL_GUARDED_BY(kEmulatorLock) = 1;
   // Handlers of earlier subscriptions find that theirs has expired.
-  std::shared_ptr<int> subscription_;
+  std::shared_ptr<int> subscription_ ABSL_GUARDED_BY(kEmulatorLock);
 };
 
 // The calls that verbs.h makes through a context. Each is defined beside its entry points.

@@ -20,7 +20,8 @@ class Region final : public Object, public ibv_mr {
 
   explicit Region(Context& owner) : Object(kKind, owner), ibv_mr{.context = owner.abi()} {}
 
-  absl::Status Init(Pd& domain, const emu::RegionSpec& spec) {
+  absl::Status Init(Pd& domain, const emu::RegionSpec& spec)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     FAUX_ASSIGN_OR_RETURN(region_, emu::MemoryRegion::Create(domain.emulated(), spec));
     IssueHandle(handle);
     Show(domain, spec);
@@ -41,9 +42,11 @@ class Region final : public Object, public ibv_mr {
   }
 
  private:
-  absl::Status CheckUnused() const override { return emu::CheckUnused(*region_, "memory region"); }
+  absl::Status CheckUnused() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return emu::CheckUnused(*region_, "memory region");
+  }
 
-  void Show(Pd& domain, const emu::RegionSpec& spec) {
+  void Show(Pd& domain, const emu::RegionSpec& spec) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     pd = domain_ = &domain;
     spec_ = spec;
     addr = spec.memory;
@@ -53,7 +56,7 @@ class Region final : public Object, public ibv_mr {
   }
 
   Pd* domain_ = nullptr;
-  emu::RegionSpec spec_ = {};
+  emu::RegionSpec spec_ ABSL_GUARDED_BY(kEmulatorLock) = {};
   std::unique_ptr<emu::MemoryRegion> region_;
 };
 
@@ -63,7 +66,8 @@ class Window final : public Object, public ibv_mw {
 
   explicit Window(Context& owner) : Object(kKind, owner), ibv_mw{.context = owner.abi()} {}
 
-  absl::Status Init(Pd& domain, ibv_mw_type window_type) {
+  absl::Status Init(Pd& domain, ibv_mw_type window_type)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     FAUX_ASSIGN_OR_RETURN(window_, emu::MemoryWindow::Create(domain.emulated(), window_type));
     IssueHandle(handle);
     pd = domain.abi();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <map>
 #include <span>
 #include <tuple>
@@ -14,8 +15,9 @@
 namespace fauxband::dropin {
 namespace {
 
-// Guarded by ObjectsMutex. Never destroyed, since other threads may use it while the process exits.
-absl::flat_hash_map<const void*, std::unique_ptr<Object>>& LiveObjects() {
+// Never destroyed, since other threads may use it while the process exits.
+absl::flat_hash_map<const void*, std::unique_ptr<Object>>& LiveObjects()
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(objects_mutex) {
   static auto* const objects = new absl::flat_hash_map<const void*, std::unique_ptr<Object>>;
   return *objects;
 }
@@ -48,14 +50,15 @@ const char* NameOf(Kind kind) {
 emu::Emulator& Object::emulator() const { return owner_.current_emulator(); }
 
 void Object::Publish(const void* key, std::unique_ptr<Object> object) {
-  const std::lock_guard lock(ObjectsMutex());
+  const MutexLock lock(objects_mutex);
   object->key_ = key;
+  assert(!LiveObjects().contains(key));
   LiveObjects().emplace(key, std::move(object));
 }
 
 absl::StatusOr<Object*> Object::Find(const void* key, Kind kind) {
   if (key == nullptr) return ErrnoError(EINVAL, "the %s is null", NameOf(kind));
-  const std::lock_guard lock(ObjectsMutex());
+  const MutexLock lock(objects_mutex);
   const auto found = LiveObjects().find(key);
   if (found == LiveObjects().end() || found->second->kind_ != kind) {
     return ErrnoError(ENOENT, "there is no %s at %p; has it been destroyed, or its device closed?",
@@ -70,7 +73,7 @@ absl::StatusOr<Object*> Object::Find(const void* key, Kind kind) {
 }
 
 bool Object::AnyLiveIn(const Context& context) {
-  const std::lock_guard lock(ObjectsMutex());
+  const MutexLock lock(objects_mutex);
   return std::ranges::any_of(LiveObjects(), [&](const auto& entry) {
     return &entry.second->owner_ == &context && entry.second->kind_ != Kind::kContext;
   });
@@ -86,9 +89,11 @@ absl::Status Object::Destroy() {
   }
   // The object still works meanwhile: a thread that has an event may poll before it acknowledges.
   unacknowledged_.AwaitNone(NameOf(kind_));
-  std::unique_lock table_lock(ObjectsMutex());
-  std::unique_ptr<Object> self = std::move(LiveObjects().extract(key_).mapped());
-  table_lock.unlock();
+  std::unique_ptr<Object> self;
+  {
+    const MutexLock lock(objects_mutex);
+    self = std::move(LiveObjects().extract(key_).mapped());
+  }
   Run(emulator(), [&self] { self.reset(); });
   return absl::OkStatus();
 }
@@ -96,7 +101,7 @@ absl::Status Object::Destroy() {
 void Object::DestroyAllIn(const Context& context) {
   std::vector<std::unique_ptr<Object>> doomed;
   {
-    const std::lock_guard lock(ObjectsMutex());
+    const MutexLock lock(objects_mutex);
     for (auto& [key, object] : LiveObjects()) {
       if (&object->owner_ == &context) doomed.push_back(std::move(object));
     }
@@ -106,7 +111,7 @@ void Object::DestroyAllIn(const Context& context) {
   std::ranges::sort(doomed, {}, [](const auto& object) {
     return std::tuple(object->kind_, object->issued_handle_);
   });
-  Run(context.current_emulator(), [&] {
+  Run(context.current_emulator(), [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     CheckNoneLeft(context, doomed);
     for (const std::unique_ptr<Object>& object : doomed) object->dying_ = true;
     for (std::unique_ptr<Object>& object : doomed) object.reset();
@@ -114,6 +119,7 @@ void Object::DestroyAllIn(const Context& context) {
 }
 
 void Object::IssueHandle(uint32_t& field, uint32_t handle) {
+  assert(handle_field_ == nullptr);
   handle_field_ = &field;
   field = issued_handle_ = handle;
 }

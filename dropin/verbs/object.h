@@ -35,50 +35,55 @@ class Object {
   emu::Emulator& emulator() const;
   Unacknowledged& unacknowledged() { return unacknowledged_; }
 
-  // Hands `object` to the table of live objects, where `key` finds it. No lock may be held.
-  static void Publish(const void* key, std::unique_ptr<Object> object);
+  // Hands `object` to the table of live objects, where `key` finds it.
+  static void Publish(const void* key, std::unique_ptr<Object> object)
+      ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);
   // ENOENT unless `key` is a live object of this kind, with the handle that it was given.
-  static absl::StatusOr<Object*> Find(const void* key, Kind kind);
-  static bool AnyLiveIn(const Context& context);
+  static absl::StatusOr<Object*> Find(const void* key, Kind kind)
+      ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);
+  static bool AnyLiveIn(const Context& context) ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);
 
   // Waits for acknowledgements. A failure changes nothing.
-  absl::Status Destroy();
+  absl::Status Destroy() ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);
   // As the kernel does when a device is closed: without checks or waits.
-  static void DestroyAllIn(const Context& context);
+  static void DestroyAllIn(const Context& context)
+      ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);
 
  protected:
   Object(Kind kind, Context& owner) : kind_(kind), owner_(owner) {}
 
   // Fills in the `handle` field of the program's struct, and remembers it.
-  void IssueHandle(uint32_t& field, uint32_t handle);
-  void IssueHandle(uint32_t& field);
+  void IssueHandle(uint32_t& field, uint32_t handle) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void IssueHandle(uint32_t& field) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
-  // These two run under the emulator's lock.
-  virtual absl::Status CheckUnused() const { return absl::OkStatus(); }
-  virtual void DropQueuedEvents() {}
-  // Whether destruction has begun, so that no more events may be queued. Under the same lock.
-  bool dying() const { return dying_; }
+  virtual absl::Status CheckUnused() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return absl::OkStatus();
+  }
+  virtual void DropQueuedEvents() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {}
+  // Whether destruction has begun, so that no more events may be queued.
+  bool dying() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) { return dying_; }
 
  private:
   const Kind kind_;
   Context& owner_;
-  const void* key_ = nullptr;
+  const void* key_ ABSL_GUARDED_BY(objects_mutex) = nullptr;
   const uint32_t* handle_field_ = nullptr;
   uint32_t issued_handle_ = 0;
-  bool dying_ = false;
+  bool dying_ ABSL_GUARDED_BY(kEmulatorLock) = false;
   Unacknowledged unacknowledged_;
 };
 
 // T has a constant kKind, and abi(), which gives the program's struct.
 template <typename T>
-absl::StatusOr<T*> Find(const decltype(std::declval<T>().abi()) abi) {
+absl::StatusOr<T*> Find(const decltype(std::declval<T>().abi()) abi)
+    ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock) {
   FAUX_ASSIGN_OR_RETURN(Object * object, Object::Find(abi, T::kKind));
   return static_cast<T*>(object);
 }
 
 // Makes a T from `owner`, and has its Init(args...) make its part of the emulator under the lock.
 template <typename T, typename... Args>
-absl::StatusOr<T*> Create(Context& owner, Args&&... args) {
+absl::StatusOr<T*> Create(Context& owner, Args&&... args) ABSL_LOCKS_EXCLUDED(kEmulatorLock) {
   auto object = std::make_unique<T>(owner);
   T* const result = object.get();
   {

@@ -50,7 +50,7 @@ int PostReceive(ibv_qp* qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
 
 absl::Status Qp::Init(Pd& domain, emu::QueuePair::Spec spec,
                       const ibv_qp_init_attr_ex& attributes) {
-  spec.on_event = [this](ibv_event_type type) {
+  spec.on_event = [this](ibv_event_type type) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     if (!dying()) owner().events().Push({{{.qp = abi()}, type}, this});
   };
   signal_all_ = spec.signal_all;
@@ -157,7 +157,9 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     FAUX_ASSIGN_OR_RETURN(Qp * found, Find<Qp>(qp));
     FAUX_RETURN_IF_ERROR(CheckGiven(attr, "attr"));
     if ((attr_mask & IBV_QP_RATE_LIMIT) != 0) return Lacks("rate limits");
-    return Run(found->emulator(), [&] { return found->Modify(*attr, attr_mask); });
+    return Run(found->emulator(), [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+      return found->Modify(*attr, attr_mask);
+    });
   });
 }
 

@@ -18,20 +18,24 @@ class Qp final : public Object, public ibv_qp_ex {
   static Qp& From(ibv_qp* qp) { return From(reinterpret_cast<ibv_qp_ex*>(qp)); }
 
   explicit Qp(Context& owner) : Object(kKind, owner), ibv_qp_ex{{.context = owner.abi()}} {}
-  absl::Status Init(Pd& domain, emu::QueuePair::Spec spec, const ibv_qp_init_attr_ex& attributes);
+  absl::Status Init(Pd& domain, emu::QueuePair::Spec spec, const ibv_qp_init_attr_ex& attributes)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
   ibv_qp* abi() { return &qp_base; }
   emu::QueuePair& emulated() const { return *qp_; }
   // Null unless the QP was made with send_ops_flags.
   SendBatch* batch() const { return batch_.get(); }
 
-  // Under the emulator's lock.
-  absl::Status Modify(const ibv_qp_attr& attributes, int mask);
-  void Query(ibv_qp_attr& attributes, ibv_qp_init_attr& initial);
+  absl::Status Modify(const ibv_qp_attr& attributes, int mask)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void Query(ibv_qp_attr& attributes, ibv_qp_init_attr& initial)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
  private:
-  absl::Status CheckUnused() const override;
-  void DropQueuedEvents() override { owner().DropEventsOf(*this); }
+  absl::Status CheckUnused() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void DropQueuedEvents() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    owner().DropEventsOf(*this);
+  }
 
   std::unique_ptr<emu::QueuePair> qp_;
   std::unique_ptr<SendBatch> batch_;

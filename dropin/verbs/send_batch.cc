@@ -47,10 +47,12 @@ SendBatch& SendBatch::Of(ibv_qp_ex* qp) { return *Qp::From(qp).batch(); }
 
 void SendBatch::AddCalls() {
   using Q = ibv_qp_ex*;
-  qp_.wr_start = [](Q qp) { Of(qp).Start(); };
+  qp_.wr_start = [](Q qp) ABSL_EXCLUSIVE_LOCK_FUNCTION(Qp::From(qp).batch()->mutex_) {
+    Qp::From(qp).batch()->Start();
+  };
   qp_.wr_abort = [](Q qp) { Of(qp).mutex_.unlock(); };
   qp_.wr_complete = [](Q qp) {
-    const std::lock_guard lock(Of(qp).mutex_, std::adopt_lock);
+    const MutexLock lock(Of(qp).mutex_, std::adopt_lock);
     return ReturnErrno("ibv_wr_complete", [&] { return Of(qp).Post(); });
   };
 
@@ -174,7 +176,8 @@ absl::Status SendBatch::Post() {
     }
     next += request.num_sge;
   }
-  return qp_.emulator().Run([this] { return qp_.emulated().PostSends(requests_); });
+  const std::span<const ibv_send_wr> requests = requests_;
+  return qp_.emulator().Run([&] { return qp_.emulated().PostSends(requests); });
 }
 
 }  // namespace fauxband::dropin

@@ -5,7 +5,7 @@
 namespace fauxband::dropin {
 
 absl::Status Srq::Init(Pd& domain, void* user_context, const ibv_srq_attr& attributes) {
-  const auto on_event = [this](ibv_event_type type) {
+  const auto on_event = [this](ibv_event_type type) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     if (!dying()) owner().events().Push({{{.srq = abi()}, type}, this});
   };
   FAUX_ASSIGN_OR_RETURN(

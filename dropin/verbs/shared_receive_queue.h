@@ -12,14 +12,19 @@ class Srq final : public Object, public ibv_srq {
   static constexpr Kind kKind = Kind::kSrq;
 
   explicit Srq(Context& owner) : Object(kKind, owner), ibv_srq{.context = owner.abi()} {}
-  absl::Status Init(Pd& domain, void* user_context, const ibv_srq_attr& attributes);
+  absl::Status Init(Pd& domain, void* user_context, const ibv_srq_attr& attributes)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
   ibv_srq* abi() { return this; }
   emu::SharedReceiveQueue& emulated() const { return *srq_; }
 
  private:
-  absl::Status CheckUnused() const override { return emu::CheckUnused(*srq_, "SRQ"); }
-  void DropQueuedEvents() override { owner().DropEventsOf(*this); }
+  absl::Status CheckUnused() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return emu::CheckUnused(*srq_, "SRQ");
+  }
+  void DropQueuedEvents() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    owner().DropEventsOf(*this);
+  }
 
   std::unique_ptr<emu::SharedReceiveQueue> srq_;
 };

@@ -11,6 +11,7 @@ faux_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//base:futex_lock",
+        "//base:mutex",
         "//base:no_cancel",
         "//base:os",
         "//base:status",

@@ -1,7 +1,6 @@
 #include "emu/drive/progress_thread.h"
 
 #include <array>
-#include <mutex>
 #include <new>
 #include <utility>
 
@@ -48,7 +47,7 @@ absl::StatusOr<std::unique_ptr<ProgressThread>> ProgressThread::Start(Engine& en
 ProgressThread::~ProgressThread() {
   if (!thread_.joinable()) return;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex());
     stopping_ = true;
   }
   alarm_.Raise();
@@ -128,7 +127,7 @@ bool ProgressThread::Idle(unsigned streak) {
 }
 
 void ProgressThread::Run() {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex());
   const Peers* peers = engine_.link().peers();
   std::array<pollfd, 2> watched = {{{.fd = alarm_.fd(), .events = POLLIN},
                                     {.fd = peers != nullptr ? peers->fd() : -1, .events = POLLIN}}};
@@ -140,10 +139,10 @@ void ProgressThread::Run() {
     if (starved) deadline = std::min(deadline, engine_.Now() + kRetryWhenStarved);
     wakes_by_ = deadline;
     const bool may_rest = has_lease() && !starved;
-    lock.unlock();
+    mutex().unlock();
     Sleep(watched, deadline, may_rest);
     if (watched[0].revents != 0) alarm_.Clear();
-    lock.lock();
+    mutex().lock();
   }
 }
 

@@ -29,12 +29,11 @@ class ProgressThread final : public Driver {
  public:
   // `mutex` is the emulator's lock.
   static absl::StatusOr<std::unique_ptr<ProgressThread>> Start(Engine& engine, FutexLock& mutex);
-  // The lock must not be held.
-  ~ProgressThread() override;
+  ~ProgressThread() override ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
-  void Transmit() override;
-  void BeforePoll() override;
-  void AfterArm() override;
+  void Transmit() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void BeforePoll() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void AfterArm() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   bool Idle(unsigned streak) override;
   Wakeup Wait(absl::FunctionRef<bool()> /*done*/, Time /*deadline*/,
               absl::FunctionRef<Wakeup()> sleep) override {
@@ -49,42 +48,48 @@ class ProgressThread final : public Driver {
   ProgressThread(Engine& engine, FutexLock& mutex, EventFlag alarm)
       : engine_(engine), mutex_(mutex), alarm_(std::move(alarm)) {}
 
-  void DeliverOwnTraffic();
-  void WakeThread();
-  uint64_t PollBatch();
-  void PollWithoutLease();
-  void Run();
-  void Sleep(std::span<pollfd> watched, Time deadline, bool may_rest) const;
-  bool TakeTurn(bool peers_are_calling);
-  void ReviewLease();
-  void AskForDoorbells();
-  Time NextTurn();
-  bool has_lease() const { return lease_end_ != kNever; }
-  Attention attention() const { return has_lease() ? Attention::kOneSided : Attention::kAll; }
+  FutexLock& mutex() const ABSL_LOCK_RETURNED(kEmulatorLock) { return mutex_; }
+  void DeliverOwnTraffic() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void WakeThread() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  uint64_t PollBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void PollWithoutLease() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void Run() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  void Sleep(std::span<pollfd> watched, Time deadline, bool may_rest) const
+      ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  bool TakeTurn(bool peers_are_calling) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void ReviewLease() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void AskForDoorbells() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  Time NextTurn() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  bool has_lease() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return lease_end_ != kNever;
+  }
+  Attention attention() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return has_lease() ? Attention::kOneSided : Attention::kAll;
+  }
 
-  void LingerForReply();
-  void LingerForRequests();
-  bool Linger(const uint64_t& counter, Backoff& backoff);
+  void LingerForReply() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void LingerForRequests() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  bool Linger(const uint64_t& counter, Backoff& backoff)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
-  Engine& engine_;
+  Engine& engine_ ABSL_GUARDED_BY(kEmulatorLock);
   FutexLock& mutex_;
   const EventFlag alarm_;
   std::thread thread_;
-  // Changed under mutex_.
+  // Changed under the lock, and read without it too.
   std::atomic<uint64_t> polls_ = 0;
   // Whether the last yield found another thread that wanted the core.
   std::atomic<bool> crowded_ = false;
 
-  // Guarded by mutex_.
-  bool stopping_ = false;
+  bool stopping_ ABSL_GUARDED_BY(kEmulatorLock) = false;
   // When the thread next wakes by itself. Work that is due earlier must raise the alarm.
-  Time wakes_by_ = Time::min();
+  Time wakes_by_ ABSL_GUARDED_BY(kEmulatorLock) = Time::min();
   // polls_ when the lease last began, was reviewed or ended, or the program armed a CQ.
-  uint64_t polls_before_ = 0;
+  uint64_t polls_before_ ABSL_GUARDED_BY(kEmulatorLock) = 0;
   // kNever while there is no lease.
-  Time lease_end_ = kNever;
-  Backoff reply_backoff_;
-  Backoff request_backoff_;
+  Time lease_end_ ABSL_GUARDED_BY(kEmulatorLock) = kNever;
+  Backoff reply_backoff_ ABSL_GUARDED_BY(kEmulatorLock);
+  Backoff request_backoff_ ABSL_GUARDED_BY(kEmulatorLock);
 };
 
 }  // namespace fauxband::emu

@@ -1,7 +1,6 @@
 #include "emu/drive/simulator.h"
 
 #include <algorithm>
-#include <mutex>
 
 #include "base/os.h"
 
@@ -75,7 +74,7 @@ bool Simulator::Step(Time limit) {
     return false;
   }
   clock_.AdvanceTo(next);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex());
   if (next == hop) {
     engine_.Pump();
   } else {

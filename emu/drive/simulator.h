@@ -41,12 +41,12 @@ class Simulator final : public Driver {
   Simulator(Engine& engine, FutexLock& mutex, VirtualClock& clock)
       : engine_(engine), mutex_(mutex), clock_(clock) {}
 
-  // The emulator's lock must not be held for these, and is not held while `done` is called.
-  // kStuck is also reported on stderr.
-  Wakeup RunUntil(absl::FunctionRef<bool()> done, Time deadline = kNever);
-  void RunFor(Time duration);
+  // The emulator's lock is not held while `done` is called. kStuck is also reported on stderr.
+  Wakeup RunUntil(absl::FunctionRef<bool()> done, Time deadline = kNever)
+      ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  void RunFor(Time duration) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   // Until no frame is on its way. Timers that lie further ahead stay pending.
-  void Settle();
+  void Settle() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
   // Frames move only when time passes.
   void Transmit() override {}
@@ -66,13 +66,16 @@ class Simulator final : public Driver {
   }
 
  private:
+  FutexLock& mutex() const ABSL_LOCK_RETURNED(kEmulatorLock) { return mutex_; }
   // Goes on to the next thing that happens. False, with the clock at `limit`, if that is later.
-  bool Step(Time limit);
+  bool Step(Time limit) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   Task* NextTask() const;
-  void RunTask(Task& task);
+  void RunTask(Task& task) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   bool is_moving() const;
   Time now() const { return clock_.Now(); }
 
+  // There is only one thread, so it reads the engine without the lock. It takes the lock to run the
+  // engine, whose callbacks require that.
   Engine& engine_;
   FutexLock& mutex_;
   VirtualClock& clock_;

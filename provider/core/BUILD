@@ -22,6 +22,7 @@ faux_library(
         "//base:futex_lock",
         "//base:mappings",
         "//base:mtu",
+        "//base:mutex",
         "//base:os",
         "//base:ring",
         "//base:socket_address",

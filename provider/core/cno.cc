@@ -12,7 +12,9 @@ namespace {
 constexpr unsigned kAllFields = DAT_CNO_FIELD_PROXY | DAT_CNO_FIELD_ALL;
 
 // DAT has no attribute that limits CNOs. A CNO is useless without an EVD, so the EVD limit applies.
-bool IsAtLimit(const Ia& ia) { return ia.CountOf(Cno::kType) >= ia.limits().max_evds; }
+bool IsAtLimit(const Ia& ia) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+  return ia.CountOf(Cno::kType) >= ia.limits().max_evds;
+}
 
 }  // namespace
 

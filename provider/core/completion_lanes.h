@@ -11,6 +11,7 @@
 #include <span>
 
 #include "base/status.h"
+#include "provider/core/provider.h"
 #include "provider/transport/device.h"
 
 namespace fauxband::provider {
@@ -51,7 +52,7 @@ class CompletionLanes {
 
   // `deliver` must neither make nor drop a reservation.
   template <typename Deliver>
-  void Drain(Deliver deliver);
+  void Drain(Deliver deliver) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   // Arms the CQs, so that the next completion, or only the next error, wakes the service thread. If
   // this returns true the caller must drain again, because a completion that arrived just before
   // the arming raises no notification.
@@ -69,7 +70,7 @@ class CompletionLanes {
     bool retired = false;
   };
 
-  static void NotifySolicited(const Lane& lane);
+  static void NotifySolicited(const Lane& lane) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   transport::Device& device_;
   std::list<Lane> lanes_;
@@ -78,12 +79,14 @@ class CompletionLanes {
 template <typename Deliver>
 void CompletionLanes::Drain(Deliver deliver) {
   std::array<ibv_wc, 16> batch;
-  const auto empty = [&](transport::CompletionQueue& cq) {
-    for (size_t count = batch.size(); count == batch.size();) {
-      count = cq.Poll(batch);
-      for (const ibv_wc& completion : std::span(batch).first(count)) deliver(completion);
-    }
-  };
+  const auto empty = [&](transport::CompletionQueue& cq)
+                         ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+                           for (size_t count = batch.size(); count == batch.size();) {
+                             count = cq.Poll(batch);
+                             for (const ibv_wc& completion : std::span(batch).first(count))
+                               deliver(completion);
+                           }
+                         };
   for (Lane& lane : lanes_) {
     empty(*lane.cq);
     if (lane.solicited_evd == nullptr || !lane.cq->TakeNotification()) continue;

@@ -30,9 +30,10 @@ class ConnectionRequest final : public Object {
   ~ConnectionRequest() override;
 
   DAT_RETURN Query(DAT_CR_PARAM_MASK mask, DAT_CR_PARAM* result);
-  DAT_RETURN Accept(DAT_EP_HANDLE ep, DAT_COUNT size, void* data);
-  DAT_RETURN Reject(DAT_COUNT size, void* data);
-  DAT_RETURN Handoff(DAT_CONN_QUAL qualifier);
+  DAT_RETURN Accept(DAT_EP_HANDLE ep, DAT_COUNT size, void* data)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  DAT_RETURN Reject(DAT_COUNT size, void* data) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  DAT_RETURN Handoff(DAT_CONN_QUAL qualifier) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
  private:
   Arrival arrival_;

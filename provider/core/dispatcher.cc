@@ -1,6 +1,7 @@
 #include "provider/core/dispatcher.h"
 
 #include <algorithm>
+#include <cassert>
 
 namespace fauxband::provider {
 
@@ -11,6 +12,7 @@ Dispatcher::Subscription::Subscription(Dispatcher& dispatcher, Client& client)
 
 Dispatcher::Subscription::~Subscription() {
   SetDeadline(kNever);
+  assert(dispatcher_.clients_.all().contains(tag_));
   dispatcher_.clients_.Remove(tag_);
 }
 
@@ -30,23 +32,27 @@ void Dispatcher::Subscription::RequestFollowUp() {
   dispatcher_.service_->Request();
 }
 
-Dispatcher::Dispatcher(std::unique_ptr<transport::Device> device, ProviderLock& lock,
+Dispatcher::Dispatcher(std::unique_ptr<transport::Device> device, Provider& provider,
                        Client& device_client)
-    : device_(std::move(device)), lock_(lock), device_client_(device_client), lanes_(*device_) {}
+    : device_(std::move(device)),
+      provider_(provider),
+      device_client_(device_client),
+      lanes_(*device_) {}
 
 Dispatcher::~Dispatcher() {
   *self_ = nullptr;
   // The service's destructor waits for the service, which may be waiting for the lock that we hold.
   // So it is destroyed after the unlock.
-  lock_.AfterUnlock([service = std::move(service_), device = std::move(device_)]() mutable {
-    service.reset();
-    device.reset();
-  });
+  provider_.lock().AfterUnlock(
+      [service = std::move(service_), device = std::move(device_)]() mutable {
+        service.reset();
+        device.reset();
+      });
 }
 
 absl::Status Dispatcher::Start() {
-  FAUX_ASSIGN_OR_RETURN(service_, device_->StartService([self = self_, &lock = lock_] {
-    const std::lock_guard guard(lock);
+  FAUX_ASSIGN_OR_RETURN(service_, device_->StartService([self = self_, &provider = provider_] {
+    const MutexLock lock(provider.lock());
     return *self != nullptr ? (*self)->Serve() : kNever;
   }));
   return absl::OkStatus();
@@ -58,7 +64,7 @@ Time Dispatcher::DeadlineAfter(DAT_TIMEOUT timeout) const {
 }
 
 void Dispatcher::Drain() {
-  lanes_.Drain([this](const ibv_wc& completion) {
+  lanes_.Drain([this](const ibv_wc& completion) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
     if (Client* client = clients_.Find(completion.wr_id >> kDetailBits)) {
       client->OnCompletion(completion, completion.wr_id % (1 << kDetailBits));
     }

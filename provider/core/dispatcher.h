@@ -25,11 +25,12 @@ class Client {
   virtual ~Client() = default;
 
   // Called while the CQs are being drained, so it must not drain them, or make or destroy a QP.
-  virtual void OnCompletion(const ibv_wc& /*completion*/, uint32_t /*detail*/) {}
+  virtual void OnCompletion(const ibv_wc& /*completion*/, uint32_t /*detail*/)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {}
   // Called after the draining if RequestFollowUp was, to do what OnCompletion may not.
-  virtual void OnFollowUp() {}
-  virtual void OnEvent(transport::Event& /*event*/) {}
-  virtual void OnDeadline() {}
+  virtual void OnFollowUp() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {}
+  virtual void OnEvent(transport::Event& /*event*/) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {}
+  virtual void OnDeadline() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {}
 };
 
 class Dispatcher {
@@ -47,9 +48,11 @@ class Dispatcher {
     // Makes a wr_id that leads to this client. OnCompletion is given `detail` back.
     uint64_t WorkId(uint32_t detail) const { return tag_ << kDetailBits | detail; }
     // kNever cancels it.
-    void SetDeadline(Time deadline);
-    void SetTimeout(DAT_TIMEOUT timeout) { SetDeadline(dispatcher_.DeadlineAfter(timeout)); }
-    [[gnu::noinline]] void RequestFollowUp();
+    void SetDeadline(Time deadline) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+    void SetTimeout(DAT_TIMEOUT timeout) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+      SetDeadline(dispatcher_.DeadlineAfter(timeout));
+    }
+    [[gnu::noinline]] void RequestFollowUp() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
    private:
     Dispatcher& dispatcher_;
@@ -60,7 +63,7 @@ class Dispatcher {
   static constexpr int kDetailBits = 20;
 
   // `device_client` gets the events that have no tag.
-  Dispatcher(std::unique_ptr<transport::Device> device, ProviderLock& lock, Client& device_client);
+  Dispatcher(std::unique_ptr<transport::Device> device, Provider& provider, Client& device_client);
   Dispatcher(const Dispatcher&) = delete;
   Dispatcher& operator=(const Dispatcher&) = delete;
   // The service and the device are destroyed later, when the provider's lock is released.
@@ -73,24 +76,24 @@ class Dispatcher {
   Time DeadlineAfter(DAT_TIMEOUT timeout) const;
 
   // Delivers the completions that have arrived.
-  void Drain();
+  void Drain() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   // Drains, and then runs the follow-ups that the completions asked for.
-  [[gnu::noinline, gnu::flatten]] void Progress();
+  [[gnu::noinline, gnu::flatten]] void Progress() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   // While the result lives, completions are delivered as they arrive, with no call needed.
   Use<Usable> Watch();
   // Like Watch, for a thread that is about to sleep. It arms the CQs at once, and may deliver
   // completions before it returns.
-  Use<Usable> WatchNow();
+  Use<Usable> WatchNow() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   // Call this after a reservation. It may have created a CQ, which the service must arm.
   void NoteNewLane();
 
  private:
-  Time Serve();
-  void Arm();
+  Time Serve() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void Arm() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   std::shared_ptr<transport::Device> device_;
-  ProviderLock& lock_;
+  Provider& provider_;
   Client& device_client_;
   std::shared_ptr<Service> service_;
   // The destructor sets this to null. The service reads it under the lock before each turn.
@@ -98,10 +101,10 @@ class Dispatcher {
 
   CompletionLanes lanes_;
   Usable watchers_;
-  transport::Tag next_tag_ = 1;
-  Directory<Client> clients_;
-  std::set<std::pair<Time, transport::Tag>> deadlines_;
-  std::vector<transport::Tag> follow_ups_;
+  transport::Tag next_tag_ ABSL_GUARDED_BY(kProviderLock) = 1;
+  Directory<Client> clients_ ABSL_GUARDED_BY(kProviderLock);
+  std::set<std::pair<Time, transport::Tag>> deadlines_ ABSL_GUARDED_BY(kProviderLock);
+  std::vector<transport::Tag> follow_ups_ ABSL_GUARDED_BY(kProviderLock);
 };
 
 }  // namespace fauxband::provider

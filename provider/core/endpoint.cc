@@ -69,7 +69,10 @@ Endpoint* Endpoint::Make(Ia& ia, const EpSpec& spec) {
 }
 
 Endpoint::Endpoint(Ia& ia, const EpSpec& spec)
-    : Object(ia, kType), config_(spec), queues_(*this, config_, [this] { ReviewQueues(); }) {
+    : Object(ia, kType),
+      config_(spec),
+      queues_(*this, config_,
+              [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) { ReviewQueues(); }) {
   ApplyInitialWatermarks();
 }
 

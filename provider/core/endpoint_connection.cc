@@ -109,7 +109,8 @@ DAT_RETURN Endpoint::MakeOffer(
   }
   std::unique_ptr<SidrExchange> made;
   if (is_datagram()) {
-    made = std::make_unique<SidrExchange>(*this, config_, [this] { OnResolved(); });
+    made = std::make_unique<SidrExchange>(
+        *this, config_, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) { OnResolved(); });
   } else {
     subscription_.emplace(ia().dispatcher(), static_cast<Client&>(*this));
   }

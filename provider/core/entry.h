@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <mutex>
 #include <new>
 #include <string>
 #include <type_traits>
@@ -15,9 +14,9 @@
 namespace fauxband::provider {
 
 template <typename Call>
-DAT_RETURN WithLock(Provider& provider, Call call) {
+DAT_RETURN WithLock(Provider& provider, Call call) ABSL_LOCKS_EXCLUDED(kProviderLock) {
   try {
-    const std::lock_guard lock(provider.lock());
+    const MutexLock lock(provider.lock());
     return call();
   } catch (const std::bad_alloc&) {
     return OutOf(DAT_RESOURCE_MEMORY);
@@ -31,7 +30,7 @@ DAT_RETURN Invoke(DAT_HANDLE handle, Args... args) {
   if constexpr (!std::is_same_v<T, Object>) bad_handle = BadHandle(T::kHandleSubtype);
   Provider* provider = Provider::Of(handle);
   if (provider == nullptr) return bad_handle;
-  return WithLock(*provider, [&] {
+  return WithLock(*provider, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
     T* object = nullptr;
     if constexpr (std::is_same_v<T, Object>) {
       object = provider->handles().Find(handle);

@@ -26,12 +26,14 @@ CompletionMode ReceiveMode(const DAT_EP_ATTR& attributes) {
 }
 
 // These two accept a null handle.
-bool FindPz(const Ia& ia, DAT_PZ_HANDLE handle, Pz*& pz) {
+bool FindPz(const Ia& ia, DAT_PZ_HANDLE handle, Pz*& pz)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   pz = ia.Find<Pz>(handle);
   return pz != nullptr || handle == nullptr;
 }
 
-bool FindEvd(const Ia& ia, DAT_EVD_HANDLE handle, unsigned streams, Evd*& evd) {
+bool FindEvd(const Ia& ia, DAT_EVD_HANDLE handle, unsigned streams, Evd*& evd)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   evd = ia.Find<Evd>(handle);
   return evd != nullptr ? evd->takes(streams) : handle == nullptr;
 }

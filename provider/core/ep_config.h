@@ -28,7 +28,8 @@ class EpConfig {
  public:
   // Looks up the handles of a create call. Null attributes select the defaults.
   static DAT_RETURN Describe(Ia& ia, const DAT_EP_PARAM& handles, const DAT_EP_ATTR* attributes,
-                             DAT_RETURN_SUBTYPE attributes_position, EpSpec& spec);
+                             DAT_RETURN_SUBTYPE attributes_position, EpSpec& spec)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   static DAT_EP_ATTR DefaultAttributes(const Ia& ia);
 
   // `spec` has been checked.
@@ -36,7 +37,7 @@ class EpConfig {
 
   // This choice with the fields in `mask` taken from `changes`.
   DAT_RETURN DescribeChange(Ia& ia, DAT_EP_PARAM_MASK mask, const DAT_EP_PARAM& changes,
-                            EpSpec& spec) const;
+                            EpSpec& spec) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   Pz* pz() const { return pz_.get(); }
   const Evd::Feed& receive_evd() const { return receive_evd_; }

@@ -1,5 +1,6 @@
 #include "provider/core/evd.h"
 
+#include <cassert>
 #include <cstring>
 
 #include "provider/core/cno.h"
@@ -193,6 +194,7 @@ DAT_RETURN Evd::Block(DAT_TIMEOUT timeout, DAT_COUNT threshold, DAT_COUNT& queue
   ++counters_[DCNT_EVD_WAIT_BLOCKED];
   Waiter waiter(notifier_);
   const Time deadline = ia().dispatcher().DeadlineAfter(timeout);
+  assert(waiter_ == nullptr);
   waiter_ = &waiter;
   threshold_ = threshold;
   Waiter::Outcome outcome = Waiter::Outcome::kWaiting;
@@ -245,7 +247,10 @@ void Evd::PostAsync(const DAT_EVENT& event) {
 
 void Evd::PostExtra(const DAT_EVENT& event) {
   if (extras_ == kMaxExtras) return;
-  if (std::cmp_less(queue_.capacity(), length_ + ++extras_)) queue_.Resize(length_ + 2 * extras_);
+  // Counted only after the resize, which may run out of memory.
+  const DAT_COUNT extras = extras_ + 1;
+  if (std::cmp_less(queue_.capacity(), length_ + extras)) queue_.Resize(length_ + 2 * extras);
+  extras_ = extras;
   Entry& entry = queue_.Emplace(handle(), nullptr);
   entry.is_extra = true;
   FillIn(entry.event, event);
@@ -262,17 +267,20 @@ void Evd::Notify() {
 }
 
 void Evd::Discard(absl::FunctionRef<bool(const DAT_EVENT&)> unwanted) {
+  DAT_COUNT erased_extras = 0;
   queue_.EraseIf([&](const Entry& entry) {
     if (!unwanted(entry.event)) return false;
-    if (entry.is_extra) --extras_;
+    if (entry.is_extra) ++erased_extras;
     return true;
   });
+  extras_ -= erased_extras;
 }
 
 void Evd::Pop(DAT_EVENT& event) {
   event = queue_.front().event;
   if (queue_.front().is_extra) --extras_;
   queue_.DropFront();
+  assert(extras_ >= 0 && extras_ <= size());
 }
 
 }  // namespace fauxband::provider

@@ -32,7 +32,7 @@ DAT_RETURN Call(DAT_HANDLE handle, va_list& args) {
 }
 
 // Empty for a kind of object that has none.
-std::span<uint64_t> CountersOf(Object& object) {
+std::span<uint64_t> CountersOf(Object& object) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   object.ia().dispatcher().Progress();
   switch (object.type()) {
     case Ia::kType:
@@ -46,13 +46,15 @@ std::span<uint64_t> CountersOf(Object& object) {
   }
 }
 
-DAT_RETURN Query(Object& object, int which, DAT_UINT64* values, int reset) {
+DAT_RETURN Query(Object& object, int which, DAT_UINT64* values, int reset)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   const std::span<uint64_t> counters = CountersOf(object);
   if (counters.empty()) return BadHandle(DAT_INVALID_HANDLE1);
   return QueryCounters(counters, which, values, reset != 0);
 }
 
-DAT_RETURN Print(Object& object, int which, int reset) {
+DAT_RETURN Print(Object& object, int which, int reset)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   const std::span<uint64_t> counters = CountersOf(object);
   if (counters.empty()) return BadHandle(DAT_INVALID_HANDLE1);
   return PrintCounters(counters, object.type(), which, reset != 0);
@@ -61,7 +63,8 @@ DAT_RETURN Print(Object& object, int which, int reset) {
 DAT_RETURN Start(Ia& ia, int group) { return ia.counters().SetRunning(group, true); }
 DAT_RETURN Stop(Ia& ia, int group) { return ia.counters().SetRunning(group, false); }
 
-DAT_RETURN FreeSidrExchange(Endpoint& ep, DAT_CONTEXT context) {
+DAT_RETURN FreeSidrExchange(Endpoint& ep, DAT_CONTEXT context)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   return ep.FreeSidrExchange(context);
 }
 
@@ -72,7 +75,9 @@ DAT_RETURN FreeDestination(Endpoint& ep, const DAT_IB_ADDR_HANDLE* destination) 
   return freed ? kOk : BadArgument(DAT_INVALID_ARG2);
 }
 
-DAT_RETURN CloseQuery(Ia& ia) { return ia.Close(DAT_CLOSE_ABRUPT_FLAG); }
+DAT_RETURN CloseQuery(Ia& ia) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+  return ia.Close(DAT_CLOSE_ABRUPT_FLAG);
+}
 
 // EXT-2
 DAT_RETURN OpenQuery(const char* name, va_list& args) {
@@ -84,7 +89,7 @@ DAT_RETURN OpenQuery(const char* name, va_list& args) {
   Provider* provider = name != nullptr ? Provider::Named(name) : nullptr;
   if (provider == nullptr) return Error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
   if (result == nullptr) return BadArgument(DAT_INVALID_ARG2);
-  return WithLock(*provider, [&]() -> DAT_RETURN {
+  return WithLock(*provider, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) -> DAT_RETURN {
     DAT_EVD_HANDLE no_evd = DAT_EVD_OUT_OF_SCOPE;
     DAT_IA_HANDLE handle = nullptr;
     FAUX_RETURN_IF_REFUSED(Ia::Open(*provider, 0, &no_evd, &handle));

@@ -1,5 +1,6 @@
 #include "provider/core/handle_pool.h"
 
+#include <cassert>
 #include <utility>
 
 namespace fauxband::provider {
@@ -18,7 +19,10 @@ DAT_HANDLE HandlePool::Issue(Object& object) {
   return cell;
 }
 
-void HandlePool::Revoke(DAT_HANDLE handle) { Enqueue(*static_cast<Cell*>(handle)); }
+void HandlePool::Revoke(DAT_HANDLE handle) {
+  assert(Find(handle) != nullptr);
+  Enqueue(*static_cast<Cell*>(handle));
+}
 
 Object* HandlePool::Find(DAT_HANDLE handle) const {
   for (const std::vector<Cell>& block : blocks_) {

@@ -1,6 +1,7 @@
 #include "provider/core/ia.h"
 
 #include <algorithm>
+#include <cassert>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
@@ -62,7 +63,7 @@ DAT_RETURN Ia::Open(Provider& provider, DAT_COUNT async_length, DAT_EVD_HANDLE* 
 
 Ia::Ia(Provider& provider, std::unique_ptr<transport::Device> device, uint8_t rnr_retries)
     : Object(provider, *this, kType),
-      dispatcher_(std::move(device), provider.lock(), *this),
+      dispatcher_(std::move(device), provider, *this),
       info_(dispatcher_.device().info()),
       attributes_(info_, provider.info()),
       rnr_retries_(rnr_retries) {}
@@ -96,10 +97,14 @@ Ia::~Ia() {
   }
   // IA-CLOSE-2: CNO waiters and agents get a null EVD. They are dismissed first, so that they do
   // not see the events that destroying the other objects would cause.
-  ForEach(DAT_HANDLE_TYPE_CNO, [](Object& cno) { static_cast<Cno&>(cno).Dismiss(); });
+  ForEach(DAT_HANDLE_TYPE_CNO, [](Object& cno) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+    static_cast<Cno&>(cno).Dismiss();
+  });
   for (const DAT_HANDLE_TYPE type : kDestructionOrder) {
-    ForEach(type, [this](Object& object) { Destroy(object); });
+    ForEach(type, [this](Object& object)
+                      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) { Destroy(object); });
   }
+  assert(objects_.empty());
 }
 
 DAT_RETURN Ia::Close(DAT_CLOSE_FLAGS flags) {
@@ -111,13 +116,14 @@ DAT_RETURN Ia::Close(DAT_CLOSE_FLAGS flags) {
     // one. So these do not prevent a graceful close.
     size_t own = made_async_evd_ ? 1 : 0;
     own += CountOf(DAT_HANDLE_TYPE_CR);
-    ForEach(DAT_HANDLE_TYPE_EP, [&own](Object& ep) {
+    ForEach(DAT_HANDLE_TYPE_EP, [&own](Object& ep) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
       if (static_cast<Endpoint&>(ep).state() == DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING) ++own;
     });
     if (objects_.size() > own) return BadState(DAT_INVALID_STATE_IA_IN_USE);
   }
   auto& ias = provider().ias();
   const auto place = std::ranges::find(ias, this, &std::unique_ptr<Ia>::get);
+  assert(place != ias.end());
   const std::unique_ptr<Ia> self = std::move(*place);
   ias.erase(place);
   return kOk;
@@ -150,6 +156,7 @@ Object& Ia::Adopt(std::unique_ptr<Object> object) {
 }
 
 void Ia::Destroy(Object& object) {
+  assert(&object.ia() == this && objects_.contains(object.serial_));
   --counts_[object.type()];
   // The object leaves the map before it is destroyed, since its destructor may destroy others.
   const auto node = objects_.extract(object.serial_);
@@ -175,7 +182,9 @@ void Ia::RaiseAsync(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reaso
   if (std::ranges::count(ias, this, &std::unique_ptr<Ia>::get) == 0) return;
   for (auto ia = ias.begin(); ia != ias.end(); ++ia) {
     Evd* evd = (*ia)->async_evd();
-    const auto shares_it = [evd](const auto& other) { return other->async_evd() == evd; };
+    const auto shares_it = [evd](const auto& other) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+      return other->async_evd() == evd;
+    };
     if (evd != nullptr && std::none_of(ias.begin(), ia, shares_it)) {
       evd->PostAsync(AsyncEvent(number, subject, reason));
     }
@@ -204,7 +213,9 @@ void Ia::OnEvent(transport::Event& event) {
   }
   if (async_evd_) async_evd_->PostAsync(report);
   if (event.kind == Kind::kPortDown) return;
-  ForEach(DAT_HANDLE_TYPE_EP, [](Object& ep) { static_cast<Endpoint&>(ep).Break(); });
+  ForEach(DAT_HANDLE_TYPE_EP, [](Object& ep) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+    static_cast<Endpoint&>(ep).Break();
+  });
 }
 
 }  // namespace fauxband::provider

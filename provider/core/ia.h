@@ -39,12 +39,13 @@ class Ia final : public Object, private Client {
   };
 
   static DAT_RETURN Open(Provider& provider, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,
-                         DAT_IA_HANDLE* result);
+                         DAT_IA_HANDLE* result) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   ~Ia() override;
 
-  DAT_RETURN Close(DAT_CLOSE_FLAGS flags);
+  DAT_RETURN Close(DAT_CLOSE_FLAGS flags) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   DAT_RETURN Query(DAT_EVD_HANDLE* async_evd, DAT_IA_ATTR_MASK ia_mask, DAT_IA_ATTR* ia,
-                   DAT_PROVIDER_ATTR_MASK provider_mask, DAT_PROVIDER_ATTR* provider) const;
+                   DAT_PROVIDER_ATTR_MASK provider_mask, DAT_PROVIDER_ATTR* provider) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   // The handle by which the consumer knows this IA.
   DAT_IA_HANDLE consumer_handle() const;
@@ -54,34 +55,40 @@ class Ia final : public Object, private Client {
   const Attributes& attributes() const { return attributes_; }
   const DAT_IA_ATTR& limits() const { return attributes_.ia(); }
   uint8_t rnr_retries() const { return rnr_retries_; }
-  Index& index() { return index_; }
+  Index& index() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) { return index_; }
   IaCounters& counters() { return counters_; }
 
   // Call this when a poll found nothing. The thread idles once it releases the provider's lock.
-  void LetOthersRun() const { provider().lock().IdleAfterUnlock(info_.idler); }
+  void LetOthersRun() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+    provider().lock().IdleAfterUnlock(info_.idler);
+  }
 
   template <typename T, typename... Args>
-  T& Make(Args&&... args) {
+  T& Make(Args&&... args) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
     return static_cast<T&>(Adopt(std::make_unique<T>(*this, std::forward<Args>(args)...)));
   }
-  void Destroy(Object& object);
-  DAT_COUNT CountOf(DAT_HANDLE_TYPE type) const { return counts_[type]; }
+  void Destroy(Object& object) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  DAT_COUNT CountOf(DAT_HANDLE_TYPE type) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+    return counts_[type];
+  }
 
   // Null unless `handle` is a live T of this IA.
   template <typename T>
-  T* Find(DAT_HANDLE handle) const {
+  T* Find(DAT_HANDLE handle) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
     T* object = FindObject<T>(provider(), handle);
     return object != nullptr && &object->ia() == this ? object : nullptr;
   }
 
   // In the order of their creation. `visit` may destroy any of them.
-  void ForEach(DAT_HANDLE_TYPE type, absl::FunctionRef<void(Object&)> visit);
+  void ForEach(DAT_HANDLE_TYPE type, absl::FunctionRef<void(Object&)> visit)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   // Null if the consumer opened the IA with DAT_EVD_ASYNC_EXISTS, or if the IA that owned the EVD
   // has closed.
-  Evd* async_evd() const { return async_evd_.get(); }
+  Evd* async_evd() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) { return async_evd_.get(); }
   // IA-OPEN-3: to the async EVD of every open of this adapter.
-  [[gnu::noinline]] void RaiseAsync(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason);
+  [[gnu::noinline]] void RaiseAsync(DAT_EVENT_NUMBER number, DAT_HANDLE subject, DAT_COUNT reason)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   // Checks a consumer's private data, whose size is argument number `position`, and the data next.
   DAT_RETURN CheckPrivateData(DAT_COUNT size, const void* data, int position) const;
@@ -89,21 +96,22 @@ class Ia final : public Object, private Client {
  private:
   Ia(Provider& provider, std::unique_ptr<transport::Device> device, uint8_t rnr_retries);
 
-  DAT_RETURN BindAsyncEvd(DAT_COUNT length, DAT_EVD_HANDLE* handle);
-  Object& Adopt(std::unique_ptr<Object> object);
-  void OnEvent(transport::Event& event) override;
+  DAT_RETURN BindAsyncEvd(DAT_COUNT length, DAT_EVD_HANDLE* handle)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  Object& Adopt(std::unique_ptr<Object> object) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void OnEvent(transport::Event& event) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   Dispatcher dispatcher_;
   const transport::DeviceInfo& info_;
   const Attributes attributes_;
   const uint8_t rnr_retries_;
   IaCounters counters_;
-  Index index_;
+  Index index_ ABSL_GUARDED_BY(kProviderLock);
 
-  uint64_t next_serial_ = 0;
-  std::map<uint64_t, std::unique_ptr<Object>> objects_;
-  std::array<DAT_COUNT, DAT_HANDLE_TYPE_EXTENSION_BASE> counts_ = {};
-  Use<Evd> async_evd_;
+  uint64_t next_serial_ ABSL_GUARDED_BY(kProviderLock) = 0;
+  std::map<uint64_t, std::unique_ptr<Object>> objects_ ABSL_GUARDED_BY(kProviderLock);
+  std::array<DAT_COUNT, DAT_HANDLE_TYPE_EXTENSION_BASE> counts_ ABSL_GUARDED_BY(kProviderLock) = {};
+  Use<Evd> async_evd_ ABSL_GUARDED_BY(kProviderLock);
   bool made_async_evd_ = false;
 };
 

@@ -48,15 +48,17 @@ class Lmr final : public Object {
                            DAT_VLEN length, DAT_PZ_HANDLE pz, DAT_MEM_PRIV_FLAGS privileges,
                            DAT_VA_TYPE va_type, DAT_LMR_HANDLE* result,
                            DAT_LMR_CONTEXT* lmr_context, DAT_RMR_CONTEXT* rmr_context,
-                           DAT_VLEN* registered_size, DAT_VADDR* registered_address);
+                           DAT_VLEN* registered_size, DAT_VADDR* registered_address)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   // Serves both sync calls. Memory is coherent on every transport, so it only checks the segments.
-  static DAT_RETURN Sync(Ia& ia, const DAT_LMR_TRIPLET* segments, DAT_VLEN count);
+  static DAT_RETURN Sync(Ia& ia, const DAT_LMR_TRIPLET* segments, DAT_VLEN count)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   Lmr(Ia& ia, Pz& pz, const Source& source, DAT_MEM_PRIV_FLAGS privileges,
       std::unique_ptr<transport::MemoryRegion> region);
   ~Lmr() override;
 
-  DAT_RETURN Free();
+  DAT_RETURN Free() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   DAT_RETURN Query(DAT_LMR_PARAM_MASK mask, DAT_LMR_PARAM* result);
 
   const Pz* pz() const { return pz_.get(); }
@@ -68,8 +70,9 @@ class Lmr final : public Object {
   }
 
  private:
-  static DAT_RETURN Resolve(Ia& ia, Source& source);
-  static DAT_RETURN ResolveShared(Ia& ia, Source& source);
+  static DAT_RETURN Resolve(Ia& ia, Source& source) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  static DAT_RETURN ResolveShared(Ia& ia, Source& source)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   const Use<Pz> pz_;
   Source source_;

@@ -54,7 +54,7 @@ class Object : public Usable {
 
 // Null unless `handle` is a live one of this provider, and of T's kind.
 template <typename T>
-T* FindObject(Provider& provider, DAT_HANDLE handle) {
+T* FindObject(Provider& provider, DAT_HANDLE handle) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   Object* object = provider.handles().Find(handle);
   return object != nullptr && object->type() == T::kType ? static_cast<T*>(object) : nullptr;
 }

@@ -10,18 +10,21 @@ using Purpose = Segments::Purpose;
 
 constexpr DAT_RETURN kTooLong = Error(DAT_LENGTH_ERROR);
 
-DAT_RETURN AdmitReliable(Endpoint& ep, DAT_COMPLETION_FLAGS flags, DAT_RETURN_SUBTYPE position) {
+DAT_RETURN AdmitReliable(Endpoint& ep, DAT_COMPLETION_FLAGS flags, DAT_RETURN_SUBTYPE position)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   if (ep.is_datagram()) return BadHandle(DAT_INVALID_HANDLE_EP);
   return ep.AdmitRequest(flags, position);
 }
 
 DAT_RETURN Translate(Endpoint& ep, Purpose purpose, DAT_COUNT count, const DAT_LMR_TRIPLET* local,
-                     DAT_COUNT max_count, Segments& segments) {
+                     DAT_COUNT max_count, Segments& segments)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   return segments.Translate(ep.ia(), ep.config().pz(), purpose, count, local, max_count);
 }
 
 // Only the adapter's limit on the size counts, not the endpoint's.
-DAT_RETURN Submit(Endpoint& ep, Request&& request, ibv_send_wr& work, Segments& segments) {
+DAT_RETURN Submit(Endpoint& ep, Request&& request, ibv_send_wr& work, Segments& segments)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   if (segments.length() > ep.ia().limits().max_message_size) return kTooLong;
   request.length = segments.length();
   if (ep.state() != DAT_EP_STATE_DISCONNECTED) {
@@ -38,7 +41,8 @@ ibv_send_wr Message(ibv_wr_opcode opcode, DAT_COMPLETION_FLAGS flags) {
 }
 
 DAT_RETURN SubmitWrite(Endpoint& ep, Request&& request, ibv_send_wr& work, DAT_COUNT count,
-                       const DAT_LMR_TRIPLET* local, const DAT_RMR_TRIPLET* remote) {
+                       const DAT_LMR_TRIPLET* local, const DAT_RMR_TRIPLET* remote)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   if (remote == nullptr) return BadArgument(DAT_INVALID_ARG5);
   Segments segments;
   FAUX_RETURN_IF_REFUSED(Translate(ep, Purpose::kWriteSource, count, local,
@@ -49,7 +53,8 @@ DAT_RETURN SubmitWrite(Endpoint& ep, Request&& request, ibv_send_wr& work, DAT_C
 }
 
 DAT_RETURN SubmitRead(Endpoint& ep, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS flags,
-                      Segments& segments, const DAT_RMR_TRIPLET& remote) {
+                      Segments& segments, const DAT_RMR_TRIPLET& remote)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   if (remote.segment_length > segments.length()) return kTooLong;
   segments.Truncate(remote.segment_length);
   ibv_send_wr work = {.opcode = IBV_WR_RDMA_READ};
@@ -60,7 +65,8 @@ DAT_RETURN SubmitRead(Endpoint& ep, DAT_DTO_COOKIE cookie, DAT_COMPLETION_FLAGS 
 
 // The local buffer is argument number `position`.
 DAT_RETURN SubmitAtomic(Endpoint& ep, Request&& request, ibv_send_wr& work, int position,
-                        const DAT_LMR_TRIPLET* local, const DAT_RMR_TRIPLET* remote) {
+                        const DAT_LMR_TRIPLET* local, const DAT_RMR_TRIPLET* remote)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   if (!ep.ia().attributes().has_atomics()) return kNotSupported;
   FAUX_RETURN_IF_REFUSED(AdmitReliable(ep, request.flags, Argument(position + 3)));
   if (local == nullptr) return BadArgument(Argument(position));
@@ -77,7 +83,8 @@ DAT_RETURN SubmitAtomic(Endpoint& ep, Request&& request, ibv_send_wr& work, int 
 
 // The key is an RMR's, or an LMR's own remote one. Adapters read into local keys only, so the
 // rights that the remote key carries are checked here.
-DAT_RETURN FindReadTarget(Endpoint& ep, const DAT_RMR_TRIPLET& target, Segments& segments) {
+DAT_RETURN FindReadTarget(Endpoint& ep, const DAT_RMR_TRIPLET& target, Segments& segments)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
   constexpr DAT_RETURN kNoRight = Error(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_RDMA_READ);
   const Ia::Index& index = ep.ia().index();
   const Lmr* lmr = nullptr;

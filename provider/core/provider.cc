@@ -15,18 +15,18 @@ struct Registration {
   bool registered;
 };
 
-// Taken before any provider's lock.
-std::mutex registrations_mutex;
+Mutex registrations_mutex ABSL_ACQUIRED_BEFORE(kProviderLock);
 
-std::vector<Registration>& Registrations();
+std::vector<Registration>& Registrations() ABSL_EXCLUSIVE_LOCKS_REQUIRED(registrations_mutex);
 
-// A child must not inherit a lock that a thread of its parent held.
-void LockAll() {
+// A child must not inherit a lock that a thread of its parent held. The analysis cannot follow
+// locks that are taken in a loop.
+void LockAll() ABSL_NO_THREAD_SAFETY_ANALYSIS {
   registrations_mutex.lock();
   for (const Registration& entry : Registrations()) entry.provider->lock().lock();
 }
 
-void UnlockAll() {
+void UnlockAll() ABSL_NO_THREAD_SAFETY_ANALYSIS {
   for (const Registration& entry : Registrations()) entry.provider->lock().unlock();
   registrations_mutex.unlock();
 }
@@ -39,7 +39,8 @@ std::vector<Registration>& Registrations() {
   return *entries;
 }
 
-Registration* FindRegistration(const DAT_PROVIDER_INFO& wanted) {
+Registration* FindRegistration(const DAT_PROVIDER_INFO& wanted)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(registrations_mutex) {
   for (Registration& entry : Registrations()) {
     const DAT_PROVIDER_INFO& info = entry.provider->info();
     if (std::strcmp(info.ia_name, wanted.ia_name) == 0 &&
@@ -76,33 +77,37 @@ Provider::Provider(const DAT_PROVIDER_INFO& info, const DAT_PROVIDER& table)
 
 void Provider::Register(const DAT_PROVIDER_INFO& info, const char* instance_data,
                         const DAT_PROVIDER& table) {
-  std::unique_lock lock(registrations_mutex);
-  Registration* entry = FindRegistration(info);
-  if (entry == nullptr)
-    entry = &Registrations().emplace_back(Registration{new Provider(info, table)});
-  entry->registered = true;
-  Provider& provider = *entry->provider;
-  lock.unlock();
+  Provider* provider = nullptr;
   {
-    const std::lock_guard guard(provider.lock_);
-    provider.instance_data_ = instance_data != nullptr ? instance_data : "";
+    const MutexLock lock(registrations_mutex);
+    Registration* entry = FindRegistration(info);
+    if (entry == nullptr)
+      entry = &Registrations().emplace_back(Registration{new Provider(info, table)});
+    entry->registered = true;
+    provider = entry->provider;
   }
-  dat_registry_add_provider(&provider.table_, &info);
+  {
+    const MutexLock lock(provider->lock());
+    provider->instance_data_ = instance_data != nullptr ? instance_data : "";
+  }
+  dat_registry_add_provider(&provider->table_, &info);
 }
 
 void Provider::Unregister(const DAT_PROVIDER_INFO& info) {
-  std::unique_lock lock(registrations_mutex);
-  Registration* entry = FindRegistration(info);
-  if (entry == nullptr || !std::exchange(entry->registered, false)) return;
-  const Provider& provider = *entry->provider;
-  lock.unlock();
-  dat_registry_remove_provider(&provider.table_, &info);
+  const Provider* provider = nullptr;
+  {
+    const MutexLock lock(registrations_mutex);
+    Registration* entry = FindRegistration(info);
+    if (entry == nullptr || !std::exchange(entry->registered, false)) return;
+    provider = entry->provider;
+  }
+  dat_registry_remove_provider(&provider->table_, &info);
 }
 
 // dat_ia_open gives the provider only the IA's name. If several entries share it, the registry most
 // likely chose the one that was loaded last.
 Provider* Provider::Named(const char* name) {
-  const std::lock_guard lock(registrations_mutex);
+  const MutexLock lock(registrations_mutex);
   const auto found = std::find_if(
       Registrations().rbegin(), Registrations().rend(), [name](const Registration& entry) {
         return entry.registered && std::strcmp(entry.provider->info().ia_name, name) == 0;

@@ -23,11 +23,12 @@ class Pz final : public Object {
     const Object* resolver;
   };
 
-  static DAT_RETURN Create(Ia& ia, DAT_PZ_HANDLE* result);
+  static DAT_RETURN Create(Ia& ia, DAT_PZ_HANDLE* result)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   Pz(Ia& ia, std::unique_ptr<transport::ProtectionDomain> domain)
       : Object(ia, kType), domain_(std::move(domain)) {}
 
-  DAT_RETURN Free();
+  DAT_RETURN Free() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   DAT_RETURN Query(DAT_PZ_PARAM_MASK mask, DAT_PZ_PARAM* result) const;
 
   transport::ProtectionDomain& domain() const { return *domain_; }

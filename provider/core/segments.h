@@ -8,6 +8,7 @@
 
 #include "provider/core/attributes.h"
 #include "provider/core/dat.h"
+#include "provider/core/provider.h"
 
 namespace fauxband::provider {
 
@@ -22,7 +23,8 @@ class Segments {
 
   // The count and the list are arguments 2 and 3 of every call that has them.
   DAT_RETURN Translate(Ia& ia, const Pz* pz, Purpose purpose, DAT_COUNT count,
-                       const DAT_LMR_TRIPLET* triplets, DAT_COUNT max_count);
+                       const DAT_LMR_TRIPLET* triplets, DAT_COUNT max_count)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   // For memory that has been checked already.
   void Append(const ibv_sge& segment);
   // `length` is at most length().

@@ -19,20 +19,22 @@ class SidrExchange final : private Client {
   // Also the context by which the consumer frees it.
   transport::Tag tag() const { return subscription_.tag(); }
 
-  void StartActive(std::unique_ptr<transport::Connection> connection, DAT_TIMEOUT timeout);
+  void StartActive(std::unique_ptr<transport::Connection> connection, DAT_TIMEOUT timeout)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   void StartPassive(std::unique_ptr<transport::Connection> connection,
                     const ReceivedData& request_data);
   // Ends it as a failure, unless it has ended.
-  void Cancel() {
+  void Cancel() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
     if (connection_ != nullptr) Fail(/*by_consumer=*/false);
   }
 
  private:
-  void OnEvent(transport::Event& event) override;
-  void OnDeadline() override;
-  void Succeed(const transport::DatagramPeer& peer);
-  void Fail(bool by_consumer);
-  void Finish(DAT_IB_EVENT_NUMBER number, DAT_IB_EXTENSION_EVENT_DATA extension);
+  void OnEvent(transport::Event& event) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void OnDeadline() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void Succeed(const transport::DatagramPeer& peer) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void Fail(bool by_consumer) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void Finish(DAT_IB_EVENT_NUMBER number, DAT_IB_EXTENSION_EVENT_DATA extension)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   const Object& ep_;
   const EpConfig& config_;

@@ -20,14 +20,16 @@ class Srq final : public Object, private Client {
   static constexpr auto kHandleSubtype = DAT_INVALID_HANDLE_SRQ;
 
   static DAT_RETURN Create(Ia& ia, DAT_PZ_HANDLE pz, DAT_SRQ_ATTR* attributes,
-                           DAT_SRQ_HANDLE* result);
+                           DAT_SRQ_HANDLE* result) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   Srq(Ia& ia, Pz& pz, const DAT_SRQ_ATTR& attributes);
 
-  DAT_RETURN Free();
-  DAT_RETURN Query(DAT_SRQ_PARAM_MASK mask, DAT_SRQ_PARAM* result);
+  DAT_RETURN Free() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  DAT_RETURN Query(DAT_SRQ_PARAM_MASK mask, DAT_SRQ_PARAM* result)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   DAT_RETURN Resize(DAT_COUNT depth);
-  DAT_RETURN SetLowWatermark(DAT_COUNT mark);
-  DAT_RETURN Post(DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie);
+  DAT_RETURN SetLowWatermark(DAT_COUNT mark) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  DAT_RETURN Post(DAT_COUNT count, DAT_LMR_TRIPLET* triplets, DAT_DTO_COOKIE cookie)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   const Pz* pz() const { return pz_.get(); }
   transport::SharedReceiveQueue* queue() const { return queue_.get(); }
@@ -39,9 +41,10 @@ class Srq final : public Object, private Client {
   DAT_COUNT available() const { return cookies_.size() - free_slots_.size(); }
   DAT_COUNT outstanding() const { return available() + unreaped_.use_count() - 1; }
   void AddSlots(DAT_COUNT depth);
-  void CheckWatermark();
-  void OnCompletion(const ibv_wc& completion, uint32_t slot) override;
-  void OnEvent(transport::Event& event) override;
+  void CheckWatermark() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void OnCompletion(const ibv_wc& completion, uint32_t slot) override
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void OnEvent(transport::Event& event) override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   const Use<Pz> pz_;
   Dispatcher::Subscription subscription_;

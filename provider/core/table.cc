@@ -23,7 +23,9 @@ DAT_RETURN TryToOpenIa(char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* async
   }
   Provider* provider = Provider::Named(name);
   if (provider == nullptr) return Error(DAT_PROVIDER_NOT_FOUND, DAT_NAME_NOT_REGISTERED);
-  return WithLock(*provider, [&] { return Ia::Open(*provider, async_length, async_evd, result); });
+  return WithLock(*provider, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+    return Ia::Open(*provider, async_length, async_evd, result);
+  });
 }
 
 DAT_RETURN OpenIa(char* name, DAT_COUNT async_length, DAT_EVD_HANDLE* async_evd,

@@ -4,6 +4,7 @@
 
 #include "base/use.h"
 #include "provider/core/dat.h"
+#include "provider/core/provider.h"
 #include "provider/transport/waiting.h"
 
 namespace fauxband::provider {
@@ -28,7 +29,7 @@ class Waiter {
   explicit Waiter(std::shared_ptr<transport::Notifier> notifier) : notifier_(std::move(notifier)) {}
 
   // Polls for a while and then sleeps, releasing the provider's lock in between.
-  Outcome Wait(Ia& ia, Time deadline);
+  Outcome Wait(Ia& ia, Time deadline) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   bool is_waiting() const { return outcome_ == Outcome::kWaiting; }
   // A later call overrides an earlier one.
   void Wake(Outcome outcome);
@@ -36,8 +37,8 @@ class Waiter {
  private:
   // Polls up to `most` times, and stops early if it is woken or the idler let time pass. Returns
   // the number of polls.
-  int Spin(Ia& ia, int most);
-  [[gnu::noinline]] void Sleep(Ia& ia, Time deadline);
+  int Spin(Ia& ia, int most) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  [[gnu::noinline]] void Sleep(Ia& ia, Time deadline) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   const std::shared_ptr<transport::Notifier> notifier_;
   Outcome outcome_ = Outcome::kWaiting;

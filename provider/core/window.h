@@ -32,9 +32,9 @@ class Window {
   const Binding& binding() const { return binding_; }
 
   // Returns the previous LMR, which the adapter goes on using until the bind has completed.
-  Use<Lmr> Rebind(Binding binding);
+  Use<Lmr> Rebind(Binding binding) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   // Deallocates the window, which invalidates its key even if a bind is still in progress.
-  [[gnu::noinline]] void Discard();
+  [[gnu::noinline]] void Discard() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
  private:
   Ia& ia_;

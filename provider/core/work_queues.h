@@ -40,12 +40,12 @@ class WorkQueues final : private Client {
 
   // Makes the QP. Then either Abandon, as if nothing had happened, or Commit. Events are held back
   // from here until Release, so that none precedes ESTABLISHED (EP-DISC-3).
-  absl::Status Open();
-  void Abandon();
+  absl::Status Open() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void Abandon() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   void Commit() { waiting_lists_.clear(); }
-  void Release();
+  void Release() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   // Flushes everything that is posted, and destroys the QP if there is one.
-  void Close();
+  void Close() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   transport::QueuePair* qp() const { return qp_.get(); }
   Health health() const { return health_; }
@@ -57,20 +57,25 @@ class WorkQueues final : private Client {
   bool has_room_for_request() const { return !requests_.full(); }
   bool has_room_for_receive() const { return !receives_.full(); }
   // There must be room and, for a request, a QP. `work` lacks its id, its list and common flags.
-  DAT_RETURN Post(Request&& request, ibv_send_wr& work, Segments& segments);
+  DAT_RETURN Post(Request&& request, ibv_send_wr& work, Segments& segments)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   // Fills in the binding's key.
-  DAT_RETURN PostBind(Request request, Window::Binding& binding);
-  void PostWithoutAdapter(Request request);
-  DAT_RETURN Post(const Receive& receive, Segments& segments);
+  DAT_RETURN PostBind(Request request, Window::Binding& binding)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void PostWithoutAdapter(Request request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  DAT_RETURN Post(const Receive& receive, Segments& segments)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   // For work that is posted after the connection has ended.
-  void Flush(const Request& request) { Complete(request, IBV_WC_WR_FLUSH_ERR); }
-  void Flush(const Receive& receive) {
+  void Flush(const Request& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+    Complete(request, IBV_WC_WR_FLUSH_ERR);
+  }
+  void Flush(const Receive& receive) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
     Complete(receive, {.status = IBV_WC_WR_FLUSH_ERR}, nullptr);
   }
 
-  void SetWatermarks(DAT_COUNT soft, DAT_COUNT hard);
-  void OnSharedReceive(const ibv_wc& completion, DAT_DTO_COOKIE cookie,
-                       std::shared_ptr<void> token);
+  void SetWatermarks(DAT_COUNT soft, DAT_COUNT hard) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void OnSharedReceive(const ibv_wc& completion, DAT_DTO_COOKIE cookie, std::shared_ptr<void> token)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
  private:
   struct HeldEvent {
@@ -80,22 +85,26 @@ class WorkQueues final : private Client {
     std::shared_ptr<void> token;
   };
 
-  absl::Status CreateQp();
+  absl::Status CreateQp() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   absl::Status PostToQp(std::span<ibv_sge> list);
   [[gnu::noinline]] void PostToWaitingList(std::span<ibv_sge> list);
-  void DestroyQp();
+  void DestroyQp() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
-  [[gnu::flatten]] void OnCompletion(const ibv_wc& completion, uint32_t direction) override;
+  [[gnu::flatten]] void OnCompletion(const ibv_wc& completion, uint32_t direction) override
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   void OnEvent(transport::Event& event) override;
   void OnFollowUp() override;
-  void CompleteOldest(ibv_wc_status status);
-  void Complete(const Request& request, ibv_wc_status status);
-  void Complete(const Receive& receive, const ibv_wc& completion, std::shared_ptr<void> token);
+  void CompleteOldest(ibv_wc_status status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void Complete(const Request& request, ibv_wc_status status)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void Complete(const Receive& receive, const ibv_wc& completion, std::shared_ptr<void> token)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   // The blank event to fill in, or null if there is no place for one.
-  DAT_EVENT* Emit(Evd* evd, bool notifies, std::shared_ptr<void> token);
+  DAT_EVENT* Emit(Evd* evd, bool notifies, std::shared_ptr<void> token)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   [[gnu::noinline]] DAT_EVENT* Hold(Evd& evd, bool notifies, std::shared_ptr<void> token);
-  void Worsen(Health health);
-  void CheckWatermarks(DAT_COUNT held);
+  void Worsen(Health health) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void CheckWatermarks(DAT_COUNT held) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
 
   const Object& ep_;
   Ia& ia_;

@@ -56,10 +56,11 @@ class EmulatorNotifier final : public transport::Notifier {
   const std::shared_ptr<transport::Notifier> futex_ = transport::CreateRealTimeNotifier();
 };
 
-// A service that the emulator's callbacks wake for as long as it exists. Make it under the lock.
+// A service that the emulator's callbacks wake for as long as it exists.
 class AttachedService final : public Service {
  public:
   AttachedService(Context& context, std::unique_ptr<Service> service)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock)
       : context_(context), service_(std::move(service)) {
     context_.set_service(service_.get());
   }
@@ -120,11 +121,13 @@ class Device final : public transport::Device {
   absl::StatusOr<std::unique_ptr<Service>> StartService(ServiceFunction function) override {
     FAUX_ASSIGN_OR_RETURN(auto service, context_.emulator().StartService(std::move(function)));
     const emu::Emulator::Lock lock(context_.emulator());
-    subscription_ = context_.adapter().Subscribe([this](ibv_event_type event, uint8_t port) {
-      if (event == IBV_EVENT_PORT_ERR && port == context_.port().number())
-        context_.Push(transport::Event::Kind::kPortDown, 0);
-      if (event == IBV_EVENT_DEVICE_FATAL) context_.Push(transport::Event::Kind::kDeviceFailed, 0);
-    });
+    subscription_ = context_.adapter().Subscribe(
+        [this](ibv_event_type event, uint8_t port) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+          if (event == IBV_EVENT_PORT_ERR && port == context_.port().number())
+            context_.Push(transport::Event::Kind::kPortDown, 0);
+          if (event == IBV_EVENT_DEVICE_FATAL)
+            context_.Push(transport::Event::Kind::kDeviceFailed, 0);
+        });
     return std::make_unique<AttachedService>(context_, std::move(service));
   }
 

@@ -18,15 +18,15 @@ class Connection final : public transport::Connection, private EventSource {
   }
 
   ~Connection() override {
-    context_.Run([this] {
+    context_.Run([this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
       connection_.reset();
       port_.reset();
       context_.Forget(*this);
     });
   }
 
-  // Under the emulator's lock.
-  absl::Status Start(const SocketAddress& remote, const transport::ConnectionOffer& offer) {
+  absl::Status Start(const SocketAddress& remote, const transport::ConnectionOffer& offer)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     emu::ConnectionManager& manager = context_.emulator().connections();
     Take(offer);
     const emu::HostIndex host = context_.adapter().host();
@@ -49,12 +49,15 @@ class Connection final : public transport::Connection, private EventSource {
   SocketAddress remote_address() const override { return route_.remote; }
 
   absl::Status Accept(const transport::ConnectionOffer& offer) override {
-    return context_.Run([&] { return SendReply(offer); });
+    return context_.Run(
+        [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) { return SendReply(offer); });
   }
 
   // If this fails, the requester has gone already.
   void Reject(std::span<const std::byte> private_data) override {
-    context_.Run([&] { connection_->Reject(private_data).IgnoreError(); });
+    context_.Run([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+      connection_->Reject(private_data).IgnoreError();
+    });
   }
 
   bool host_answered() const override {
@@ -68,9 +71,11 @@ class Connection final : public transport::Connection, private EventSource {
   }
 
  private:
-  bool is_datagram() const { return qp_->type() == IBV_QPT_UD; }
+  bool is_datagram() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return qp_->type() == IBV_QPT_UD;
+  }
 
-  void Take(const transport::ConnectionOffer& offer) {
+  void Take(const transport::ConnectionOffer& offer) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     tag_ = offer.tag;
     qp_ = &Unwrap(*offer.qp);
     rnr_retries_ = offer.rnr_retries;
@@ -83,7 +88,8 @@ class Connection final : public transport::Connection, private EventSource {
             .initiator_depth = offer.initiator_depth};
   }
 
-  absl::Status SendReply(const transport::ConnectionOffer& offer) {
+  absl::Status SendReply(const transport::ConnectionOffer& offer)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     Take(offer);
     emu::ConnParams params = ParamsOf(offer);
     params.responder_resources =
@@ -105,16 +111,18 @@ class Connection final : public transport::Connection, private EventSource {
   }
 
   emu::CmHandler Handler() {
-    return [this](emu::CmEvent event) { context_.Push(*this, std::move(event)); };
+    return [this](emu::CmEvent event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+      context_.Push(*this, std::move(event));
+    };
   }
 
-  absl::Status Activate() {
+  absl::Status Activate() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     FAUX_RETURN_IF_ERROR(connection_->Activate(*qp_, rnr_retries_));
     return qp_->Modify({.min_rnr_timer = transport::QueuePair::kRnrTimer}, IBV_QP_MIN_RNR_TIMER);
   }
 
   // Takes the QP to RTS, and sends the RTU.
-  Kind ConfirmReply() {
+  Kind ConfirmReply() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     return Activate().ok() && connection_->Establish().ok() ? Kind::kEstablished : Kind::kFailed;
   }
 
@@ -131,7 +139,8 @@ class Connection final : public transport::Connection, private EventSource {
     }
   }
 
-  transport::Event Process(emu::CmEvent event) override {
+  transport::Event Process(emu::CmEvent event) override
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     const Kind kind = event.kind == emu::CmEvent::Kind::kReply ? ConfirmReply() : KindOf(event);
     return {.kind = kind,
             .tag = tag_,
@@ -142,12 +151,12 @@ class Connection final : public transport::Connection, private EventSource {
 
   Context& context_;
   emu::Route route_ = {};
-  std::unique_ptr<emu::BoundPort> port_;
+  std::unique_ptr<emu::BoundPort> port_ ABSL_GUARDED_BY(kEmulatorLock);
   // Null if the address is unreachable.
-  emu::ConnectionPtr connection_;
-  transport::Tag tag_ = 0;
-  emu::QueuePair* qp_ = nullptr;
-  uint8_t rnr_retries_ = 0;
+  emu::ConnectionPtr connection_ ABSL_GUARDED_BY(kEmulatorLock);
+  transport::Tag tag_ ABSL_GUARDED_BY(kEmulatorLock) = 0;
+  emu::QueuePair* qp_ ABSL_GUARDED_BY(kEmulatorLock) = nullptr;
+  uint8_t rnr_retries_ ABSL_GUARDED_BY(kEmulatorLock) = 0;
 };
 
 class Listener final : public transport::Listener, private EventSource {
@@ -155,7 +164,7 @@ class Listener final : public transport::Listener, private EventSource {
   Listener(Context& context, transport::Tag tag) : context_(context), tag_(tag) {}
 
   ~Listener() override {
-    context_.Run([this] {
+    context_.Run([this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
       reliable_.reset();
       datagram_.reset();
       context_.Forget(*this);
@@ -171,15 +180,20 @@ class Listener final : public transport::Listener, private EventSource {
     }
     FAUX_RETURN_IF_ERROR(bound);
     for (emu::BoundPort* bound_port : {reliable_.get(), datagram_.get()}) {
-      bound_port->Listen([this](emu::CmEvent event) { context_.Push(*this, std::move(event)); });
+      bound_port->Listen([this](emu::CmEvent event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+        context_.Push(*this, std::move(event));
+      });
     }
     return absl::OkStatus();
   }
 
-  uint16_t port() const override { return reliable_->address().port(); }
+  uint16_t port() const override {
+    const emu::Emulator::Lock lock(context_.emulator());
+    return reliable_->address().port();
+  }
 
  private:
-  absl::Status BindBoth(uint16_t port) {
+  absl::Status BindBoth(uint16_t port) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     emu::ConnectionManager& manager = context_.emulator().connections();
     const emu::HostIndex host = context_.adapter().host();
     const SocketAddress address = context_.port().address().WithPort(port);
@@ -203,8 +217,8 @@ class Listener final : public transport::Listener, private EventSource {
 
   Context& context_;
   const transport::Tag tag_;
-  std::unique_ptr<emu::BoundPort> reliable_;
-  std::unique_ptr<emu::BoundPort> datagram_;
+  std::unique_ptr<emu::BoundPort> reliable_ ABSL_GUARDED_BY(kEmulatorLock);
+  std::unique_ptr<emu::BoundPort> datagram_ ABSL_GUARDED_BY(kEmulatorLock);
 };
 
 }  // namespace
@@ -219,7 +233,9 @@ absl::StatusOr<std::unique_ptr<transport::Listener>> Listen(Context& context, tr
 absl::StatusOr<std::unique_ptr<transport::Connection>> Connect(
     Context& context, const SocketAddress& remote, const transport::ConnectionOffer& offer) {
   auto connection = std::make_unique<Connection>(context, nullptr);
-  FAUX_RETURN_IF_ERROR(context.Run([&] { return connection->Start(remote, offer); }));
+  FAUX_RETURN_IF_ERROR(context.Run([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return connection->Start(remote, offer);
+  }));
   return connection;
 }
 

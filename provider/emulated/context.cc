@@ -3,13 +3,14 @@
 namespace fauxband::emulated {
 
 std::optional<transport::Event> Context::NextEvent() {
-  return Run([this]() -> std::optional<transport::Event> {
-    if (pending_.empty()) return std::nullopt;
-    Pending next = std::move(pending_.front());
-    pending_.pop_front();
-    if (next.source != nullptr) return next.source->Process(std::move(next.event));
-    return transport::Event{.kind = next.kind, .tag = next.tag};
-  });
+  return Run([this]()
+                 ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) -> std::optional<transport::Event> {
+                   if (pending_.empty()) return std::nullopt;
+                   Pending next = std::move(pending_.front());
+                   pending_.pop_front();
+                   if (next.source != nullptr) return next.source->Process(std::move(next.event));
+                   return transport::Event{.kind = next.kind, .tag = next.tag};
+                 });
 }
 
 void Context::WakeService() const {

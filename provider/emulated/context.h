@@ -12,13 +12,16 @@
 
 namespace fauxband::emulated {
 
+using emu::kEmulatorLock;
+
 // Where the emulator's callbacks, which may only take note, leave things for the service.
 class EventSource {
  public:
   virtual ~EventSource() = default;
-  // Does what the event calls for, and gives it in the transport's terms. Called under the
-  // emulator's lock, so it must not destroy a transport object.
-  virtual transport::Event Process(emu::CmEvent event) = 0;
+  // Does what the event calls for, and gives it in the transport's terms. It must not destroy
+  // a transport object, whose destructor takes the lock.
+  virtual transport::Event Process(emu::CmEvent event)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) = 0;
 };
 
 class Context {
@@ -30,18 +33,20 @@ class Context {
   emu::Adapter& adapter() const { return adapter_; }
   const emu::DevicePort& port() const { return port_; }
   template <typename Body>
-  auto Run(Body body) const {
+  auto Run(Body body) const ABSL_LOCKS_EXCLUDED(kEmulatorLock) {
     return emulator_.Run(std::move(body));
   }
 
-  // Takes the emulator's lock. The rest must be called under it.
-  std::optional<transport::Event> NextEvent();
+  std::optional<transport::Event> NextEvent() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
-  void set_service(Service* service) { service_ = service; }
-  void WakeService() const;
-  void Push(transport::Event::Kind kind, transport::Tag tag);
-  void Push(EventSource& source, emu::CmEvent event);
-  void Forget(const EventSource& source);
+  void set_service(Service* service) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    service_ = service;
+  }
+  void WakeService() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void Push(transport::Event::Kind kind, transport::Tag tag)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void Push(EventSource& source, emu::CmEvent event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void Forget(const EventSource& source) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
  private:
   struct Pending {
@@ -55,8 +60,8 @@ class Context {
   emu::Emulator& emulator_;
   emu::Adapter& adapter_;
   const emu::DevicePort& port_;
-  Service* service_ = nullptr;
-  std::deque<Pending> pending_;
+  Service* service_ ABSL_GUARDED_BY(kEmulatorLock) = nullptr;
+  std::deque<Pending> pending_ ABSL_GUARDED_BY(kEmulatorLock);
 };
 
 // Owns an object of the emulator, and destroys it under its lock.

@@ -139,7 +139,7 @@ bool IsError(ibv_event_type event) {
 }
 
 emu::EventHandler ReportErrorsAs(Context& context, Kind kind, transport::Tag tag) {
-  return [&context, kind, tag](ibv_event_type event) {
+  return [&context, kind, tag](ibv_event_type event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     if (IsError(event)) context.Push(kind, tag);
   };
 }
@@ -198,7 +198,7 @@ absl::StatusOr<std::unique_ptr<transport::CompletionQueue>> CreateCq(Context& co
                                                                      uint32_t capacity) {
   const auto fired = std::make_shared<std::atomic<bool>>(false);
   emu::CompletionQueue::Spec spec = {.capacity = static_cast<int>(capacity)};
-  spec.on_completion = [&context, fired] {
+  spec.on_completion = [&context, fired]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     *fired = true;
     context.WakeService();
   };

@@ -41,6 +41,7 @@ faux_shared_library(
     version_script = "libdat.lds",
     deps = [
         ":conversions",
+        "//base:mutex",
         "//base:os",
         "//registry:handles",
         "//registry:libdat2",

@@ -11,7 +11,7 @@ LmrIndex& LmrIndex::Get() {
 }
 
 bool LmrIndex::Add(DAT_LMR_HANDLE handle, const Lmr& lmr) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RemoveLocked(handle, additions_);
   const Entry entry = {.lmr = lmr, .added = additions_++};
   try {
@@ -25,17 +25,17 @@ bool LmrIndex::Add(DAT_LMR_HANDLE handle, const Lmr& lmr) {
 }
 
 LmrIndex::Mark LmrIndex::mark() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return additions_;
 }
 
 void LmrIndex::Remove(DAT_LMR_HANDLE handle, Mark before) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RemoveLocked(handle, before);
 }
 
 void LmrIndex::RemoveAllOf(DAT_IA_HANDLE ia, Mark before) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto next = by_handle_.begin(); next != by_handle_.end();) {
     const auto& [handle, entry] = *next++;
     if (entry.lmr.ia == ia) RemoveLocked(handle, before);
@@ -43,14 +43,14 @@ void LmrIndex::RemoveAllOf(DAT_IA_HANDLE ia, Mark before) {
 }
 
 std::optional<LmrIndex::Lmr> LmrIndex::Describe(DAT_LMR_HANDLE handle) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = by_handle_.find(handle);
   if (found == by_handle_.end()) return std::nullopt;
   return found->second.lmr;
 }
 
 DAT_LMR_HANDLE LmrIndex::Find(DAT_IA_HANDLE ia, DAT_LMR_CONTEXT context) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = by_context_.lower_bound(Key{ia, context, additions_});
   if (found == by_context_.end()) return nullptr;
   const auto& [its_ia, its_context, added] = found->first;

@@ -5,10 +5,10 @@
 
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <tuple>
 
+#include "base/mutex.h"
 #include "registry/dat1/both_versions.h"
 
 namespace fauxband::dat1 {
@@ -50,12 +50,12 @@ class LmrIndex {
     Key key() const { return {lmr.ia, lmr.context, added}; }
   };
 
-  void RemoveLocked(DAT_LMR_HANDLE handle, Mark before);
+  void RemoveLocked(DAT_LMR_HANDLE handle, Mark before) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  mutable std::mutex mutex_;
-  Mark additions_ = 0;
-  std::map<DAT_LMR_HANDLE, Entry> by_handle_;
-  std::map<Key, DAT_LMR_HANDLE, std::greater<>> by_context_;
+  mutable Mutex mutex_;
+  Mark additions_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<DAT_LMR_HANDLE, Entry> by_handle_ ABSL_GUARDED_BY(mutex_);
+  std::map<Key, DAT_LMR_HANDLE, std::greater<>> by_context_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace fauxband::dat1
