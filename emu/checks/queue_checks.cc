@@ -59,12 +59,11 @@ void QueueChecks::OnRnrWait(QueuePair& qp, Time delay) {
   ++history.rnr_waits;
   const Time before = std::exchange(history.rnr_time, history.rnr_time + delay);
   if (before >= kTolerableRnrTime || history.rnr_time < kTolerableRnrTime) return;
-  findings_.Add(
-      Check::kRnr,
-      absl::StrFormat("%s: has lost %.2f ms so far, because its peer, qp 0x%06x, had no receive "
-                      "posted (RNR NAKs: %d)",
-                      qp.name(), history.rnr_time.count() / 1e6, qp.attributes().dest_qp_num,
-                      history.rnr_waits));
+  findings_.Add(Check::kRnr,
+                absl::StrFormat("%s: has lost %.2f ms so far, because its peer, %s, had no receive "
+                                "posted (RNR NAKs: %d)",
+                                qp.name(), history.rnr_time.count() / 1e6, qp.peer_name(),
+                                history.rnr_waits));
 }
 
 void QueueChecks::OnReceivePosted(QueuePair& qp, const ibv_recv_wr& /*request*/) {

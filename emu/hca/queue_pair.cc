@@ -86,6 +86,13 @@ std::string QueuePair::name() const {
   return absl::StrFormat("%s qp 0x%06x", adapter().label(), number_);
 }
 
+std::string QueuePair::peer_name() const {
+  const Topology& topology = adapter().node().topology();
+  const bool is_placed = topology.has_many_hosts() && peer_port_ != kNoPort;
+  return absl::StrFormat("%sqp 0x%06x", is_placed ? topology.NameOfPort(peer_port_) + " " : "",
+                         attributes_.dest_qp_num);
+}
+
 ibv_qp_attr QueuePair::Query() const {
   ibv_qp_attr result = attributes_;
   result.cur_qp_state = state();

@@ -273,9 +273,9 @@ void ReliableRequester::Retire() {
   if (waiting_ == Waiting::kOutRnrDelay) return;
   const uint8_t limit = qp_.attributes().rnr_retry;
   if (limit != kRnrRetryForEver && rnr_retries_++ >= limit) {
-    return qp_.FailSend(IBV_WC_RNR_RETRY_EXC_ERR,
-                        absl::StrFormat("qp 0x%06x had no receive posted, and rnr_retry is %d",
-                                        qp_.attributes().dest_qp_num, limit));
+    return qp_.FailSend(
+        IBV_WC_RNR_RETRY_EXC_ERR,
+        absl::StrFormat("%s had no receive posted, and rnr_retry is %d", qp_.peer_name(), limit));
   }
   // An RNR NAK shows that the peer is alive, so the count of timeouts starts again.
   retries_ = 0;
@@ -338,11 +338,10 @@ void ReliableRequester::OnGap() {
                                                            absl::string_view trouble) {
   const ibv_qp_attr& attributes = qp_.attributes();
   if (retries_++ >= attributes.retry_cnt) {
-    return qp_.FailSend(
-        IBV_WC_RETRY_EXC_ERR,
-        absl::StrFormat("%s in %d tries to reach qp 0x%06x at PSN 0x%06x (timeout %d)%s%s", cause,
-                        retries_, attributes.dest_qp_num, PsnOf(unanswered_), attributes.timeout,
-                        trouble.empty() ? "" : "; ", trouble));
+    return qp_.FailSend(IBV_WC_RETRY_EXC_ERR,
+                        absl::StrFormat("%s in %d tries to reach %s at PSN 0x%06x (timeout %d)%s%s",
+                                        cause, retries_, qp_.peer_name(), PsnOf(unanswered_),
+                                        attributes.timeout, trouble.empty() ? "" : "; ", trouble));
   }
   ++qp_.counters().retries;
   Rewind();
