@@ -17,6 +17,13 @@ bool WriteAll(int file, absl::string_view bytes) {
   return true;
 }
 
+absl::Status AppendLine(const std::string& path, const std::string& line) {
+  const UniqueFd file(
+      open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  if (file.valid() && WriteAll(file.get(), line + "\n")) return absl::OkStatus();
+  return LastSystemError("cannot write " + path);
+}
+
 std::string ReadPart(int file, off_t offset, size_t size) {
   std::string part(size, '\0');
   part.resize(std::max<ssize_t>(TEMP_FAILURE_RETRY(pread(file, part.data(), size, offset)), 0));

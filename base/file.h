@@ -15,6 +15,10 @@ namespace fauxband {
 // If false, errno says why.
 bool WriteAll(int file, absl::string_view bytes);
 
+// With one write, so that processes which append at once do not mix their lines. Makes the file,
+// for its owner alone, if it is missing.
+absl::Status AppendLine(const std::string& path, const std::string& line);
+
 // At most `size` bytes from `offset`, and fewer if the file ends or cannot be read.
 std::string ReadPart(int file, off_t offset, size_t size);
 

@@ -5,29 +5,18 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <filesystem>
 #include <map>
-#include <sstream>
 #include <vector>
 
-#include "absl/strings/numbers.h"
-#include "base/os.h"
+#include "base/time.h"
+#include "cli/process_table.h"
 
 namespace fauxband::cli {
 namespace {
 
 std::vector<pid_t> ListDescendants() {
   std::multimap<pid_t, pid_t> children;
-  for (const pid_t pid : ListProcesses()) {
-    const std::string stat =
-        ReadSmallFile(absl::StrFormat("/proc/%d/stat", pid), 4096).value_or("");
-    // The state and the parent follow the program's name, which is in brackets and may hold any
-    // text.
-    std::istringstream fields(stat.substr(stat.rfind(')') + 1));
-    char state = 0;
-    pid_t parent = 0;
-    if (fields >> state >> parent) children.emplace(parent, pid);
-  }
+  for (const ProcessEntry& process : ListProcesses()) children.emplace(process.parent, process.pid);
   std::vector<pid_t> found = {getpid()};
   for (size_t next = 0; next < found.size(); ++next) {
     for (auto [child, last] = children.equal_range(found[next]); child != last; ++child) {
@@ -53,17 +42,6 @@ bool AwaitChildren() {
 }
 
 }  // namespace
-
-std::vector<pid_t> ListProcesses() {
-  std::vector<pid_t> processes;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; entry != end;
-       entry.increment(error)) {
-    pid_t pid = 0;
-    if (absl::SimpleAtoi(entry->path().filename().string(), &pid)) processes.push_back(pid);
-  }
-  return processes;
-}
 
 void AdoptOrphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 

@@ -1,13 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <vector>
-
 namespace fauxband::cli {
-
-// All that /proc shows.
-std::vector<pid_t> ListProcesses();
 
 // Makes orphans among this process's descendants its own children, so that EndDescendants()
 // finds them.

@@ -1,16 +1,12 @@
 #include "cli/host_keeper.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <csignal>
-#include <filesystem>
 #include <utility>
 
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "base/os.h"
-#include "cli/descendants.h"
+#include "cli/placement.h"
+#include "emu/faults/power.h"
 #include "emu/link/inquiry.h"
 
 namespace fauxband::cli {
@@ -18,24 +14,12 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// How soon a rule is noticed that `fauxband fault` has added, or a packet has set off.
+// How soon a rule is noticed that `fauxband fault` has added.
 constexpr Time kPollInterval = milliseconds(50);
+// The same for an outage that a packet has set off.
+constexpr Time kTriggerPollInterval = milliseconds(5);
 constexpr Time kShortestSweepInterval = milliseconds(10);
-constexpr Time kLongestSweepInterval = milliseconds(2000);
-
-// The variables that a process was started with. Empty for another user's.
-SettingSource EnvironmentOf(pid_t process) {
-  constexpr size_t kMaxSize = 16 << 20;
-  return
-      [block = ReadSmallFile(absl::StrFormat("/proc/%d/environ", process), kMaxSize).value_or("")](
-          const char* variable) -> SettingText {
-        for (absl::string_view entry : absl::StrSplit(block, absl::ByChar('\0'))) {
-          if (absl::ConsumePrefix(&entry, variable) && absl::ConsumePrefix(&entry, "="))
-            return {std::string(entry), variable};
-        }
-        return {"", variable};
-      };
-}
+constexpr Time kLongestSweepInterval = milliseconds(100);
 
 void Signal(const std::vector<pid_t>& processes, int signal) {
   for (const pid_t process : processes) kill(process, signal);
@@ -66,6 +50,7 @@ Time HostKeeper::Enforce() {
     Follow(shared, now);
     next = std::min({next, shared.outages().NextChange(now),
                      progress_[{shared.start, shared.text}].next_sweep});
+    if (shared.outages().CanTrigger(now)) next = std::min(next, now + kTriggerPollInterval);
   }
   for (const emu::HostIndex host : std::set(paused_)) Resume(host);
   return next;
@@ -80,53 +65,65 @@ void HostKeeper::Follow(const SharedRule& shared, Time now) {
     // Even if it is over: `fauxband fault add` may have stopped them.
     if (shared.rule->kind == emu::FaultKind::kPause) paused_.insert(*shared.rule->host);
   }
-  if (now >= latest->end) progress.next_sweep = kNever;
   if (now < progress.next_sweep) return;
-  Strike(shared, now);
-  progress.next_sweep = now + progress.interval;
+  const bool is_over = now >= latest->end;
+  if (shared.rule->kind == emu::FaultKind::kPause) {
+    if (!is_over) Pause(shared, now);
+  } else if (!is_over || shared.state->swept.get() != latest->begin) {
+    // A crash kills even if it was over before anyone looked.
+    Crash(shared, *latest, now);
+  }
+  progress.next_sweep = is_over ? kNever : now + progress.interval;
   progress.interval = std::min(2 * progress.interval, kLongestSweepInterval);
 }
 
-void HostKeeper::Strike(const SharedRule& shared, Time now) const {
+void HostKeeper::Crash(const SharedRule& shared, const emu::Outage& outage, Time now) const {
   const emu::HostIndex host = *shared.rule->host;
-  std::vector<pid_t> processes = PlacedOn(host);
-  // A paused member that no run has placed stops itself, with a timer that continues it.
-  if (shared.rule->kind == emu::FaultKind::kCrash) {
+  const bool is_over = now >= outage.end;
+  std::vector<pid_t> processes;
+  for (const Resident& resident : ListResidents(settings_.fabric, topology_, host)) {
+    if (!is_over || resident.since <= outage.end) processes.push_back(resident.pid);
+  }
+  // After the end, a member that has seen the crash kills itself.
+  if (!is_over) {
     std::ranges::copy(emu::PidsOfMembers(settings_.fabric, host), std::back_inserter(processes));
   }
-  if (!processes.empty()) shared.outages().Count(now);
-  // Also before a kill, so that none reacts to the death of another.
+  shared.state->swept.Replace(shared.state->swept.get(), outage.begin);
+  if (processes.empty()) return;
+  shared.outages().Count(now);
+  // All stop before any dies, so that none reacts to the death of another.
   Signal(processes, SIGSTOP);
-  if (shared.rule->kind == emu::FaultKind::kCrash) Signal(processes, SIGKILL);
+  const absl::Status recorded = emu::RecordCrash(settings_.fabric, host, std::min(now, outage.end));
+  if (!recorded.ok()) Report(recorded.message());
+  Signal(processes, SIGKILL);
+}
+
+// A member that no run has placed stops itself, with a timer that continues it.
+void HostKeeper::Pause(const SharedRule& shared, Time now) const {
+  for (const Resident& resident : ListResidents(settings_.fabric, topology_, *shared.rule->host)) {
+    shared.outages().Count(now);
+    kill(resident.pid, SIGSTOP);
+  }
 }
 
 void HostKeeper::Resume(emu::HostIndex host) {
   Reload();
   if (FindHostOutage(rules_, emu::FaultKind::kPause, host, MonotonicNow())) return;
-  Continue(host);
+  for (const Resident& resident : ListResidents(settings_.fabric, topology_, host)) {
+    kill(resident.pid, SIGCONT);
+  }
+  Signal(emu::PidsOfMembers(settings_.fabric, host), SIGCONT);
   paused_.erase(host);
 }
 
-void HostKeeper::ResumeAll() {
-  for (const emu::HostIndex host : std::exchange(paused_, {})) Continue(host);
-}
-
-void HostKeeper::Continue(emu::HostIndex host) const {
-  Signal(PlacedOn(host), SIGCONT);
-  Signal(emu::PidsOfMembers(settings_.fabric, host), SIGCONT);
-}
-
-std::vector<pid_t> HostKeeper::PlacedOn(emu::HostIndex host) const {
-  std::vector<pid_t> processes = ListProcesses();
-  std::erase_if(processes, [&](pid_t process) {
-    const SettingSource environment = EnvironmentOf(process);
-    std::error_code ignored;
-    return process == getpid() || environment(emu::kRunFolderVariable).text.empty() ||
-           !std::filesystem::equivalent(environment(emu::kFabricVariable).text, settings_.fabric,
-                                        ignored) ||
-           emu::HostFrom(environment, topology_).value_or(std::nullopt) != host;
-  });
-  return processes;
+void HostKeeper::ResumeOwn() {
+  for (const emu::HostIndex host : std::exchange(paused_, {})) {
+    for (const Resident& resident : ListResidents(settings_.fabric, topology_, host)) {
+      if (resident.run_folder.empty() || resident.run_folder == settings_.run_folder) {
+        kill(resident.pid, SIGCONT);
+      }
+    }
+  }
 }
 
 }  // namespace fauxband::cli

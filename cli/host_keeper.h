@@ -9,9 +9,8 @@
 
 namespace fauxband::cli {
 
-// Does to a host's processes what `crash` and `pause` say. One that has opened a device does that
-// to itself. This reaches the rest, such as a shell that `fauxband on` started, and those that are
-// stopped.
+// Does to a host's processes what `crash` and `pause` say. One that has opened a device stops by
+// itself, at the very moment.
 class HostKeeper {
  public:
   // `settings.fabric` is the fabric's folder.
@@ -21,8 +20,8 @@ class HostKeeper {
   Time Enforce();
   // Continues the processes of `host`, unless a rule pauses it.
   void Resume(emu::HostIndex host);
-  // Continues all that Enforce has stopped.
-  void ResumeAll();
+  // Continues those of this run that Enforce has stopped.
+  void ResumeOwn();
 
  private:
   // What has been done about a rule's latest outage.
@@ -35,10 +34,8 @@ class HostKeeper {
 
   void Reload();
   void Follow(const SharedRule& shared, Time now);
-  void Strike(const SharedRule& shared, Time now) const;
-  void Continue(emu::HostIndex host) const;
-  // Those that a run of this fabric has put on `host` by name or by --host-from.
-  std::vector<pid_t> PlacedOn(emu::HostIndex host) const;
+  void Crash(const SharedRule& shared, const emu::Outage& outage, Time now) const;
+  void Pause(const SharedRule& shared, Time now) const;
 
   const emu::Settings settings_;
   const emu::Topology topology_;

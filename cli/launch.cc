@@ -91,6 +91,15 @@ void Summarize(const std::vector<emu::Rule>& rules, const emu::Tally& tally, Out
   outcome.failed_call.back() = '\0';
 }
 
+// A mistyped name would leave all on the first host, where no fault between hosts reaches them.
+void WarnOfUnusedHostFrom(const Environment& environment, const emu::Tally& tally) {
+  const std::string variable = environment.Get(emu::kHostFromVariable);
+  if (variable.empty() || tally.last_process == 0 || tally.has_placed_process) return;
+  Report(absl::StrFormat(
+      "warning: no process that used a device had the variable %s, so all were on the first host",
+      variable));
+}
+
 void JudgeFindings(const std::string& run_folder, Outcome& outcome) {
   const emu::Checks found = emu::FindingsIn(run_folder);
   if (found.none()) return;
@@ -164,7 +173,8 @@ absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& in
     ReportHang(fabric, topology);
     EndDescendants();
   }
-  hosts.ResumeAll();
+  hosts.ResumeOwn();
+  WarnOfUnusedHostFrom(environment, *tally);
   Summarize(settings.faults, *tally, outcome);
   JudgeFindings(folder->path(), outcome);
   return outcome;

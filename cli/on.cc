@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/emulator_options.h"
 #include "cli/fabric_rules.h"
+#include "cli/placement.h"
 #include "cli/run_folder.h"
 #include "cli/supervisor.h"
 #include "emu/faults/power.h"
@@ -57,6 +58,7 @@ absl::StatusOr<int> ExecOnHost(const Arguments& arguments) {
   FAUX_ASSIGN_OR_RETURN(const emu::HostIndex host, topology.FindHost(arguments.operands()[0]));
   const std::string& name = topology.hosts()[host].name;
   FAUX_RETURN_IF_ERROR(AwaitHost(settings, topology, host));
+  FAUX_RETURN_IF_ERROR(RecordPlacement(settings.fabric, host));
   environment.Set(emu::kHostVariable, name);
   UseDatConfOf(name, settings.run_folder, environment);
   return ExecCommand({arguments.operands().begin() + 1, arguments.operands().end()}, environment);

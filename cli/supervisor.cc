@@ -13,12 +13,24 @@ namespace {
 
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
+constexpr Time kTimeToActOnSignal = std::chrono::seconds(5);
 
 // A key pressed at the terminal signals its whole foreground group. Passing that on would make
 // one Ctrl-C look like two.
 bool AlreadyReached(pid_t child, const siginfo_t& signal) {
   return (signal.si_signo == SIGINT || signal.si_signo == SIGQUIT) && signal.si_code == SI_KERNEL &&
          getpgid(child) == getpgrp();
+}
+
+bool AsksToEnd(const siginfo_t& signal) {
+  return signal.si_signo == SIGHUP || signal.si_signo == SIGINT || signal.si_signo == SIGQUIT ||
+         signal.si_signo == SIGTERM;
+}
+
+// As when its host is paused. It would not act on a signal.
+bool IsStopped(pid_t child) {
+  siginfo_t state = {};
+  return waitid(P_PID, child, &state, WSTOPPED | WNOHANG | WNOWAIT) == 0 && state.si_pid != 0;
 }
 
 }  // namespace
@@ -47,12 +59,16 @@ absl::StatusOr<std::optional<int>> Supervisor::Run(const std::vector<std::string
   if (child < 0) return LastSystemError("cannot start a process");
   if (child == 0) BecomeCommand(command, environment, parent);
   const Time start = MonotonicNow();
+  Time must_run_until = {};
   for (Time left = timeout; left > Time(); left = timeout - (MonotonicNow() - start)) {
     const Time until_chore = std::max(chore() - MonotonicNow(), Time());
     const timespec wait = ToTimespec(std::min(left, until_chore));
     siginfo_t signal = {};
     if (sigtimedwait(&awaited_, &signal, &wait) < 0) continue;
     if (signal.si_signo != SIGCHLD && !AlreadyReached(child, signal)) kill(child, signal.si_signo);
+    if (AsksToEnd(signal)) must_run_until = MonotonicNow() + kTimeToActOnSignal;
+    // A pause may stop it again before it has acted, which brings us here with SIGCHLD.
+    if (MonotonicNow() < must_run_until && IsStopped(child)) kill(child, SIGCONT);
     // This also reaps the orphans that we have adopted.
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {

@@ -28,6 +28,7 @@ absl::StatusOr<std::unique_ptr<Fabric>> Fabric::Create(const Settings& settings,
       .run_folder = settings.run_folder,
       .process = link->process(),
       .is_simulated = is_simulated,
+      .is_placed = !settings.host.empty(),
       .wake_others = [folder = settings.fabric] { Announce(folder, Greeting::Purpose::kFaults); }};
   std::unique_ptr<Fabric> fabric(new Fabric(std::move(topology), hosts, std::move(link), clock, dma,
                                             std::move(fault_options)));

@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "base/os.h"
+#include "emu/faults/power.h"
 
 namespace fauxband::emu {
 
@@ -13,10 +14,11 @@ Faults::Faults(Node& node, ConnectionManager& connections, PacketFilter& filter,
       tally_(Tally::Open(options_.run_folder)),
       injector_(node, connections, filter,
                 {program_invocation_short_name, options_.process, options_.is_simulated,
-                 options_.wake_others}) {}
+                 tally_ != nullptr, options_.wake_others}) {}
 
 absl::Status Faults::Start(const std::vector<Rule>& rules) {
   if (tally_ != nullptr) {
+    if (options_.is_placed) tally_->has_placed_process = true;
     uint32_t last = tally_->last_process;
     while (last < options_.process &&
            !tally_->last_process.compare_exchange_weak(last, options_.process)) {
@@ -74,6 +76,9 @@ void Faults::CatchUp() {
            injector_.Remove(rule.id);
   });
   ReloadLiveRules();
+  if (!options_.fabric.empty()) {
+    for (const auto& [host, time] : ReadCrashes(options_.fabric)) injector_.NoteCrash(host, time);
+  }
   UpdateOutages();
 }
 

@@ -26,6 +26,8 @@ class Faults {
     std::string run_folder;
     ProcessNumber process;
     bool is_simulated;
+    // Whether it was told which host it is on.
+    bool is_placed;
     // Has the fabric's other processes call CatchUp soon.
     std::function<void()> wake_others;
   };

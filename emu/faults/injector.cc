@@ -103,8 +103,7 @@ bool Injector::Remove(int id) {
     FollowOutage(*entry, now);
     const std::optional<Outage> last = entry->outages().Latest(now);
     if (entry->rule().kind == FaultKind::kCrash && last.has_value()) {
-      Time& restart = restarts_[*entry->rule().host];
-      restart = std::max(restart, last->end);
+      NoteCrash(*entry->rule().host, last->end);
     }
   }
   const bool was_jitter = entry->rule().kind == FaultKind::kJitter;
@@ -112,6 +111,12 @@ bool Injector::Remove(int id) {
   if (was_jitter) ReleaseJitter();
   UpdateHooks();
   return true;
+}
+
+void Injector::NoteCrash(HostIndex host, Time time) {
+  if (time < born_) return;
+  restarts_[host] = std::max(restarts_[host], time);
+  UpdateHooks();
 }
 
 // Without rules the data path pays only a test for null. A crash is remembered beyond its rule,

@@ -33,6 +33,8 @@ class Injector final : private Interceptor, private Timer {
     ProcessNumber number;
     // If so, `crash` and `pause` act on a host's adapters, since there is no process to signal.
     bool is_simulated;
+    // If so, the run kills all processes of a host that crashes.
+    bool is_in_run;
     // Has the other processes call CatchUp soon.
     std::function<void()> wake_others;
   };
@@ -58,6 +60,9 @@ class Injector final : private Interceptor, private Timer {
   bool Remove(int id);
   // How often it has fired in this process.
   std::optional<uint64_t> CountOf(int id) const;
+
+  // `host` was without power at `time`, by a rule that this process may never have had.
+  void NoteCrash(HostIndex host, Time time);
 
   // Acts on whatever has come due, or has been set off by another process.
   void CatchUp();

@@ -8,6 +8,19 @@
 #include "emu/faults/power.h"
 
 namespace fauxband::emu {
+namespace {
+
+// Whether it names hosts, and no part of one.
+bool SeparatesWholeHosts(const Rule& rule) {
+  const auto is_whole = [](const Place& place) {
+    return place.device.empty() && !place.port_number;
+  };
+  const bool names_path_within_host = rule.from.host.has_value() && rule.from.host == rule.to.host;
+  return (rule.host || rule.from.host || rule.to.host) && !names_path_within_host &&
+         rule.device.empty() && !rule.port_number && is_whole(rule.from) && is_whole(rule.to);
+}
+
+}  // namespace
 
 // By the schedule and not by is_in_outage, so that it holds before this process has been woken.
 bool Injector::Cuts(const Entry& entry, const MatchContext& context) const {
@@ -16,8 +29,7 @@ bool Injector::Cuts(const Entry& entry, const MatchContext& context) const {
   bool is_in_the_way = false;
   if (rule.kind == FaultKind::kPartition) {
     // A host that is cut off from the others still reaches itself.
-    const bool is_spared = rule.host.has_value() && rule.place() == Place{rule.host} &&
-                           node_.topology().has_many_hosts() &&
+    const bool is_spared = node_.topology().has_many_hosts() && SeparatesWholeHosts(rule) &&
                            HostOf(context.port) == HostOf(context.peer_port);
     is_in_the_way = entry.trigger.SelectsPath(context) && !is_spared;
   } else {
@@ -55,7 +67,9 @@ void Injector::JudgeByOutage(Entry& entry, const MatchContext& context, Fate& fa
   const OutageSchedule outages = entry.outages();
   if (outages.CanTrigger(now) && entry.trigger.Picks(context) && outages.Trigger(now)) {
     const NoCancel no_cancel;
-    if (outages.Count(now)) NoteFiring(entry, context);
+    if (!TraitsOf(entry.rule().kind).acts_on_processes && outages.Count(now)) {
+      NoteFiring(entry, context);
+    }
     if (entry.installation.shared_state != nullptr) process_.wake_others();
     FollowOutage(entry, now);
     // CatchUp then sets the true deadline.
@@ -77,12 +91,16 @@ void Injector::FollowOutage(Entry& entry, Time now) {
 
 void Injector::BeginOutage(Entry& entry, Time now) {
   const Rule& rule = entry.rule();
-  if (entry.outages().Count(now)) NoteFiring(entry, {});
+  const bool acts_on_processes = TraitsOf(rule.kind).acts_on_processes;
+  const bool has_host = acts_on_processes && node_.hosts().contains(*rule.host);
+  // A crash or a pause of an empty host has tested nothing.
+  if ((has_host || !acts_on_processes) && entry.outages().Count(now)) NoteFiring(entry, {});
   entry.is_in_outage = true;
-  const bool has_host = TraitsOf(rule.kind).acts_on_processes && node_.hosts().contains(*rule.host);
   if (has_host && rule.kind == FaultKind::kPause) must_pause_ = !process_.is_simulated;
   if (has_host && rule.kind == FaultKind::kCrash) {
-    if (!process_.is_simulated) LosePower(node_.topology().hosts()[*rule.host].name, rule.text);
+    if (!process_.is_simulated) {
+      LosePower(node_.topology().hosts()[*rule.host].name, rule.text, process_.is_in_run);
+    }
     connections_.PowerOff(*rule.host);
   }
   const bool fails_devices = rule.kind == FaultKind::kDeviceFatal || rule.kind == FaultKind::kCrash;

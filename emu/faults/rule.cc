@@ -222,6 +222,14 @@ absl::Status CheckWhole(const Rule& rule, const Topology& topology) {
   if (rule.kind == FaultKind::kPause && rule.duration == kNever) {
     return ErrnoError(EINVAL, "pause needs a duration, as in for=2s");
   }
+  if (traits.acts_on_processes && rule.qp.has_value() && rule.is_unconditional()) {
+    return ErrnoError(
+        EINVAL, "qp picks the packet that sets off a %s, so it needs op= or nth=", traits.name);
+  }
+  if (rule.host && rule.from.host && rule.to.host && rule.host != rule.from.host &&
+      rule.host != rule.to.host) {
+    return ErrnoError(EINVAL, "no packet can match, since host is neither from nor to");
+  }
   if (rule.period != kNever && rule.duration >= rule.period) {
     return ErrnoError(EINVAL, "period needs a shorter for=, which says how long each outage lasts");
   }

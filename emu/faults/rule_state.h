@@ -34,6 +34,8 @@ struct RuleState {
   // For outages: when a packet last set one off, and the start of the last that was counted.
   Moment triggered;
   Moment counted;
+  // For a crash: the start of the last for which a run has killed the host's processes.
+  Moment swept;
 };
 
 }  // namespace fauxband::emu

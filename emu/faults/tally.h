@@ -30,6 +30,8 @@ struct Tally {
   Time start;
   // The highest number that a process of the run has had on the fabric.
   std::atomic<uint32_t> last_process;
+  // Whether any of them was told which host it is on.
+  std::atomic<bool> has_placed_process;
   // The call that fail-call failed last.
   std::array<char, 32> failed_call;
   std::array<uint64_t, kMaxRules> fingerprints;

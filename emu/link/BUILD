@@ -18,6 +18,7 @@ faux_library(
     deps = [
         "//base:os",
         "//base:status",
+        "//emu/faults:rules",
         "//emu/wire",
         "@com_google_absl//absl/functional:function_ref",
     ],

@@ -14,6 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/private_folder.h"
+#include "emu/faults/power.h"
 
 namespace fauxband::emu {
 namespace {
@@ -141,7 +142,9 @@ void FabricFolder::RemoveFilesButClaims() const {
       const std::string_view name = entry->d_name;
       const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
       const bool is_numbered = stem != name && (stem == kSocketPrefix || stem == kCounterPrefix);
-      if (is_numbered || name == kLayoutName) unlinkat(folder_.get(), entry->d_name, 0);
+      if (is_numbered || name == kLayoutName || name == kPlacementsName || name == kCrashesName) {
+        unlinkat(folder_.get(), entry->d_name, 0);
+      }
       offset += entry->d_reclen;
     }
   }

@@ -23,8 +23,10 @@ namespace fauxband::emu {
 inline constexpr int kProtocolVersion = 3;
 
 inline constexpr const char* kClaimsName = "claims";
-// Where a `fauxband run` notes its hosts and devices. It goes with the fabric's other files.
+// Where a `fauxband run` notes its hosts and devices, and `fauxband on` its process. They go with
+// the fabric's other files.
 inline constexpr const char* kLayoutName = "layout";
+inline constexpr const char* kPlacementsName = "placements";
 inline constexpr ProcessNumber kLastProcess = (1 << 28) - 1;
 
 class FabricFolder {
