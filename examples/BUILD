@@ -2,6 +2,7 @@ load("//bazel:cc.bzl", "faux_binary", "faux_library")
 
 exports_files([
     "bazel/link_test.cc",
+    "failover/failover_test.sh",
     "lost_wakeup.c",
 ])
 
@@ -11,6 +12,26 @@ faux_binary(
     visibility = ["//tests/e2e:__pkg__"],
     deps = ["@rdma_core//:ibverbs"],
 )
+
+[
+    faux_binary(
+        name = name,
+        srcs = ["failover/node.c"],
+        copts = copts,
+        visibility = ["//tests/e2e:__pkg__"],
+        deps = [
+            "@rdma_core//:ibverbs",
+            "@rdma_core//:rdmacm",
+        ],
+    )
+    for name, copts in [
+        ("failover_node", []),
+        (
+            "hasty_failover_node",
+            ["-DHASTY"],
+        ),
+    ]
+]
 
 # These have build files of their own, and ci/test-package runs them. Here they get the project's
 # warnings and linters.

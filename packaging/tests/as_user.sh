@@ -108,6 +108,7 @@ check_examples() {
   cp -r "$manual/examples" .
   make -C examples/dat check
   make -C examples/dat-1.2 check
+  make -C examples/failover check
   cmake -S examples/cmake -B build
   cmake --build build
   ctest --test-dir build --no-tests=error --output-on-failure
