@@ -1,5 +1,8 @@
-# A test runs the commands in this page.
-exports_files(["faults.md"])
+# A test runs the commands in these pages.
+exports_files([
+    "faults.md",
+    "hosts.md",
+])
 
 sh_test(
     name = "excerpts_test",

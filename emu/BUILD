@@ -167,7 +167,14 @@ installed_files(
 
 faux_test(
     name = "emulator_test",
-    deps = ["//emu/testing"],
+    srcs = [
+        "emulator_test.cc",
+        "hosts_test.cc",
+    ],
+    deps = [
+        "//emu/testing",
+        "//emu/topology:load",
+    ],
 )
 
 faux_test(

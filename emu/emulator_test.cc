@@ -46,6 +46,21 @@ TEST(SimulationTraceTest, SameSeedGivesTheSameTrace) {
   EXPECT_NE(TraceOf(2), first);
 }
 
+TEST(RealClockTest, APostSurvivesRunningOutOfMemoryWhileItIsTransmitted) {
+  const auto emulator = Must(Emulator::Start({}));
+  auto channel = Must(ConnectedChannel::Create(Must(Device::Open(*emulator, "faux0"))));
+  ASSERT_OK(channel.Connect(channel));
+  std::atomic<bool> has_failed = false;
+  emulator->SetPacketJudge([&has_failed](const Frame& /*packet*/) {
+    if (!has_failed.exchange(true)) throw std::bad_alloc();
+    return kDeliver;
+  });
+
+  EXPECT_EQ(Finish(channel, Work::Write({}, {})), IBV_WC_SUCCESS);
+  EXPECT_TRUE(has_failed);
+  emulator->SetPacketJudge(nullptr);
+}
+
 std::string ReportOfVainWait(const Completions& queue) {
   return StderrOf(
       [&] { EXPECT_EQ(queue.Wait().status().code(), absl::StatusCode::kFailedPrecondition); });

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <map>
 
 #include "base/testing/status_matchers.h"
 
@@ -39,6 +40,33 @@ TEST_F(SettingsTest, ReadsEachVariable) {
   EXPECT_EQ(settings.devices, 16);
   EXPECT_EQ(settings.device_name, "mlx5_");
   EXPECT_EQ(settings.fabric, "/some/where");
+}
+
+absl::StatusOr<Settings> SettingsOf(const std::map<std::string, std::string>& variables) {
+  return SettingsFrom([&](const char* name) -> SettingText {
+    return {variables.contains(name) ? variables.at(name) : "", name};
+  });
+}
+
+TEST(HostSettingsTest, AProcessIsOnTheHostThatItNamesOrThatOfItsRank) {
+  std::map<std::string, std::string> variables = {{kHostsVariable, "3"}};
+  const auto own_host = [&] { return OwnHost(Must(SettingsOf(variables))).name; };
+  EXPECT_EQ(own_host(), "host0");
+  variables[kHostFromVariable] = "RANK";
+  EXPECT_EQ(own_host(), "host0") << "the launcher has no rank";
+  variables["RANK"] = "5";
+  EXPECT_EQ(own_host(), "host2");
+  variables[kHostVariable] = "HOST1";
+  EXPECT_EQ(own_host(), "host1");
+}
+
+TEST(HostSettingsTest, ABadChoiceOfHostsIsRefused) {
+  EXPECT_THAT(SettingsOf({{kHostsVariable, "0"}}), FailsSaying(kHostsVariable));
+  EXPECT_THAT(SettingsOf({{kHostsVariable, "251"}}), FailsSaying("250"));
+  EXPECT_THAT(SettingsOf({{kHostVariable, "host1"}}), FailsSaying(kHostVariable));
+  EXPECT_THAT(SettingsOf({{kHostFromVariable, "RANK"}, {"RANK", "first"}}), FailsSaying("RANK"));
+  EXPECT_THAT(SettingsOf({{kHostsVariable, "2"}, {kTopologyVariable, "lab.toml"}}),
+              FailsSaying("exclude each other"));
 }
 
 TEST_F(SettingsTest, ErrorNamesTheVariable) {

@@ -64,6 +64,7 @@ faux_library(
 faux_test(
     name = "faults_test",
     srcs = [
+        "cluster_test.cc",
         "injector_test.cc",
         "rule_test.cc",
         "soak_test.cc",

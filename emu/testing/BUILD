@@ -26,6 +26,7 @@ faux_library(
         "fixture.cc",
     ],
     hdrs = [
+        "cluster.h",
         "cm_side.h",
         "fixture.h",
         "party.h",

@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library")
+load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 package(default_visibility = ["//emu:above_topology"])
 
@@ -31,5 +31,13 @@ faux_library(
         "//emu/profile:load",
         "@com_google_absl//absl/strings",
         "@tomlplusplus",
+    ],
+)
+
+faux_test(
+    name = "load_test",
+    deps = [
+        ":load",
+        "//base/testing",
     ],
 )

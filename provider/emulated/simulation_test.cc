@@ -52,18 +52,19 @@ class Side {
   DAT_EP_HANDLE ep = nullptr;
 };
 
+void UseOwnDatConf() {
+  const std::string path = testing::TempDir() + "dat.conf";
+  const auto library = std::filesystem::absolute("provider/emulated/libdaplfaux.so.2");
+  std::ofstream conf(path);
+  for (const char* name : {"faux0", "faux1"}) {
+    conf << name << " u2.0 nonthreadsafe default " << library << " faux.2.0 " << name << " \"\"\n";
+  }
+  setenv("DAT_OVERRIDE", path.c_str(), 1);
+}
+
 class DatSimulationTest : public SimulatedFabricTest {
  protected:
-  static void SetUpTestSuite() {
-    const std::string path = testing::TempDir() + "dat.conf";
-    const auto library = std::filesystem::absolute("provider/emulated/libdaplfaux.so.2");
-    std::ofstream conf(path);
-    for (const char* name : {"faux0", "faux1"}) {
-      conf << name << " u2.0 nonthreadsafe default " << library << " faux.2.0 " << name
-           << " \"\"\n";
-    }
-    setenv("DAT_OVERRIDE", path.c_str(), 1);
-  }
+  static void SetUpTestSuite() { UseOwnDatConf(); }
 
   DatSimulationTest() {
     DAT_PSP_HANDLE psp = nullptr;
@@ -204,6 +205,50 @@ TEST_F(DatSimulationTest, TheCApiRefusesMistakesAndSaysWhy) {
   EXPECT_EQ(fauxband_simulation_stop(), -1);
   EXPECT_EQ(errno, EBUSY);
   EXPECT_EQ(fauxband_object_count(), 2);
+}
+
+class DatClusterTest : public SimulatedFabricTest {
+ protected:
+  static void SetUpTestSuite() { UseOwnDatConf(); }
+
+  DatClusterTest() : SimulatedFabricTest(Hosts{3}) {
+    DAT_PSP_HANDLE psp = nullptr;
+    EXPECT_DAT(dat_psp_create(server_.ia, kQualifier, server_.evd, DAT_PSP_CONSUMER_FLAG, &psp));
+  }
+
+  static Side On(const std::string& host) {
+    UseHost(host);
+    return Side("faux0");
+  }
+
+  void Request(const Side& client) {
+    DAT_IA_ATTR server = {};
+    EXPECT_DAT(dat_ia_query(server_.ia, nullptr, DAT_IA_FIELD_ALL, &server, 0, nullptr));
+    EXPECT_DAT(dat_ep_connect(client.ep, server.ia_address_ptr, kQualifier, DAT_TIMEOUT_INFINITE, 0,
+                              nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+  }
+
+  const Side spared_ = On("host0");
+  const Side server_ = On("host1");
+  const Side cut_off_ = On("host2");
+};
+
+TEST_F(DatClusterTest, APartitionCutsOnePairAndACrashShowsOnlyInUse) {
+  AddFault("partition from=host2 to=host1");
+  Request(cut_off_);
+  EXPECT_EQ(cut_off_.Next().event_number, DAT_CONNECTION_EVENT_UNREACHABLE);
+
+  Request(spared_);
+  const DAT_CR_HANDLE request = server_.Next().event_data.cr_arrival_event_data.cr_handle;
+  EXPECT_DAT(dat_cr_accept(request, server_.ep, 0, nullptr));
+  EXPECT_EQ(spared_.Next().event_number, DAT_CONNECTION_EVENT_ESTABLISHED);
+
+  AddFault("crash host=host1");
+  RunFor(hours(1));
+  DAT_EVENT event = {};
+  EXPECT_EQ(DAT_GET_TYPE(dat_evd_dequeue(spared_.evd, &event)), DAT_QUEUE_EMPTY);
+  EXPECT_EQ(spared_.Send(), DAT_DTO_ERR_TRANSPORT);
+  EXPECT_EQ(spared_.Next().event_number, DAT_CONNECTION_EVENT_BROKEN);
 }
 
 }  // namespace

@@ -58,6 +58,7 @@ faux_test(
     data = [
         "//:prefix",
         "//docs:faults.md",
+        "//docs:hosts.md",
         "//examples:lost_wakeup",
         "//examples:lost_wakeup.c",
     ],
@@ -81,5 +82,34 @@ faux_test(
         ":fabric_fixture",
         "@com_google_absl//absl/strings",
         "@nlohmann_json//:json",
+    ],
+)
+
+faux_binary(
+    name = "survivor",
+    srcs = ["survivor.c"],
+    deps = [
+        "@rdma_core//:ibverbs",
+        "@rdma_core//:rdmacm",
+    ],
+)
+
+faux_test(
+    name = "hosts_test",
+    size = "medium",
+    data = [
+        ":survivor",
+        "//:prefix",
+        "//examples:failover/failover_test.sh",
+        "//examples:failover_node",
+        "//examples:hasty_failover_node",
+    ],
+    tags = [
+        "block-network",
+        "uninstrumented",
+    ],
+    deps = [
+        ":fabric_fixture",
+        "@com_google_absl//absl/strings",
     ],
 )

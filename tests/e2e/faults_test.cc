@@ -3,6 +3,7 @@
 #include <csignal>
 #include <fstream>
 #include <regex>
+#include <sstream>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
@@ -185,6 +186,15 @@ TEST_F(FaultsTest, ExploringCallsTellsEndingsApart) {
   EXPECT_THAT(Command({"explore", "--calls", "false"}, 2), HasSubstr("must work with no call"));
 }
 
+TEST_F(FaultsTest, ExploringCallsReachesEachProgramOfAScript) {
+  const std::string script = R"sh("$0" || exit 1; "$0" || kill -SEGV $$)sh";
+
+  EXPECT_THAT(
+      Command({"explore", "--calls", "--checks", "all,-leak", "sh", "-c", script, example_}, 1),
+      AllOf(HasSubstr("call 1 of process 2, ibv_open_device: crash (SIGSEGV)"),
+            HasSubstr("10 calls failed in turn, 5 handled, 5 findings")));
+}
+
 TEST_F(FaultsTest, TheCommandThatExploringPrintsRepeatsItsFinding) {
   const std::string output = Command(
       {"explore", "--seeds", "8", "--fault", "fail-wr rate=50%", example_, "it's $HOME"}, 1);
@@ -202,7 +212,9 @@ TEST_F(FaultsTest, TheManualsCommandsDoWhatItSays) {
   fs::create_directory_symlink(fs::absolute("examples"), scratch_ / "examples");
   const std::string setting =
       absl::StrFormat("cd '%s'; PATH='%s/bin':$PATH; ", scratch_.string(), prefix_.string());
-  std::ifstream manual("docs/faults.md");
+  std::stringstream manual;
+  for (const char* page : {"docs/faults.md", "docs/hosts.md"})
+    manual << std::ifstream(page).rdbuf();
   bool in_block = false;
   int commands = 0;
   std::string output;
@@ -221,7 +233,7 @@ TEST_F(FaultsTest, TheManualsCommandsDoWhatItSays) {
       }
     }
   }
-  EXPECT_EQ(commands, 11);
+  EXPECT_EQ(commands, 14);
 }
 
 }  // namespace

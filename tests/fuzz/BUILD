@@ -15,6 +15,7 @@ faux_test(
         "//emu/faults:rules",
         "//emu/profile:import",
         "//emu/profile:load",
+        "//emu/topology:load",
         "//registry:dat_conf",
         "@com_google_absl//absl/strings",
     ],

@@ -9,6 +9,7 @@
 #include "emu/faults/rule.h"
 #include "emu/profile/import.h"
 #include "emu/profile/load.h"
+#include "emu/topology/load.h"
 #include "registry/dat_conf.h"
 #include "tests/fuzz/targets.h"
 
@@ -30,17 +31,20 @@ auto FieldsOf(const registry::ConfEntry& entry) {
 auto FieldsOf(const emu::Rule& rule) {
   return std::tie(rule.text, rule.kind, rule.device, rule.qp, rule.op, rule.process, rule.nth,
                   rule.every, rule.rate, rule.skip, rule.after, rule.duration, rule.times,
-                  rule.call, rule.error, rule.status, rule.by);
+                  rule.call, rule.error, rule.status, rule.by, rule.host, rule.port_number,
+                  rule.from, rule.to, rule.period, rule.by_at_most);
 }
+
+emu::DeviceDefaults TwoDevices() { return {2, "faux", std::make_shared<emu::Profile>()}; }
 
 // A rule travels to other processes as its text, in a list or in a file.
 void CheckRules(const absl::StatusOr<std::vector<emu::Rule>>& rules, const char* place,
-                const std::vector<std::string>& devices) {
+                const emu::Topology& topology) {
   if (!rules.ok()) return CheckComplaint(absl::StrCat(rules.status().message()), place);
   Promise(rules->size() <= emu::kMaxRules, "there is a limit on rules");
   for (const emu::Rule& rule : *rules) {
-    for (const auto& again :
-         {emu::ParseRuleList(rule.text, devices), emu::ParseRuleFile(rule.text, kPath, devices)}) {
+    for (const auto& again : {emu::ParseRuleList(rule.text, topology),
+                              emu::ParseRuleFile(rule.text, kPath, topology)}) {
       Promise(again.ok() && again->size() == 1 && FieldsOf(again->front()) == FieldsOf(rule),
               "a rule's text parses to the same rule", rule.text);
     }
@@ -63,9 +67,22 @@ void FuzzDatConf(const std::string& input) {
 }
 
 void FuzzFaultRules(const std::string& input) {
-  const std::vector<std::string> devices = {"faux0", "faux1"};
-  CheckRules(emu::ParseRuleFile(input, kPath, devices), kPath, devices);
-  CheckRules(emu::ParseRuleList(input, devices), "", devices);
+  const auto topology = emu::Topology::Uniform(3, TwoDevices());
+  CheckRules(emu::ParseRuleFile(input, kPath, topology), kPath, topology);
+  CheckRules(emu::ParseRuleList(input, topology), "", topology);
+}
+
+void FuzzTopology(const std::string& input) {
+  const absl::StatusOr<emu::Topology> topology = emu::ParseTopology(input, kPath, TwoDevices());
+  if (!topology.ok()) return CheckComplaint(absl::StrCat(topology.status().message()), kPath);
+  for (size_t host = 0; host < topology->hosts().size(); ++host) {
+    Promise(topology->FindHost(topology->hosts()[host].name).value() == host, "names are unique");
+    Promise(!topology->PortsOf(host).empty(), "a host has a port");
+    for (const emu::PortId port : topology->PortsOf(host)) {
+      Promise(topology->FindPort(emu::GidOf(topology->AddressOf(port))) == port,
+              "addresses are unique");
+    }
+  }
 }
 
 void FuzzDeviceListing(const std::string& input) {

@@ -13,6 +13,7 @@ namespace fauxband::fuzz {
 void FuzzDatConf(const std::string& input);
 void FuzzFaultRules(const std::string& input);
 void FuzzDeviceListing(const std::string& input);
+void FuzzTopology(const std::string& input);
 void FuzzFrames(const std::string& input);
 
 struct Target {
@@ -21,9 +22,10 @@ struct Target {
   void (*run)(const std::string& input);
 };
 
-inline constexpr std::array<Target, 4> kTargets = {{{"dat_conf", FuzzDatConf},
+inline constexpr std::array<Target, 5> kTargets = {{{"dat_conf", FuzzDatConf},
                                                     {"fault_rules", FuzzFaultRules},
                                                     {"device_listing", FuzzDeviceListing},
+                                                    {"topology", FuzzTopology},
                                                     {"frames", FuzzFrames}}};
 
 inline void Promise(bool kept, const char* promise, const std::string& evidence = "") {
