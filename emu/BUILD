@@ -178,6 +178,14 @@ faux_test(
 )
 
 faux_test(
+    name = "fabric_test",
+    deps = [
+        ":fabric",
+        "//base/testing",
+    ],
+)
+
+faux_test(
     name = "settings_test",
     deps = [
         ":settings",

@@ -5,8 +5,7 @@
 // twenty times as long as a message, so two things avoid it:
 //
 // - A program that keeps polling gets a lease. Other processes then ring no doorbell for frames
-// that
-//   its polls will find.
+//   that its polls will find.
 // - A thread that expects an RDMA write or read within microseconds lingers: it polls briefly for
 //   that frame before it returns or sleeps.
 

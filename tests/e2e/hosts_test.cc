@@ -239,6 +239,23 @@ TEST_F(HostsTest, EachHostHasItsOwnDevicesInSysAndDatConf) {
             "faux0 faux1 faux0 faux1\nmlx5_0 mlx5_0 mlx5_0-2\n0x21\n0x31\n");
 }
 
+TEST_F(HostsTest, VerbsAndDatUseTheSecondPortWhileTheFirstIsDown) {
+  const std::string topology = scratch_ / "lab.toml";
+  std::ofstream(topology) << R"(
+    format = 1
+    host = [{name = "a", device = [{addresses = ["10.0.0.1", "10.0.1.1"]}]},
+            {name = "b", device = [{addresses = ["10.0.0.2", "10.0.1.2"]}]}])";
+  run_options_ = {"--topology", topology, "--profile", "roce", "--fault", "port-down port=1"};
+
+  ASSERT_TRUE(StartOn("b", "rping -s -a 10.0.1.2 -C 2 -d").WaitForOutput("rdma_listen"));
+  EXPECT_THAT(StartOn("a", "rping -c -a 10.0.1.2 -C 2 -v").Finish(), HasSubstr("rdma-ping-1"));
+
+  const Program& server = StartOn("b", "dapltest -T S -D faux0-2");
+  ASSERT_TRUE(server.WaitForOutput("Service Point Ready"));
+  EXPECT_EQ(StartOn("a", "dapltest -T Q -s 10.0.1.2 -D faux0-2").Wait(), 0);
+  EXPECT_EQ(server.Wait(), 0);
+}
+
 TEST_F(HostsTest, TheLastOf250HostsIsReachedAndCapturesAndTracesNameIt) {
   const std::string pcap = scratch_ / "run.pcap";
   const std::string trace = scratch_ / "run.json";
