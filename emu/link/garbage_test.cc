@@ -17,6 +17,22 @@ std::unique_ptr<OutboundQueue> QueueTo(const Channel& channel, const Membership&
                                      from.FindMember(reader).value()));
 }
 
+// The same with any bytes for its first header, which a FrameWriter would not take.
+class ForgedQueue : public PeerQueue {
+ public:
+  ForgedQueue(const Channel& channel, const Membership& from, const Header& header,
+              const UniqueFd& file = Must(CreateQueueFile()))
+      : PeerQueue({},
+                  Must(ConnectTo(from.folder().SocketOf(
+                      from.FindLessee(BlockOf(0, channel.number())).value()))),
+                  Must(MapQueueFile(file.get()))) {
+    memory().At(0).header = header;
+    memory().At(0).stamp = memory().first_stamp = 1;
+    memory().written = FrameQueueMemory::kLine;
+    EXPECT_OK(SendHello(socket(), {Greeting::Purpose::kQueue, from.self()}, file.get()));
+  }
+};
+
 TEST_F(SharedFabricTest, GarbageInAQueueCostsOnlyThatLink) {
   Party a(settings_);
   Party b(settings_);
@@ -35,10 +51,9 @@ TEST_F(SharedFabricTest, GarbageInAQueueCostsOnlyThatLink) {
         .source_port = PortAt(1, 0)},
         Header{.source_qp = b.channel.number(), .opcode = Opcode::kAck, .mtu = IBV_MTU_256},
         Header{.source_qp = a.channel.number(), .opcode = Opcode::kAck, .mtu = IBV_MTU_256}}) {
-    const auto link = QueueTo(b.channel, rogue);
-    link->writer().Commit(garbage);
-    link->RingDoorbell();
-    ASSERT_OK(WaitUntil(*b.emulator, [&link] { return !link->ClearDoorbell(); }));
+    const ForgedQueue link(b.channel, rogue, garbage);
+    link.RingDoorbell();
+    ASSERT_OK(WaitUntil(*b.emulator, [&link] { return !link.ClearDoorbell(); }));
     EXPECT_EQ(Finish(a.channel, Work::Write({a.buffer.All()}, b.buffer.At())), IBV_WC_SUCCESS);
   }
 }
