@@ -40,6 +40,18 @@ class Side {
     return event;
   }
 
+  void Listen() const {
+    DAT_PSP_HANDLE psp = nullptr;
+    EXPECT_DAT(dat_psp_create(ia, kQualifier, evd, DAT_PSP_CONSUMER_FLAG, &psp));
+  }
+
+  void Request(const Side& server, DAT_TIMEOUT timeout = DAT_TIMEOUT_INFINITE) const {
+    DAT_IA_ATTR attributes = {};
+    EXPECT_DAT(dat_ia_query(server.ia, nullptr, DAT_IA_FIELD_ALL, &attributes, 0, nullptr));
+    EXPECT_DAT(dat_ep_connect(ep, attributes.ia_address_ptr, kQualifier, timeout, 0, nullptr,
+                              DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
+  }
+
   DAT_DTO_COMPLETION_STATUS Send() const {
     EXPECT_DAT(dat_ep_post_send(ep, 0, nullptr, {}, DAT_COMPLETION_DEFAULT_FLAG));
     return Next().event_data.dto_completion_event_data.status;
@@ -66,20 +78,10 @@ class DatSimulationTest : public SimulatedFabricTest {
  protected:
   static void SetUpTestSuite() { UseOwnDatConf(); }
 
-  DatSimulationTest() {
-    DAT_PSP_HANDLE psp = nullptr;
-    EXPECT_DAT(dat_psp_create(server_.ia, kQualifier, server_.evd, DAT_PSP_CONSUMER_FLAG, &psp));
-  }
-
-  void Request(const Side& client, DAT_TIMEOUT timeout = DAT_TIMEOUT_INFINITE) {
-    DAT_IA_ATTR server = {};
-    EXPECT_DAT(dat_ia_query(server_.ia, nullptr, DAT_IA_FIELD_ALL, &server, 0, nullptr));
-    EXPECT_DAT(dat_ep_connect(client.ep, server.ia_address_ptr, kQualifier, timeout, 0, nullptr,
-                              DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
-  }
+  DatSimulationTest() { server_.Listen(); }
 
   void Connect(const Side& client) {
-    Request(client);
+    client.Request(server_);
     const DAT_CR_HANDLE request = server_.Next().event_data.cr_arrival_event_data.cr_handle;
     EXPECT_DAT(dat_cr_accept(request, server_.ep, 0, nullptr));
     EXPECT_EQ(client.Next().event_number, DAT_CONNECTION_EVENT_ESTABLISHED);
@@ -110,7 +112,7 @@ TEST_F(DatSimulationTest, AWaitThatNothingCanEndIsAborted) {
 }
 
 TEST_F(DatSimulationTest, PollingAloneMakesProgress) {
-  Request(client_);
+  client_.Request(server_);
   DAT_EVENT event = {};
 
   for (int polls = 0; dat_evd_dequeue(server_.evd, &event) != DAT_SUCCESS; ++polls) {
@@ -131,14 +133,14 @@ TEST_F(DatSimulationTest, ALostRequestIsSentAgainAfterItsTimeout) {
 
 TEST_F(DatSimulationTest, ASilentHostIsUnreachableAndASilentConsumerTimesOut) {
   const int rule = AddFault("partition");
-  Request(client_, 1'000'000);
+  client_.Request(server_, 1'000'000);
   EXPECT_EQ(client_.Next().event_number, DAT_CONNECTION_EVENT_UNREACHABLE);
   EXPECT_EQ(Now(), seconds(1));
   RunFor(seconds(1));
 
   RemoveFault(rule);
   const Side other("faux0");
-  Request(other, 1'000'000);
+  other.Request(server_, 1'000'000);
   EXPECT_EQ(other.Next().event_number, DAT_CONNECTION_EVENT_TIMED_OUT);
 }
 
@@ -211,21 +213,11 @@ class DatClusterTest : public SimulatedFabricTest {
  protected:
   static void SetUpTestSuite() { UseOwnDatConf(); }
 
-  DatClusterTest() : SimulatedFabricTest(Hosts{3}) {
-    DAT_PSP_HANDLE psp = nullptr;
-    EXPECT_DAT(dat_psp_create(server_.ia, kQualifier, server_.evd, DAT_PSP_CONSUMER_FLAG, &psp));
-  }
+  DatClusterTest() : SimulatedFabricTest(Hosts{3}) { server_.Listen(); }
 
   static Side On(const std::string& host) {
     UseHost(host);
     return Side("faux0");
-  }
-
-  void Request(const Side& client) {
-    DAT_IA_ATTR server = {};
-    EXPECT_DAT(dat_ia_query(server_.ia, nullptr, DAT_IA_FIELD_ALL, &server, 0, nullptr));
-    EXPECT_DAT(dat_ep_connect(client.ep, server.ia_address_ptr, kQualifier, DAT_TIMEOUT_INFINITE, 0,
-                              nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
   }
 
   const Side spared_ = On("host0");
@@ -235,10 +227,10 @@ class DatClusterTest : public SimulatedFabricTest {
 
 TEST_F(DatClusterTest, APartitionCutsOnePairAndACrashShowsOnlyInUse) {
   AddFault("partition from=host2 to=host1");
-  Request(cut_off_);
+  cut_off_.Request(server_);
   EXPECT_EQ(cut_off_.Next().event_number, DAT_CONNECTION_EVENT_UNREACHABLE);
 
-  Request(spared_);
+  spared_.Request(server_);
   const DAT_CR_HANDLE request = server_.Next().event_data.cr_arrival_event_data.cr_handle;
   EXPECT_DAT(dat_cr_accept(request, server_.ep, 0, nullptr));
   EXPECT_EQ(spared_.Next().event_number, DAT_CONNECTION_EVENT_ESTABLISHED);
