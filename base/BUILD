@@ -18,26 +18,33 @@ faux_library(
 faux_library(
     name = "os",
     srcs = [
+        "alarm.cc",
+        "environment.cc",
         "explain.cc",
         "file.cc",
+        "guarded_fd.cc",
         "os.cc",
         "private_folder.cc",
         "text.cc",
     ],
     hdrs = [
+        "alarm.h",
         "environment.h",
         "explain.h",
         "file.h",
+        "guarded_fd.h",
         "os.h",
         "private_folder.h",
+        "shortage.h",
         "text.h",
         "unique_fd.h",
     ],
     linkopts = ["-pthread"],
     deps = [
-        ":no_cancel",
+        ":guest_scope",
         ":status",
         ":time",
+        "@com_google_absl//absl/container:inlined_vector",
     ],
 )
 
@@ -137,11 +144,23 @@ faux_library(
     name = "mappings",
     srcs = ["mappings.cc"],
     hdrs = ["mappings.h"],
+    deps = [":os"],
 )
 
 faux_library(
     name = "ring",
     hdrs = ["ring.h"],
+)
+
+faux_library(
+    name = "intrusive_list",
+    hdrs = ["intrusive_list.h"],
+)
+
+faux_library(
+    name = "keyed_queue",
+    hdrs = ["keyed_queue.h"],
+    deps = ["@com_google_absl//absl/container:flat_hash_map"],
 )
 
 faux_library(
@@ -155,8 +174,8 @@ faux_library(
 )
 
 faux_library(
-    name = "no_cancel",
-    hdrs = ["no_cancel.h"],
+    name = "guest_scope",
+    hdrs = ["guest_scope.h"],
     linkopts = ["-pthread"],
 )
 
@@ -172,6 +191,7 @@ faux_test(
         "explain_test.cc",
     ],
     deps = [
+        ":keyed_queue",
         ":os",
         ":ring",
         ":socket_address",

@@ -1,8 +1,15 @@
 #include <arpa/inet.h>
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
 
+#include <fstream>
 #include <memory>
+#include <thread>
 
 #include "base/file.h"
+#include "base/guarded_fd.h"
+#include "base/keyed_queue.h"
 #include "base/os.h"
 #include "base/ring.h"
 #include "base/socket_address.h"
@@ -18,6 +25,56 @@ TEST(StatusTest, KeepsErrnosThatShareAStatusCode) {
   EXPECT_EQ(ErrnoOf(ErrnoError(EINVAL, "b")), EINVAL);
   EXPECT_EQ(ErrnoOf(absl::OkStatus()), 0);
   EXPECT_FALSE(ErrnoError(0, "no errno was set").ok());
+}
+
+TEST(StatusTest, LongLineLosesItsMiddleAndNoHalfOfACharacter) {
+  std::string line = "x";
+  while (line.size() < 5000) line += "é";
+  EXPECT_THAT(Abridged("first\n" + line + ": cause\nlast"),
+              testing::ContainsRegex("^first\nx(é)+\\[[0-9]+ bytes left out\\](é)+: cause\nlast$"));
+  EXPECT_LT(ErrnoError(EINVAL, "%s", line).message().size(), 1000);
+}
+
+TEST(FileTest, PipeIsReadToItsEndButNotAwaitedForEver) {
+  const std::string path = testing::TempDir() + "/pipe";
+  ASSERT_EQ(mkfifo(path.c_str(), S_IRWXU), 0);
+  EXPECT_THAT(ReadSmallFile(path, 100), FailsSaying("nothing writes to this pipe"));
+  {
+    const std::jthread writer([&path] { std::ofstream(path) << "text"; });
+    EXPECT_EQ(Must(ReadSmallFile(path, 100)), "text");
+  }
+  const UniqueFd silent(open(path.c_str(), O_RDWR | O_CLOEXEC));
+  ASSERT_TRUE(WriteAll(silent.get(), "no end"));
+  EXPECT_THAT(ReadSmallFile(path, 100, std::chrono::milliseconds(1)), FailsWith(ETIMEDOUT));
+  unlink(path.c_str());
+}
+
+TEST(GuardedFdTest, NeitherUsesNorClosesWhatHasTakenItsNumber) {
+  const std::vector<std::function<int()>> kinds = {
+      [] { return eventfd(0, EFD_CLOEXEC); },
+      [] { return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0); },
+      [] { return open("/dev/null", O_RDWR | O_CLOEXEC); }};
+  for (const auto& make : kinds) {
+    GuardedFd guarded = GuardedFd::Hide(UniqueFd(make()));
+    EXPECT_GT(guarded.get(), 100);
+    const UniqueFd replacement(dup2(UniqueFd(make()).get(), guarded.number()));
+    EXPECT_EQ(guarded.get(), -1);
+    guarded = {};
+    EXPECT_NE(fcntl(replacement.get(), F_GETFD), -1);
+  }
+}
+
+TEST(KeyedQueueTest, KeepsItsOrderAroundWhatIsExtracted) {
+  const std::array<char, 3> keys = {};
+  KeyedQueue<int> queue;
+  for (int round = 0; round < 2; ++round) {
+    for (int value = 0; value < 7; ++value) queue.Push(&keys[value % 3], value);
+    EXPECT_EQ(queue.Pop(), 0);
+    EXPECT_THAT(queue.Extract(keys.data()), testing::ElementsAre(3, 6));
+    EXPECT_THAT(queue.Extract(keys.data()), testing::IsEmpty());
+    for (const int value : {1, 2, 4, 5}) EXPECT_EQ(queue.Pop(), value);
+    EXPECT_TRUE(queue.empty());
+  }
 }
 
 TEST(TextTest, LinesEndAsOnAnySystem) {

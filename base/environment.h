@@ -2,14 +2,13 @@
 
 #pragma once
 
-#include <cstdlib>
 #include <string>
 
 namespace fauxband {
 
-inline std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
+// If the program has cleared its environment, as servers do for their workers, a variable that is
+// not set has the value that the process started with. Otherwise such a process would be alone on a
+// fabric of its own. Unsetting single variables has its plain meaning.
+std::string Variable(const char* name);
 
 }  // namespace fauxband

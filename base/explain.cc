@@ -1,11 +1,11 @@
 #include "base/explain.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "base/environment.h"
 #include "base/os.h"
 
 namespace fauxband {
@@ -62,9 +62,8 @@ void FoldingReporter::Report(absl::string_view message) {
 
 void Explain(absl::string_view message) {
   static constinit FoldingReporter reporter;
-  const char* text = std::getenv(kQuietVariable);
   bool quiet = false;
-  if (text == nullptr || !absl::SimpleAtob(text, &quiet) || !quiet) reporter.Report(message);
+  if (!absl::SimpleAtob(Variable(kQuietVariable), &quiet) || !quiet) reporter.Report(message);
 }
 
 }  // namespace fauxband

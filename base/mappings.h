@@ -27,7 +27,11 @@ struct Mapping {
 };
 
 // The mappings from `start` to `end`, or to the first hole before it, each cut to that range.
-// Nothing if the list cannot be read.
+// Nothing if the list cannot be read. Before Linux 6.11 this parses all mappings below `end`.
 std::optional<std::vector<Mapping>> MappingsBetween(uint64_t start, uint64_t end);
+
+// The same, but nothing unless the kernel can look them up, at a cost that other mappings do not
+// raise.
+std::optional<std::vector<Mapping>> LookUpMappings(uint64_t start, uint64_t end);
 
 }  // namespace fauxband

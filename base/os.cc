@@ -6,21 +6,49 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <csignal>
-#include <cstdio>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
-#include "base/no_cancel.h"
+#include "base/file.h"
+#include "base/guest_scope.h"
 
 namespace fauxband {
 
+namespace {
+
+// Of one process: a forked child has none of its parent's threads.
+constinit std::atomic<int> quiet_threads = 0;
+
+__attribute__((constructor)) void ForgetThreadsInChild() {
+  pthread_atfork(nullptr, nullptr, [] { quiet_threads = 0; });
+}
+
+}  // namespace
+
+// Not through stdio, whose lock a thread of the program may hold while it waits for ours.
 void Report(absl::string_view message) {
-  const NoCancel no_cancel;
-  const int saved_errno = errno;
-  const std::string line = absl::StrCat("fauxband: ", message, "\n");
-  (void)std::fwrite(line.data(), 1, line.size(), stderr);
-  errno = saved_errno;
+  const GuestScope guest;
+  const NoWriteSignals no_signals;
+  WriteAll(STDERR_FILENO, absl::StrCat("fauxband: ", Abridged(message), "\n"));
+}
+
+NoWriteSignals::NoWriteSignals() {
+  sigset_t previous;
+  sigemptyset(&blocked_);
+  for (const int signal : {SIGPIPE, SIGXFSZ}) sigaddset(&blocked_, signal);
+  pthread_sigmask(SIG_BLOCK, &blocked_, &previous);
+  for (const int signal : {SIGPIPE, SIGXFSZ}) {
+    if (sigismember(&previous, signal) == 1) sigdelset(&blocked_, signal);
+  }
+}
+
+NoWriteSignals::~NoWriteSignals() {
+  const GuestScope guest;
+  const timespec no_wait = {};
+  if (errno == EPIPE || errno == EFBIG) sigtimedwait(&blocked_, nullptr, &no_wait);
+  pthread_sigmask(SIG_UNBLOCK, &blocked_, nullptr);
 }
 
 absl::StatusOr<std::thread> StartQuietThread(const char* name, std::function<void()> body) {
@@ -33,8 +61,12 @@ absl::StatusOr<std::thread> StartQuietThread(const char* name, std::function<voi
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);
   absl::StatusOr<std::thread> thread;
   try {
-    thread = std::thread(std::move(body));
-    pthread_setname_np(thread->native_handle(), name);
+    thread = std::thread([name, body = std::move(body)] {
+      pthread_setname_np(pthread_self(), name);
+      ++quiet_threads;
+      body();
+      --quiet_threads;
+    });
   } catch (const std::system_error& error) {
     thread = ErrnoError(error.code().value(), "cannot start a thread: %s", error.what());
   }
@@ -42,20 +74,34 @@ absl::StatusOr<std::thread> StartQuietThread(const char* name, std::function<voi
   return thread;
 }
 
-absl::StatusOr<std::string> ReadSmallFile(const std::string& path, size_t max_size) {
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+int QuietThreadCount() { return quiet_threads; }
+
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path, size_t max_size, Time patience) {
+  constexpr size_t kBlock = 16384;
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   if (!file.valid()) return LastSystemError(path);
+  const auto await_input = [&file](Time deadline) {
+    std::array<pollfd, 1> readable = {{{.fd = file.get(), .events = POLLIN}}};
+    return TEMP_FAILURE_RETRY(PollUntil(readable, deadline)) != 0;
+  };
+  const Time deadline = patience == kNever ? kNever : MonotonicNow() + patience;
+  // A pipe with no writer reads as an empty file, but does not poll readable.
+  const bool had_input = await_input(MonotonicNow() + std::chrono::seconds(2));
   std::string content;
-  std::array<char, 16384> block;
-  for (;;) {
-    const ssize_t size = TEMP_FAILURE_RETRY(read(file.get(), block.data(), block.size()));
-    if (size < 0) return LastSystemError(path);
-    if (size == 0) return content;
-    content.append(block.data(), size);
-    if (content.size() > max_size) {
-      return ErrnoError(EFBIG, "%s: the file is larger than the limit of %d bytes", path, max_size);
+  while (content.size() <= max_size) {
+    const size_t known = content.size();
+    content.resize(known + kBlock);
+    const ssize_t size = TEMP_FAILURE_RETRY(read(file.get(), &content[known], kBlock));
+    if (size < 0 && errno != EAGAIN) return LastSystemError(path);
+    content.resize(known + std::max<ssize_t>(size, 0));
+    if (size == 0 && (had_input || known > 0)) return content;
+    if (size == 0) return ErrnoError(ENXIO, "%s: nothing writes to this pipe", path);
+    if (size < 0 && !await_input(deadline)) {
+      return ErrnoError(ETIMEDOUT, "%s: the file has not ended after %d s", path,
+                        patience / std::chrono::seconds(1));
     }
   }
+  return ErrnoError(EFBIG, "%s: the file is larger than the limit of %d bytes", path, max_size);
 }
 
 std::vector<char*> ArgumentVector(std::vector<std::string>& args) {
@@ -75,17 +121,18 @@ int PollUntil(std::span<pollfd> descriptors, Time deadline) {
 absl::StatusOr<EventFlag> EventFlag::Create() {
   UniqueFd fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!fd.valid()) return LastSystemError("cannot create an event descriptor");
-  return EventFlag(std::move(fd));
+  return EventFlag(GuardedFd(std::move(fd)));
 }
 
 void EventFlag::Raise() const {
-  const NoCancel no_cancel;
-  eventfd_write(fd(), 1);
+  const GuestScope guest;
+  eventfd_write(fd_.get(), 1);
 }
 
 void EventFlag::Clear() const {
+  const GuestScope guest;
   eventfd_t count = 0;
-  eventfd_read(fd(), &count);
+  eventfd_read(fd_.get(), &count);
 }
 
 }  // namespace fauxband

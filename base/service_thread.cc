@@ -1,12 +1,12 @@
 #include "base/service_thread.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <thread>
 #include <utility>
 
+#include "base/alarm.h"
 #include "base/os.h"
 
 namespace fauxband {
@@ -15,15 +15,14 @@ namespace {
 // Shared with the thread, which outlives its Service when the function destroys that.
 struct ServiceState {
   ServiceFunction function;
-  EventFlag requested;
+  std::unique_ptr<Alarm> requested;
   std::atomic<bool> stopping = false;
 };
 
-void Serve(ServiceState& state, std::vector<pollfd> descriptors) {
+void Serve(ServiceState& state, const std::vector<int>& descriptors) {
   Time deadline = kNever;
   for (;;) {
-    PollUntil(descriptors, deadline);
-    state.requested.Clear();
+    state.requested->Await(descriptors, deadline);
     if (state.stopping) return;
     deadline = state.function();
     if (state.stopping) return;
@@ -42,15 +41,14 @@ class ServiceThread final : public Service {
       return;
     }
     state_->stopping = true;
-    state_->requested.Raise();
     if (thread_.get_id() == std::this_thread::get_id()) {
       thread_.detach();
     } else {
-      thread_.join();
+      state_->requested->RingAndJoin(thread_);
     }
   }
 
-  void Request() override { state_->requested.Raise(); }
+  void Request() override { state_->requested->Ring(); }
 
  private:
   const pid_t process_ = getpid();
@@ -62,12 +60,10 @@ class ServiceThread final : public Service {
 
 absl::StatusOr<std::unique_ptr<Service>> StartServiceThread(ServiceFunction function,
                                                             const std::vector<int>& descriptors) {
-  FAUX_ASSIGN_OR_RETURN(EventFlag requested, EventFlag::Create());
-  std::vector<pollfd> watched = {{.fd = requested.fd(), .events = POLLIN}};
-  for (const int fd : descriptors) watched.push_back({.fd = fd, .events = POLLIN});
+  FAUX_ASSIGN_OR_RETURN(std::unique_ptr<Alarm> requested, Alarm::Create());
   const auto state = std::make_shared<ServiceState>(std::move(function), std::move(requested));
-  FAUX_ASSIGN_OR_RETURN(std::thread thread, StartQuietThread("fauxband-dat", [state, watched] {
-                          Serve(*state, watched);
+  FAUX_ASSIGN_OR_RETURN(std::thread thread, StartQuietThread("fauxband-dat", [state, descriptors] {
+                          Serve(*state, descriptors);
                         }));
   return std::make_unique<ServiceThread>(state, std::move(thread));
 }

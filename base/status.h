@@ -12,6 +12,10 @@
 
 namespace fauxband {
 
+// `message` without the middle of any line that is too long to read, as one that quotes a user's
+// file may be. Every error and report goes through this.
+std::string Abridged(absl::string_view message);
+
 absl::Status MakeErrnoError(int error, const std::string& reason);
 
 // Out of line, so that a check which passes costs only its comparison.

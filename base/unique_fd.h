@@ -6,7 +6,7 @@
 
 namespace fauxband {
 
-// Owns a file descriptor.
+// Owns a file descriptor. A library holds one only during a call: see GuardedFd.
 class UniqueFd {
  public:
   UniqueFd() = default;
@@ -22,6 +22,7 @@ class UniqueFd {
 
   int get() const { return fd_; }
   bool valid() const { return fd_ >= 0; }
+  int release() { return std::exchange(fd_, -1); }
 
  private:
   int fd_ = -1;

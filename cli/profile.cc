@@ -34,8 +34,9 @@ absl::StatusOr<int> ImportDevinfo(const Arguments& arguments) {
     return ErrnoError(EINVAL, "--port: expected a number from 1, not \"%s\"", port);
   }
   const std::string& path = arguments.operands()[0];
-  FAUX_ASSIGN_OR_RETURN(const std::string devinfo,
-                        ReadSmallFile(path == "-" ? "/dev/stdin" : path, emu::kMaxProfileSize));
+  FAUX_ASSIGN_OR_RETURN(
+      const std::string devinfo,
+      ReadSmallFile(path == "-" ? "/dev/stdin" : path, emu::kMaxProfileSize, /*patience=*/kNever));
   FAUX_ASSIGN_OR_RETURN(const std::string profile,
                         emu::ImportProfile(devinfo, path == "-" ? "standard input" : path, choice));
   return Print(profile);

@@ -1,6 +1,11 @@
 load("//bazel:cc.bzl", "faux_library", "faux_shared_library")
 load("//bazel:prefix.bzl", "installed_files")
 
+exports_files(
+    ["unversioned.lds"],
+    visibility = [":__subpackages__"],
+)
+
 faux_shared_library(
     name = "libfauxband-verbs.so.0",
     srcs = ["unsupported.cc"],
@@ -41,6 +46,7 @@ installed_files(
         "//dropin/front:libibverbs.so.1": "lib/fauxband/verbs/",
         "//dropin/front:librdmacm.so.1": "lib/fauxband/verbs/",
         "//dropin/sysfs:libfauxband-sysfs.so": "lib/fauxband/verbs/",
+        "//dropin/watch:libfauxband-watch.so": "lib/fauxband/verbs/",
     },
     visibility = ["//:__pkg__"],
 )

@@ -37,6 +37,7 @@ absl::Status AddDropIns(const std::string& libraries, const std::string& scratch
   // An RPATH outranks LD_LIBRARY_PATH, but not a library of the same soname that is loaded already.
   AddPreloaded(folder, "libfauxband-ibverbs.so", environment);
   AddPreloaded(folder, "libfauxband-rdmacm.so", environment);
+  AddPreloaded(folder, "libfauxband-watch.so", environment);
   environment.Prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
   if (preload == Preload::kVerbs) return absl::OkStatus();
 

@@ -87,6 +87,8 @@ faux_library(
         "diagnostics.cc",
         "diagnostics.h",
         "emulator.cc",
+        "last_thread.cc",
+        "last_thread.h",
         "process_emulator.cc",
         "process_emulator.h",
         "simulation.cc",

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "emu/diagnostics.h"
+#include "emu/dma/memory_guard.h"
 #include "emu/drive/progress_thread.h"
 #include "emu/fabric.h"
 #include "emu/process_emulator.h"

@@ -1,5 +1,6 @@
 #include "emu/fabric.h"
 
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -7,6 +8,15 @@
 #include "emu/status.h"
 
 namespace fauxband::emu {
+namespace {
+
+// The program may change its working directory later.
+std::string Absolute(const std::string& path) {
+  std::error_code ignored;
+  return path.empty() ? path : std::filesystem::absolute(path, ignored).string();
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Fabric>> Fabric::Create(const Settings& settings, Mode mode,
                                                        const Clock& clock, Dma& dma) {
@@ -21,17 +31,20 @@ absl::StatusOr<std::unique_ptr<Fabric>> Fabric::Create(const Settings& settings,
   const HostRange hosts = is_simulated
                               ? HostRange{0, static_cast<HostIndex>(topology->hosts().size())}
                               : HostRange{own, 1};
-  FAUX_ASSIGN_OR_RETURN(auto link, Switch::Create(*topology, hosts, settings.fabric));
+  auto timers = std::make_unique<TimerQueue>();
+  FAUX_ASSIGN_OR_RETURN(auto link,
+                        Switch::Create(*topology, hosts, settings.fabric, clock, *timers));
+  const std::string fabric_folder = Absolute(settings.fabric);
   Faults::Options fault_options = {
       .seed = is_simulated ? settings.seed.value_or(0) : settings.seed,
-      .fabric = settings.fabric,
+      .fabric = fabric_folder,
       .run_folder = settings.run_folder,
       .process = link->process(),
       .is_simulated = is_simulated,
       .is_placed = !settings.host.empty(),
-      .wake_others = [folder = settings.fabric] { Announce(folder, Greeting::Purpose::kFaults); }};
-  std::unique_ptr<Fabric> fabric(new Fabric(std::move(topology), hosts, std::move(link), clock, dma,
-                                            std::move(fault_options)));
+      .wake_others = [fabric_folder] { return AnnounceFaults(fabric_folder); }};
+  std::unique_ptr<Fabric> fabric(new Fabric(std::move(topology), hosts, std::move(timers),
+                                            std::move(link), clock, dma, std::move(fault_options)));
   fabric->node_.set_current_host(own);
   fabric->node_.set_time_scale(settings.time_scale);
   FAUX_RETURN_IF_ERROR(fabric->faults_.Start(settings.faults));
@@ -39,14 +52,15 @@ absl::StatusOr<std::unique_ptr<Fabric>> Fabric::Create(const Settings& settings,
 }
 
 Fabric::Fabric(std::unique_ptr<const Topology> topology, HostRange hosts,
-               std::unique_ptr<Switch> link, const Clock& clock, Dma& dma,
-               Faults::Options fault_options)
+               std::unique_ptr<TimerQueue> timers, std::unique_ptr<Switch> link, const Clock& clock,
+               Dma& dma, Faults::Options fault_options)
     : topology_(std::move(topology)),
+      timers_(std::move(timers)),
       link_(std::move(link)),
-      claims_(*link_),
-      node_(*topology_, hosts, {clock, *link_, dma, timers_}),
+      claims_(*link_, hosts.first),
+      node_(*topology_, hosts, {clock, *link_, dma, *timers_}),
       connections_(node_, claims_),
-      filter_(clock, timers_, [this](const Frame& packet) { engine_.Dispatch(packet); }),
+      filter_(clock, *timers_, [this](const Frame& packet) { engine_.Dispatch(packet); }),
       faults_(node_, connections_, filter_, std::move(fault_options)),
       engine_({*link_, node_, connections_, filter_, faults_,
                [this] { return DescribeStatus(node_); }}) {

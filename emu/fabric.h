@@ -36,13 +36,14 @@ class Fabric {
   Engine& engine() { return engine_; }
 
  private:
-  Fabric(std::unique_ptr<const Topology> topology, HostRange hosts, std::unique_ptr<Switch> link,
-         const Clock& clock, Dma& dma, Faults::Options fault_options);
+  Fabric(std::unique_ptr<const Topology> topology, HostRange hosts,
+         std::unique_ptr<TimerQueue> timers, std::unique_ptr<Switch> link, const Clock& clock,
+         Dma& dma, Faults::Options fault_options);
 
   const std::unique_ptr<const Topology> topology_;
+  const std::unique_ptr<TimerQueue> timers_;
   const std::unique_ptr<Switch> link_;
   PortClaims claims_;
-  TimerQueue timers_;
   Node node_;
   ConnectionManager connections_;
   PacketFilter filter_;

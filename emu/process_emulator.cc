@@ -3,13 +3,17 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <chrono>
+#include <thread>
 #include <utility>
 #include <vector>
 
+#include "base/guest_scope.h"
 #include "base/mutex.h"
 #include "emu/diagnostics.h"
 #include "emu/drive/driver.h"
 #include "emu/fabric.h"
+#include "emu/last_thread.h"
 
 namespace fauxband::emu {
 namespace {
@@ -23,8 +27,17 @@ Mutex mutex ABSL_ACQUIRED_BEFORE(kEmulatorLock);
 // Never destroyed, since other threads may use it while the process exits. Changed under `mutex`.
 std::atomic<Emulator*> own = nullptr;
 Emulator* substitute ABSL_GUARDED_BY(mutex) = nullptr;
-// Keeps what a fork left behind reachable, so that leak checkers stay quiet.
+// Keeps the emulators that the process no longer uses reachable, so that leak checkers stay quiet.
 std::vector<Inherited>* inherited ABSL_GUARDED_BY(mutex) = nullptr;
+
+// A signal handler may have called exit in the middle of a call, so nothing then waits for the lock
+// for longer.
+constexpr std::chrono::milliseconds kLockPatienceAtExit(100);
+
+void Retire(Emulator* emulator, Driver* driver) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+  if (inherited == nullptr) inherited = new std::vector<Inherited>;
+  inherited->push_back({emulator, driver});
+}
 
 // At load, before any library that uses this one. Their handlers then take their locks before ours
 // take the emulator's, which is the order in which calls take them.
@@ -40,12 +53,24 @@ __attribute__((destructor)) void WatchExit() { ProcessEmulator::AtExit(); }
 absl::StatusOr<Emulator*> ProcessEmulator::Get() {
   const MutexLock lock(mutex);
   if (substitute != nullptr) return substitute;
+  // The objects that were made before have failed, but new ones can work.
+  if (own != nullptr && HasLostDescriptor(*own)) Retire(own.exchange(nullptr), nullptr);
   if (own == nullptr) {
     FAUX_ASSIGN_OR_RETURN(const Settings settings, SettingsFromEnvironment());
     FAUX_ASSIGN_OR_RETURN(std::unique_ptr<Emulator> started, Emulator::Start(settings));
     own = started.release();
+    ExitAfterLastThreadOfProgram();
   }
   return own.load();
+}
+
+bool ProcessEmulator::HasLostDescriptor(Emulator& emulator) {
+  const GuestScope guest;
+  const Emulator::Lock lock(emulator);
+  if (!emulator.driver_->CheckDescriptorLost()) return false;
+  emulator.diagnostics_->Abandon();
+  emulator.checker_ = nullptr;
+  return true;
 }
 
 Emulator* ProcessEmulator::Substitute(Emulator* stand_in) {
@@ -65,9 +90,8 @@ void ProcessEmulator::AfterForkInParent() {
 
 void ProcessEmulator::AfterForkInChild() {
   if (Emulator* emulator = own.exchange(nullptr)) {
-    if (inherited == nullptr) inherited = new std::vector<Inherited>;
     // The driver's thread did not survive, so there is nothing that its destructor could join.
-    inherited->push_back({emulator, emulator->driver_.release()});
+    Retire(emulator, emulator->driver_.release());
     emulator->fabric_->link().Disown();
     emulator->diagnostics_->Abandon();
     emulator->checker_ = nullptr;
@@ -76,13 +100,25 @@ void ProcessEmulator::AfterForkInChild() {
   mutex.unlock();
 }
 
-// Leaving takes no lock: it touches only files, and the links go on working.
+// A backlog holds ACKs and datagrams that the program takes for sent. Its reader gets a second.
+void ProcessEmulator::AwaitBacklogs(Emulator& emulator) {
+  const Peers& peers = *emulator.fabric_->link().peers();
+  for (const Time end = MonotonicNow() + std::chrono::seconds(1); MonotonicNow() < end;) {
+    if (!emulator.mutex().try_lock_for(kLockPatienceAtExit)) return;
+    if (const MutexLock lock(emulator.mutex(), std::adopt_lock); !peers.has_backlog()) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
 void ProcessEmulator::AtExit() {
   Emulator* emulator = own;
   if (emulator == nullptr) return;
-  if (Peers* peers = emulator->fabric_->link().peers()) peers->membership().folder().Leave();
-  // A signal handler may have called exit in the middle of a call, so this cannot wait for ever.
-  if (!emulator->mutex().try_lock_for(std::chrono::milliseconds(100))) return;
+  if (Peers* peers = emulator->fabric_->link().peers()) {
+    AwaitBacklogs(*emulator);
+    // This takes no lock: it touches only files, and the links go on working.
+    peers->membership().folder().Leave();
+  }
+  if (!emulator->mutex().try_lock_for(kLockPatienceAtExit)) return;
   const MutexLock lock(emulator->mutex(), std::adopt_lock);
   emulator->faults().Summarize();
   emulator->diagnostics_->Finish();

@@ -19,6 +19,10 @@ class ProcessEmulator {
   static void AfterForkInChild() ABSL_NO_THREAD_SAFETY_ANALYSIS;
 
   static void AtExit();
+
+ private:
+  static bool HasLostDescriptor(Emulator& emulator) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  static void AwaitBacklogs(Emulator& emulator) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 };
 
 }  // namespace fauxband::emu

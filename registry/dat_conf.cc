@@ -1,6 +1,7 @@
 #include "registry/dat_conf.h"
 
 #include <dat2/udat.h>
+#include <sys/auxv.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -14,6 +15,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/environment.h"
 #include "base/os.h"
 #include "base/text.h"
 
@@ -141,8 +143,8 @@ std::string DescribeVariant(const ProviderKey& key) {
 
 std::string DatConfPath() {
   // The file names code to load, so a set-user-ID program must not take it from its caller.
-  const char* path = secure_getenv("DAT_OVERRIDE");
-  return path != nullptr && *path != '\0' ? path : "/etc/dat.conf";
+  const std::string path = getauxval(AT_SECURE) == 0 ? Variable("DAT_OVERRIDE") : "";
+  return !path.empty() ? path : "/etc/dat.conf";
 }
 
 absl::StatusOr<DatConf> ReadDatConf(const std::string& path) {

@@ -19,15 +19,18 @@ void MakeRegistryGlobal() {
 
 // A bare name is also looked for beside the registry. Our search path says so too, but a
 // sanitizer's dlopen does not use it.
-void* OpenLibrary(const std::string& name) {
-  constexpr int kFlags = RTLD_NOW | RTLD_GLOBAL;
+absl::StatusOr<void*> OpenLibrary(const std::string& name) {
+  const auto open = [](const char* path) -> absl::StatusOr<void*> {
+    if (void* library = dlopen(path, RTLD_NOW | RTLD_GLOBAL)) return library;
+    return ErrnoError(ENOENT, "%s", dlerror());
+  };
   Dl_info self;
   const bool is_bare = name.find('/') == std::string::npos &&
                        dladdr(reinterpret_cast<void*>(&OpenLibrary), &self) != 0;
-  void* library = dlopen(name.c_str(), kFlags);
-  if (library != nullptr || !is_bare) return library;
+  absl::StatusOr<void*> library = open(name.c_str());
+  if (library.ok() || !is_bare) return library;
   const auto beside = std::filesystem::path(self.dli_fname).replace_filename(name);
-  return access(beside.c_str(), F_OK) == 0 ? dlopen(beside.c_str(), kFlags) : nullptr;
+  return access(beside.c_str(), F_OK) == 0 ? open(beside.c_str()) : library;
 }
 
 }  // namespace
@@ -46,8 +49,7 @@ absl::StatusOr<std::unique_ptr<ProviderLibrary>> ProviderLibrary::Load(const Con
                       entry.library, entry.key.major_version);
   }
   MakeRegistryGlobal();
-  void* library = OpenLibrary(entry.library);
-  if (library == nullptr) return ErrnoError(ENOENT, "%s", dlerror());
+  FAUX_ASSIGN_OR_RETURN(void* const library, OpenLibrary(entry.library));
   const auto init =
       reinterpret_cast<DAT_PROVIDER_INIT_FUNC>(dlsym(library, DAT_PROVIDER_INIT_FUNC_STR));
   if (init == nullptr) {

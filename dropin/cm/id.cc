@@ -1,7 +1,9 @@
 #include "dropin/cm/id.h"
 
+#include <algorithm>
 #include <cassert>
 #include <cstring>
+#include <iterator>
 
 #include "absl/container/flat_hash_set.h"
 
@@ -20,6 +22,11 @@ absl::StatusOr<std::shared_ptr<CmChannel>> ChannelIn(emu::Emulator& emulator,
   FAUX_ASSIGN_OR_RETURN(std::shared_ptr<CmChannel> found, CmChannel::Find(channel));
   if (&found->emulator() == &emulator) return found;
   return ErrnoError(EINVAL, "the channel was made before a fork, or on another emulator");
+}
+
+absl::Status IdBeingDestroyed() {
+  return ErrnoError(EINVAL,
+                    "the id is being destroyed, and only waits for its events to be acknowledged");
 }
 
 template <typename T>
@@ -69,21 +76,24 @@ void Id::Publish() {
   LiveIds().insert(this);
 }
 
-absl::StatusOr<Id*> Id::Find(rdma_cm_id* id) {
+absl::StatusOr<Id*> Id::Find(rdma_cm_id* id, Dying dying) {
   const MutexLock lock(cm_mutex);
-  if (LiveIds().contains(id)) return static_cast<Id*>(id);
-  return ErrnoError(EINVAL, "there is no id at %p; has it been destroyed?", id);
+  if (!LiveIds().contains(id))
+    return ErrnoError(EINVAL, "there is no id at %p; has it been destroyed?", id);
+  Id* const found = static_cast<Id*>(id);
+  if (found->dying_ && dying == Dying::kRefused) return IdBeingDestroyed();
+  return found;
 }
 
 absl::Status Id::Destroy() {
   FAUX_RETURN_IF_ERROR(DropOwnEvent());
   FAUX_RETURN_IF_ERROR(unacknowledged_.CheckCanWait(emulator_));
+  if (dying_.exchange(true)) return IdBeingDestroyed();
   Run(emulator_, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     state_ = State::kIdle;
     connection_.reset();
     bound_port_.reset();
-    for (const QueuedCmEvent& queued :
-         channel_->events().Extract(std::bind_front(&Id::Concerns, this))) {
+    for (const QueuedCmEvent& queued : ExtractEvents()) {
       if (queued.event->listen_id == this) delete static_cast<Id*>(queued.event->id);
     }
   });
@@ -98,9 +108,15 @@ absl::Status Id::Destroy() {
   return absl::OkStatus();
 }
 
-bool Id::Concerns(const QueuedCmEvent& queued) const {
-  const Id* owner = queued.event->owner;
-  return owner == this || owner->listener_ == this;
+std::vector<QueuedCmEvent> Id::ExtractEvents() {
+  std::vector<QueuedCmEvent> events = channel_->events().Extract(this);
+  for (size_t index = 0, own = events.size(); index < own; ++index) {
+    const CmEvent& queued = *events[index].event;
+    if (queued.listen_id != this) continue;
+    std::ranges::move(channel_->events().Extract(static_cast<Id*>(queued.id)),
+                      std::back_inserter(events));
+  }
+  return events;
 }
 
 absl::Status Id::Migrate(rdma_event_channel* to) {
@@ -113,10 +129,11 @@ absl::Status Id::Migrate(rdma_event_channel* to) {
   if (own != nullptr) own->Retire();
   {
     const EmulatorLock lock(emulator_);
-    for (QueuedCmEvent& queued : channel_->events().Extract(std::bind_front(&Id::Concerns, this))) {
+    for (QueuedCmEvent& queued : ExtractEvents()) {
       Id& subject = *static_cast<Id*>(queued.event->id);
       subject.channel = (subject.channel_ = target).get();
-      target->events().Push(std::move(queued));
+      const Id* const owner = queued.event->owner;
+      target->events().Push(owner, std::move(queued));
     }
     channel = (channel_ = target).get();
     synchronous_ = to == nullptr;
@@ -165,10 +182,13 @@ absl::Status Id::CheckState(State wanted, const char* complaint) const {
 CmEvent& Id::Queue(rdma_cm_event_type type, int status) {
   auto queued = std::make_unique<CmEvent>();
   CmEvent& result = *queued;
-  result.id = result.owner = this;
+  result.id = this;
+  // A request belongs to its listener.
+  result.listen_id = type == RDMA_CM_EVENT_CONNECT_REQUEST ? listener_ : nullptr;
+  result.owner = result.listen_id != nullptr ? listener_ : this;
   result.event = type;
   result.status = status;
-  channel_->events().Push({std::move(queued)});
+  channel_->events().Push(result.owner, {std::move(queued)});
   return result;
 }
 

@@ -5,6 +5,7 @@
 
 #include <rdma/rdma_cma.h>
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <span>
@@ -21,7 +22,7 @@ class Id final : public rdma_cm_id {
  public:
   // Without a channel it is synchronous: its calls wait for their event, and leave it in `event`.
   static absl::StatusOr<Id*> Create(rdma_event_channel* channel, void* context, int port_space);
-  static absl::StatusOr<Id*> Find(rdma_cm_id* id) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  static absl::StatusOr<Id*> Find(rdma_cm_id* id, Dying dying) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   absl::Status Destroy() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
   emu::Emulator& emulator() const { return emulator_; }
@@ -105,7 +106,8 @@ class Id final : public rdma_cm_id {
   void ShowRoute() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   CmEvent& Queue(rdma_cm_event_type type, int status = 0)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
-  bool Concerns(const QueuedCmEvent& queued) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  // Its own, and those of the requests to it that the program has not got yet.
+  std::vector<QueuedCmEvent> ExtractEvents() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   bool Admits(const emu::Route& request) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void OnRequest(emu::CmEvent request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void OnConnectionEvent(emu::CmEvent happened) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
@@ -124,6 +126,7 @@ class Id final : public rdma_cm_id {
   // The listener, until the program gets this id's request. Till then the listener owns the id.
   Id* listener_ ABSL_GUARDED_BY(kEmulatorLock) = nullptr;
   Unacknowledged unacknowledged_;
+  std::atomic<bool> dying_ = false;
   State state_ ABSL_GUARDED_BY(kEmulatorLock) = State::kIdle;
 
   SocketAddress local_ ABSL_GUARDED_BY(kEmulatorLock);
@@ -148,9 +151,9 @@ class Id final : public rdma_cm_id {
 
 // The entry of a call whose `body` takes an Id& and gives a Status.
 template <typename Body>
-int CallOnId(const char* call, rdma_cm_id* id, Body body) {
+int CallOnId(const char* call, rdma_cm_id* id, Body body, Dying dying = Dying::kRefused) {
   return ReturnMinusOne(call, [&]() -> absl::Status {
-    FAUX_ASSIGN_OR_RETURN(Id * found, Id::Find(id));
+    FAUX_ASSIGN_OR_RETURN(Id * found, Id::Find(id, dying));
     return body(*found);
   });
 }

@@ -57,9 +57,7 @@ void Id::OnRequest(emu::CmEvent request) {
   passive.ShowRoute();
   passive.connection_ = std::move(request.request);
   passive.connection_->set_handler(std::bind_front(&Id::OnConnectionEvent, &passive));
-  CmEvent& queued = passive.Queue(RDMA_CM_EVENT_CONNECT_REQUEST);
-  queued.listen_id = queued.owner = this;
-  passive.Describe(std::move(request.private_data), queued);
+  passive.Describe(std::move(request.private_data), passive.Queue(RDMA_CM_EVENT_CONNECT_REQUEST));
 }
 
 absl::StatusOr<Id*> Id::GetRequest() {

@@ -48,10 +48,11 @@ absl::Status Id::Leave(const sockaddr* address) {
   }
   const ibv_gid gid = group->path.grh.dgid;
   groups_.erase(group);
-  channel_->events().Extract([&](const QueuedCmEvent& queued) {
-    return queued.event->id == this && queued.event->event == RDMA_CM_EVENT_MULTICAST_JOIN &&
-           emu::SameGid(queued.event->param.ud.ah_attr.grh.dgid, gid);
-  });
+  for (QueuedCmEvent& queued : channel_->events().Extract(this)) {
+    const bool is_its_join = queued.event->event == RDMA_CM_EVENT_MULTICAST_JOIN &&
+                             emu::SameGid(queued.event->param.ud.ah_attr.grh.dgid, gid);
+    if (!is_its_join) channel_->events().Push(this, std::move(queued));
+  }
   // It is not attached if it only sends, or if the program has not got the join's event.
   if (own_qp != nullptr) adapter().multicast_groups().Detach(own_qp->emulated(), gid).IgnoreError();
   return absl::OkStatus();

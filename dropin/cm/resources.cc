@@ -149,7 +149,8 @@ int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* qp_init_attr) {
   });
 }
 
-void rdma_destroy_qp(rdma_cm_id* id) { CallOnId(__func__, id, DestroyQp); }
+// In librdmacm this and rdma_destroy_srq need nothing of the kernel's id.
+void rdma_destroy_qp(rdma_cm_id* id) { CallOnId(__func__, id, DestroyQp, Dying::kFound); }
 
 int rdma_create_srq(rdma_cm_id* id, ibv_pd* pd, ibv_srq_init_attr* attr) {
   return CallOnId(__func__, id, [&](Id& found) -> absl::Status {
@@ -166,7 +167,8 @@ int rdma_create_srq_ex(rdma_cm_id* id, ibv_srq_init_attr_ex* attr) {
 }
 
 void rdma_destroy_srq(rdma_cm_id* id) {
-  CallOnId(__func__, id, [](Id& found) { return DestroyField<Srq>(found.srq); });
+  CallOnId(
+      __func__, id, [](Id& found) { return DestroyField<Srq>(found.srq); }, Dying::kFound);
 }
 
 int rdma_create_ep(rdma_cm_id** id, rdma_addrinfo* res, ibv_pd* pd,

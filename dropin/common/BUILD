@@ -14,8 +14,9 @@ faux_library(
     ],
     visibility = ["//dropin:__subpackages__"],
     deps = [
+        "//base:guest_scope",
+        "//base:keyed_queue",
         "//base:mutex",
-        "//base:no_cancel",
         "//base:os",
         "//base:status",
         "//emu",

@@ -8,6 +8,7 @@
 #include <chrono>
 
 #include "base/explain.h"
+#include "base/shortage.h"
 
 namespace fauxband::dropin {
 namespace {
@@ -21,22 +22,22 @@ absl::StatusOr<EventFd> EventFd::Create() {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return LastSystemError("cannot create an event descriptor");
   }
-  return EventFd(UniqueFd(ends[0]), UniqueFd(ends[1]));
+  return EventFd(GuardedFd(UniqueFd(ends[0])), GuardedFd::Hide(UniqueFd(ends[1])));
 }
 
-EventFd::EventFd(UniqueFd read_end, UniqueFd write_end)
+EventFd::EventFd(GuardedFd read_end, GuardedFd write_end)
     : read_end_(std::move(read_end)), write_end_(std::move(write_end)), process_(getpid()) {}
 
 bool EventFd::blocks() const { return (fcntl(fd(), F_GETFL) & O_NONBLOCK) == 0; }
 
 void EventFd::Set(bool readable) {
   if (std::exchange(readable_, readable) == readable || getpid() != process_) return;
-  const NoCancel no_cancel;
+  const GuestScope guest;
   char byte = 0;
   if (readable) {
-    send(write_end_.get(), &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    RetryShortage([&] { return send(write_end_.get(), &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL); });
   } else {
-    recv(read_end_.get(), &byte, 1, MSG_DONTWAIT);
+    RetryShortage([&] { return recv(read_end_.get(), &byte, 1, MSG_DONTWAIT); });
   }
 }
 
@@ -63,9 +64,12 @@ absl::Status EventFd::Await(emu::Emulator& emulator) const {
 
 absl::Status EventFd::Peek() const {
   char byte = 0;
-  const ssize_t size = recv(fd(), &byte, 1, MSG_PEEK);
+  const std::weak_ptr<const void> self = alive_;
+  const ssize_t size = recv(read_end_.get(), &byte, 1, MSG_PEEK);
   // Another thread has destroyed the channel. On the kernel's files such a wait just goes on.
-  if (size == 0) pause();
+  if (size == 0 && self.expired()) pause();
+  if (size == 0 && !self.expired())
+    return ErrnoError(EIO, "the program has closed a descriptor of the channel");
   return size > 0 ? absl::OkStatus() : LastSystemError("cannot wait for an event");
 }
 
@@ -99,7 +103,7 @@ absl::Status Unacknowledged::CheckCanWait(const emu::Emulator& emulator) {
 }
 
 void Unacknowledged::AwaitNone(const char* object) {
-  const NoCancel no_cancel;
+  const GuestScope guest;
   const MutexLock lock(mutex_);
   const auto none = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return count_ == 0; };
   if (none_left_.WaitFor(mutex_, kLongWait, none)) return;

@@ -4,17 +4,16 @@
 
 #include <sys/types.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <functional>
-#include <iterator>
+#include <memory>
 #include <utility>
 #include <vector>
 
+#include "base/guarded_fd.h"
+#include "base/keyed_queue.h"
 #include "base/mutex.h"
 #include "base/status.h"
-#include "base/unique_fd.h"
 #include "dropin/common/locks.h"
 #include "emu/checks/checker.h"
 
@@ -29,19 +28,21 @@ class EventFd {
  public:
   static absl::StatusOr<EventFd> Create();
 
-  int fd() const { return read_end_.get(); }
+  int fd() const { return read_end_.number(); }
   bool blocks() const;
   void Set(bool readable) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   // EAGAIN, EINTR, or EDEADLK if a simulation can never set it.
   absl::Status Await(emu::Emulator& emulator) const ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
  private:
-  EventFd(UniqueFd read_end, UniqueFd write_end);
+  EventFd(GuardedFd read_end, GuardedFd write_end);
 
   absl::Status Peek() const;
 
-  UniqueFd read_end_;
-  UniqueFd write_end_;
+  GuardedFd read_end_;
+  GuardedFd write_end_;
+  // Expires before the sockets close.
+  std::shared_ptr<const void> alive_ = std::make_shared<char>();
   // A forked child shares the sockets, and must leave them alone.
   pid_t process_;
   bool readable_ ABSL_GUARDED_BY(kEmulatorLock) = false;
@@ -59,17 +60,15 @@ class EventQueue {
     return events_.empty() && event_fd_.blocks();
   }
 
-  void Push(Event event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-    events_.push_back(std::move(event));
+  // `subject` is the object whose end also ends the event.
+  void Push(const void* subject, Event event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    events_.Push(subject, std::move(event));
     event_fd_.Set(true);
   }
 
-  // Removes the events that match, and gives them in order.
-  template <typename Predicate>
-  std::vector<Event> Extract(Predicate matches) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-    const auto tail = std::ranges::stable_partition(events_, std::not_fn(matches));
-    std::vector<Event> extracted(std::move_iterator(tail.begin()), std::move_iterator(tail.end()));
-    events_.erase(tail.begin(), tail.end());
+  // Removes the events of `subject`, and gives them in order.
+  std::vector<Event> Extract(const void* subject) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    std::vector<Event> extracted = events_.Extract(subject);
     event_fd_.Set(!events_.empty());
     return extracted;
   }
@@ -78,8 +77,7 @@ class EventQueue {
   absl::StatusOr<Event> Take(emu::Emulator& emulator) ABSL_LOCKS_EXCLUDED(kEmulatorLock) {
     for (;;) {
       if (const EmulatorLock lock(emulator); !events_.empty()) {
-        Event event = std::move(events_.front());
-        events_.erase(events_.begin());
+        Event event = events_.Pop();
         event_fd_.Set(!events_.empty());
         event.Deliver();
         return event;
@@ -90,8 +88,7 @@ class EventQueue {
 
  private:
   EventFd event_fd_;
-  // A vector, since it is short and a deque would allocate on the data path.
-  std::vector<Event> events_ ABSL_GUARDED_BY(kEmulatorLock);
+  KeyedQueue<Event> events_ ABSL_GUARDED_BY(kEmulatorLock);
 };
 
 // The events of one object that the program has got and not yet acknowledged. Thread-safe.

@@ -2,8 +2,8 @@
 
 #pragma once
 
+#include "base/guest_scope.h"
 #include "base/mutex.h"
-#include "base/no_cancel.h"
 #include "emu/emulator.h"
 
 namespace fauxband::dropin {
@@ -23,14 +23,14 @@ class ABSL_SCOPED_LOCKABLE EmulatorLock {
   ~EmulatorLock() ABSL_UNLOCK_FUNCTION() = default;
 
  private:
-  NoCancel no_cancel_;
+  GuestScope guest_;
   emu::Emulator::Lock lock_;
 };
 
 // Emulator::Run, in which the thread cannot be cancelled.
 template <typename Body>
 auto Run(emu::Emulator& emulator, Body body) ABSL_LOCKS_EXCLUDED(kEmulatorLock) {
-  const NoCancel no_cancel;
+  const GuestScope guest;
   return emulator.Run(std::move(body));
 }
 

@@ -32,12 +32,17 @@ static const struct {
     {"ibv_fork_init", EMFILE},
 };
 
-Call FauxbandFind(const char* name) {
+// The linker defines these.
+__attribute__((visibility("hidden"))) extern Forward __start_forwards[];
+__attribute__((visibility("hidden"))) extern Forward __stop_forwards[];
+
+void FauxbandLoad(void) {
   const int saved_errno = errno;
   void* const library = LoadImplementation();
-  void* const call = library ? dlsym(library, name) : NULL;
+  for (Forward* forward = __start_forwards; library && forward < __stop_forwards; ++forward) {
+    forward->target = (Call)dlsym(library, forward->name);
+  }
   errno = saved_errno;
-  return (Call)call;
 }
 
 Word FauxbandFail(const char* name) {
@@ -47,7 +52,7 @@ Word FauxbandFail(const char* name) {
   const int lacks_descriptors = error == EMFILE || error == ENFILE;
   fprintf(stderr, "fauxband: %s: %s: %s\n", name,
           lacks_descriptors ? "cannot load the emulator" : "the installation is incomplete",
-          reason);
+          reason ? reason : "the emulator lacks this call");
   for (size_t i = 0; lacks_descriptors && i < sizeof kFirstCalls / sizeof *kFirstCalls; ++i) {
     if (strcmp(name, kFirstCalls[i].name) != 0) continue;
     errno = error;

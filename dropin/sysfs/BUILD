@@ -8,7 +8,7 @@ faux_shared_library(
     srcs = ["redirect.c"],
     copts = UNINSTRUMENTED + ["-D_GNU_SOURCE"],
     linkopts = UNINSTRUMENTED + ["-ldl"],
-    version_script = "redirect.lds",
+    version_script = "//dropin:unversioned.lds",
 )
 
 faux_library(

@@ -23,18 +23,6 @@ typedef Word (*Call)(Word, Word, Word, Word, Word);
 static const char* const kFolders[] = {"/sys/class/infiniband", "/sys/class/infiniband_verbs",
                                        "/dev/infiniband"};
 
-// Null unless `path` is in one of the folders, and there is a tree to show for them.
-static const char* TreeFor(const char* path) {
-  for (size_t index = 0; path && index < sizeof kFolders / sizeof *kFolders; ++index) {
-    const size_t length = strlen(kFolders[index]);
-    if (strncmp(path, kFolders[index], length) == 0 && (!path[length] || path[length] == '/')) {
-      const char* const tree = getenv("FAUXBAND_SYSFS");
-      return tree && *tree ? tree : NULL;
-    }
-  }
-  return NULL;
-}
-
 static const char* Variable(const char* name) {
   const char* const value = getenv(name);
   return value ? value : "";
@@ -53,29 +41,62 @@ static void NameHost(char* name, size_t size) {
   (void)snprintf(name, size, "%llu", hosts > 0 ? number % hosts : 0);
 }
 
-// Not inlined, so that other paths cost no room on the stack.
-__attribute__((noinline)) static Word CallInTree(Call call, const char* tree, Word* arguments,
-                                                 int path_index) {
-  const char* const path = (const char*)arguments[path_index];
-  const int saved_errno = errno;
+// The folder of the host's tree, as the environment has it. Empty if there is none.
+static void NameTree(char* tree, size_t size) {
   char host[NAME_MAX];
   NameHost(host, sizeof host);
+  const char* const trees = Variable("FAUXBAND_SYSFS");
+  if (!*trees || snprintf(tree, size, "%s/%s", trees, host) >= (int)size) *tree = '\0';
+}
+
+// As of the start, for a program that has cleared its environment since.
+static char first_tree[PATH_MAX];
+
+static int IsRedirected(const char* path) {
+  for (size_t index = 0; path && index < sizeof kFolders / sizeof *kFolders; ++index) {
+    const size_t length = strlen(kFolders[index]);
+    if (strncmp(path, kFolders[index], length) == 0 && (!path[length] || path[length] == '/'))
+      return 1;
+  }
+  return 0;
+}
+
+// Not inlined, so that other paths cost no room on the stack.
+__attribute__((noinline)) static Word CallInTree(Call call, Word* arguments, int path_index) {
+  const char* const path = (const char*)arguments[path_index];
+  const int saved_errno = errno;
   char moved[PATH_MAX];
-  const int length = snprintf(moved, sizeof moved, "%s/%s%s", tree, host, path);
-  if (length > 0 && length < (int)sizeof moved) arguments[path_index] = (Word)moved;
+  NameTree(moved, sizeof moved);
+  if (!*moved && !getenv("FAUXBAND_RUN_FOLDER")) memcpy(moved, first_tree, sizeof moved);
+  const size_t length = strlen(moved);
+  if (length > 0 && length + strlen(path) < sizeof moved) {
+    memcpy(moved + length, path, strlen(path) + 1);
+    arguments[path_index] = (Word)moved;
+  }
   errno = saved_errno;
   return call(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
 }
 
+__attribute__((constructor)) static void NoteFirstTree(void) {
+  const int saved_errno = errno;
+  NameTree(first_tree, sizeof first_tree);
+  errno = saved_errno;
+}
+
 // Defines `name`, whose argument number `path_index` is a path, on top of the next `name` in line.
-// `version` is for those that libc keeps only for old programs.
-#define REDIRECT_VERSION(name, path_index, version)                                    \
-  Word name(Word a, Word b, Word c, Word d, Word e) {                                  \
-    static _Atomic Call next;                                                          \
-    if (!next) next = Next(#name, version);                                            \
-    Word arguments[] = {a, b, c, d, e};                                                \
-    const char* const tree = TreeFor((const char*)arguments[path_index]);              \
-    return tree ? CallInTree(next, tree, arguments, path_index) : next(a, b, c, d, e); \
+// `version` is for those that libc keeps only for old programs. That one is looked up at the start,
+// since dlsym wipes a pending dlerror. Another library's constructor may call before that.
+#define REDIRECT_VERSION(name, path_index, version)             \
+  static _Atomic Call next_##name;                              \
+  __attribute__((constructor)) static void Find_##name(void) {  \
+    if (!next_##name) next_##name = Next(#name, version);       \
+  }                                                             \
+  Word name(Word a, Word b, Word c, Word d, Word e) {           \
+    Find_##name();                                              \
+    Word arguments[] = {a, b, c, d, e};                         \
+    return IsRedirected((const char*)arguments[path_index])     \
+               ? CallInTree(next_##name, arguments, path_index) \
+               : next_##name(a, b, c, d, e);                    \
   }
 #define REDIRECT(name, path_index) REDIRECT_VERSION(name, path_index, NULL)
 
@@ -90,6 +111,8 @@ __attribute__((noinline)) static Word CallInTree(Call call, const char* tree, Wo
 static Call Next(const char* name, const char* version) {
   const int saved_errno = errno;
   void* const call = version ? dlvsym(RTLD_NEXT, name, version) : dlsym(RTLD_NEXT, name);
+  // A libc that lacks one must leave the program no error of ours.
+  if (!call) dlerror();
   errno = saved_errno;
   return (Call)call;
 }

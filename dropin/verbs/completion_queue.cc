@@ -32,7 +32,7 @@ absl::Status CheckAttributes(Context& owner, const ibv_cq_init_attr_ex& attribut
 }
 
 int ArmCq(ibv_cq* cq, int solicited_only) {
-  const NoCancel no_cancel;
+  const GuestScope guest;
   const Cq& queue = Cq::From(cq);
   queue.emulator().Arm(queue.emulated(), solicited_only != 0);
   return 0;
@@ -73,10 +73,10 @@ absl::Status Cq::Init(const ibv_cq_init_attr_ex& attributes,
                       CompletionChannel* completion_channel) {
   timestamps_ = (attributes.wc_flags & kTimestamps) != 0;
   const auto on_completion = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-    if (channel_ && !dying()) channel_->events().Push({this});
+    if (channel_ && !dying()) channel_->events().Push(this, {this});
   };
   const auto on_event = [this](ibv_event_type type) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-    if (!dying()) owner().events().Push({{{.cq = abi()}, type}, this});
+    if (!dying()) owner().Queue({{{.cq = abi()}, type}, this});
   };
   FAUX_ASSIGN_OR_RETURN(cq_, emu::CompletionQueue::Create(
                                  owner().adapter(), {.capacity = static_cast<int>(attributes.cqe),
@@ -112,8 +112,7 @@ absl::Status Cq::Resize(int capacity) {
 
 void Cq::DropQueuedEvents() {
   owner().DropEventsOf(*this);
-  if (channel_)
-    channel_->events().Extract([this](const CqEvent& event) { return event.cq == this; });
+  if (channel_) channel_->events().Extract(this);
 }
 
 void Cq::AddPollingCalls() {
@@ -234,7 +233,7 @@ int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) 
 
 void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
   ReturnErrno(__func__, [&]() -> absl::Status {
-    FAUX_ASSIGN_OR_RETURN(Cq * queue, Find<Cq>(cq));
+    FAUX_ASSIGN_OR_RETURN(Cq * queue, Find<Cq>(cq, Dying::kFound));
     return queue->unacknowledged().Acknowledge(nevents, emu::HeldResource::kCompletionEvent);
   });
 }

@@ -39,10 +39,10 @@ absl::StatusOr<emu::Adapter*> FindAdapter(emu::Emulator& emulator, const Device&
 absl::StatusOr<Object*> ObjectOf(const ibv_async_event& event) {
   switch (event.event_type) {
     case IBV_EVENT_CQ_ERR:
-      return Find<Cq>(event.element.cq);
+      return Find<Cq>(event.element.cq, Dying::kFound);
     case IBV_EVENT_SRQ_ERR:
     case IBV_EVENT_SRQ_LIMIT_REACHED:
-      return Find<Srq>(event.element.srq);
+      return Find<Srq>(event.element.srq, Dying::kFound);
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:
@@ -51,7 +51,7 @@ absl::StatusOr<Object*> ObjectOf(const ibv_async_event& event) {
     case IBV_EVENT_PATH_MIG:
     case IBV_EVENT_PATH_MIG_ERR:
     case IBV_EVENT_QP_LAST_WQE_REACHED:
-      return Find<Qp>(event.element.qp);
+      return Find<Qp>(event.element.qp, Dying::kFound);
     default:
       return nullptr;
   }
@@ -97,7 +97,7 @@ Context::Context(Device& device, emu::Emulator& emulator, EventFd event_fd, Uniq
       command_fd_(std::move(command_fd)),
       events_(std::move(event_fd)) {
   context = {.device = &device,
-             .cmd_fd = command_fd_.get(),
+             .cmd_fd = command_fd_.number(),
              .async_fd = events_.fd(),
              .num_comp_vectors = kCompletionVectors,
              .abi_compat = __VERBS_ABI_IS_EXTENDED};
@@ -111,19 +111,16 @@ void Context::MoveTo(emu::Emulator& emulator) {
   hold_ = emulator.Hold();
   const EmulatorLock lock(emulator);
   emulator_ = &emulator;
-  events_.Extract([](const AsyncEvent&) { return true; });
+  events_.Extract(nullptr);
   subscription_ = std::make_shared<int>();
   *subscription_ =
       adapter().Subscribe([this, own = std::weak_ptr(subscription_)](ibv_event_type type, int port)
                               ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-                                if (!own.expired())
-                                  events_.Push({{{.port_num = port}, type}, nullptr});
+                                if (!own.expired()) Queue({{{.port_num = port}, type}, nullptr});
                               });
 }
 
-void Context::DropEventsOf(const Object& object) {
-  events_.Extract([&](const AsyncEvent& event) { return event.object == &object; });
-}
+void Context::DropEventsOf(const Object& object) { events_.Extract(&object); }
 
 absl::StatusOr<emu::DevicePort*> Context::FindPort(uint32_t number) const {
   FAUX_RETURN_IF_ERROR(adapter().CheckPort(number));
@@ -184,8 +181,7 @@ int ibv_close_device(ibv_context* context) {
     FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
     // The context may be the emulator's last holder, and is destroyed under the emulator's lock.
     const std::shared_ptr<void> hold = found->emulator().Hold();
-    Object::DestroyAllIn(*found);
-    return absl::OkStatus();
+    return Object::DestroyAllIn(*found);
   });
 }
 

@@ -49,6 +49,9 @@ class Context final : public Object, private verbs_context {
 
   uint32_t NextHandle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) { return next_handle_++; }
   EventQueue<AsyncEvent>& events() { return events_; }
+  void Queue(const AsyncEvent& event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    events_.Push(event.object, event);
+  }
   void DropEventsOf(const Object& object) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
  private:
@@ -58,7 +61,7 @@ class Context final : public Object, private verbs_context {
   emu::Emulator* emulator_;
   const emu::PortId device_id_;
   // Only so that the program finds an open descriptor in cmd_fd.
-  UniqueFd command_fd_;
+  GuardedFd command_fd_;
   EventQueue<AsyncEvent> events_;
   uint32_t next_handle_ ABSL_GUARDED_BY(kEmulatorLock) = 1;
   // Handlers of earlier subscriptions find that theirs has expired.

@@ -22,6 +22,13 @@ absl::flat_hash_map<const void*, std::unique_ptr<Object>>& LiveObjects()
   return *objects;
 }
 
+// On Linux the kernel's object has gone by then.
+absl::Status BeingDestroyed(Kind kind) {
+  return ErrnoError(ENOENT,
+                    "the %s is being destroyed, and only waits for its events to be acknowledged",
+                    NameOf(kind));
+}
+
 // The kernel frees them, but the program's memory for them is lost.
 void CheckNoneLeft(const Context& context, std::span<const std::unique_ptr<Object>> objects) {
   emu::Checker* checker = context.emulator().checker();
@@ -56,7 +63,7 @@ void Object::Publish(const void* key, std::unique_ptr<Object> object) {
   LiveObjects().emplace(key, std::move(object));
 }
 
-absl::StatusOr<Object*> Object::Find(const void* key, Kind kind) {
+absl::StatusOr<Object*> Object::Find(const void* key, Kind kind, Dying dying) {
   if (key == nullptr) return ErrnoError(EINVAL, "the %s is null", NameOf(kind));
   const MutexLock lock(objects_mutex);
   const auto found = LiveObjects().find(key);
@@ -65,6 +72,7 @@ absl::StatusOr<Object*> Object::Find(const void* key, Kind kind) {
                       NameOf(kind), key);
   }
   Object& object = *found->second;
+  if (object.dying() && dying == Dying::kRefused) return BeingDestroyed(kind);
   if (object.handle_field_ != nullptr && *object.handle_field_ != object.issued_handle_) {
     return ErrnoError(ENOENT, "the %s's handle is %#x, but the device gave it %#x", NameOf(kind),
                       *object.handle_field_, object.issued_handle_);
@@ -82,6 +90,7 @@ bool Object::AnyLiveIn(const Context& context) {
 absl::Status Object::Destroy() {
   {
     const EmulatorLock lock(emulator());
+    if (dying()) return BeingDestroyed(kind_);
     FAUX_RETURN_IF_ERROR(CheckUnused());
     FAUX_RETURN_IF_ERROR(unacknowledged_.CheckCanWait(emulator()));
     dying_ = true;
@@ -89,6 +98,14 @@ absl::Status Object::Destroy() {
   }
   // The object still works meanwhile: a thread that has an event may poll before it acknowledges.
   unacknowledged_.AwaitNone(NameOf(kind_));
+  {
+    // Another thread may have found it just before it began to die, and used it since.
+    const EmulatorLock lock(emulator());
+    if (absl::Status unused = CheckUnused(); !unused.ok()) {
+      dying_ = false;
+      return unused;
+    }
+  }
   std::unique_ptr<Object> self;
   {
     const MutexLock lock(objects_mutex);
@@ -98,10 +115,16 @@ absl::Status Object::Destroy() {
   return absl::OkStatus();
 }
 
-void Object::DestroyAllIn(const Context& context) {
+absl::Status Object::DestroyAllIn(const Context& context) {
   std::vector<std::unique_ptr<Object>> doomed;
   {
     const MutexLock lock(objects_mutex);
+    for (const auto& [key, object] : LiveObjects()) {
+      if (&object->owner_ != &context || !object->dying()) continue;
+      return ErrnoError(
+          EBUSY, "another thread is destroying a %s, and waits for its events to be acknowledged",
+          NameOf(object->kind_));
+    }
     for (auto& [key, object] : LiveObjects()) {
       if (&object->owner_ == &context) doomed.push_back(std::move(object));
     }
@@ -116,6 +139,7 @@ void Object::DestroyAllIn(const Context& context) {
     for (const std::unique_ptr<Object>& object : doomed) object->dying_ = true;
     for (std::unique_ptr<Object>& object : doomed) object.reset();
   });
+  return absl::OkStatus();
 }
 
 void Object::IssueHandle(uint32_t& field, uint32_t handle) {

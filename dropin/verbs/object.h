@@ -6,6 +6,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 
@@ -23,6 +24,9 @@ enum class Kind : uint8_t { kQp, kWindow, kAh, kRegion, kSrq, kCq, kPd, kChannel
 
 const char* NameOf(Kind kind);
 
+// Whether a search finds an object whose destruction waits for acknowledgements.
+enum class Dying : bool { kRefused, kFound };
+
 class Object {
  public:
   Object(const Object&) = delete;
@@ -39,14 +43,15 @@ class Object {
   static void Publish(const void* key, std::unique_ptr<Object> object)
       ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);
   // ENOENT unless `key` is a live object of this kind, with the handle that it was given.
-  static absl::StatusOr<Object*> Find(const void* key, Kind kind)
+  static absl::StatusOr<Object*> Find(const void* key, Kind kind, Dying dying)
       ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);
   static bool AnyLiveIn(const Context& context) ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);
 
   // Waits for acknowledgements. A failure changes nothing.
   absl::Status Destroy() ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);
-  // As the kernel does when a device is closed: without checks or waits.
-  static void DestroyAllIn(const Context& context)
+  // As the kernel does when a device is closed: without checks or waits. EBUSY while another thread
+  // is destroying one of them.
+  static absl::Status DestroyAllIn(const Context& context)
       ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);
 
  protected:
@@ -61,7 +66,7 @@ class Object {
   }
   virtual void DropQueuedEvents() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {}
   // Whether destruction has begun, so that no more events may be queued.
-  bool dying() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) { return dying_; }
+  bool dying() const { return dying_; }
 
  private:
   const Kind kind_;
@@ -69,15 +74,16 @@ class Object {
   const void* key_ ABSL_GUARDED_BY(objects_mutex) = nullptr;
   const uint32_t* handle_field_ = nullptr;
   uint32_t issued_handle_ = 0;
-  bool dying_ ABSL_GUARDED_BY(kEmulatorLock) = false;
+  // Changed under the emulator's lock.
+  std::atomic<bool> dying_ = false;
   Unacknowledged unacknowledged_;
 };
 
 // T has a constant kKind, and abi(), which gives the program's struct.
 template <typename T>
-absl::StatusOr<T*> Find(const decltype(std::declval<T>().abi()) abi)
+absl::StatusOr<T*> Find(const decltype(std::declval<T>().abi()) abi, Dying dying = Dying::kRefused)
     ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock) {
-  FAUX_ASSIGN_OR_RETURN(Object * object, Object::Find(abi, T::kKind));
+  FAUX_ASSIGN_OR_RETURN(Object * object, Object::Find(abi, T::kKind, dying));
   return static_cast<T*>(object);
 }
 

@@ -33,7 +33,7 @@ absl::StatusOr<const emu::DevicePort*> FindPort(ibv_context* context, uint32_t p
 absl::Status QueryPort(ibv_context* context, uint32_t port_number, void* attributes, size_t size) {
   FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
   FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* port, found->FindPort(port_number));
-  const NoCancel no_cancel;
+  const GuestScope guest;
   return CopyOut(found->emulator().QueryPort(*port), attributes, size);
 }
 

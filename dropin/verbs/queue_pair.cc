@@ -51,7 +51,7 @@ int PostReceive(ibv_qp* qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
 absl::Status Qp::Init(Pd& domain, emu::QueuePair::Spec spec,
                       const ibv_qp_init_attr_ex& attributes) {
   spec.on_event = [this](ibv_event_type type) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-    if (!dying()) owner().events().Push({{{.qp = abi()}, type}, this});
+    if (!dying()) owner().Queue({{{.qp = abi()}, type}, this});
   };
   signal_all_ = spec.signal_all;
   if ((attributes.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {

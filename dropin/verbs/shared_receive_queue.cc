@@ -6,7 +6,7 @@ namespace fauxband::dropin {
 
 absl::Status Srq::Init(Pd& domain, void* user_context, const ibv_srq_attr& attributes) {
   const auto on_event = [this](ibv_event_type type) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-    if (!dying()) owner().events().Push({{{.srq = abi()}, type}, this});
+    if (!dying()) owner().Queue({{{.srq = abi()}, type}, this});
   };
   FAUX_ASSIGN_OR_RETURN(
       srq_, emu::SharedReceiveQueue::Create(domain.emulated(), {.depth = attributes.max_wr,

@@ -8,7 +8,6 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
-#include "base/environment.h"
 
 namespace fauxband::emu {
 namespace {
@@ -34,12 +33,11 @@ __attribute__((destructor(101))) void ReplaceExitStatus() {
 
 }  // namespace
 
-void FailTheRun(Check check) {
+void FailTheRun(const std::string& run_folder, Check check) {
   const int saved_errno = errno;
-  const std::string folder = Variable(kRunFolderVariable);
-  const bool told = !folder.empty() && (mknod(FindingFile(folder, IndexOf(check)).c_str(),
-                                              S_IFREG | S_IRUSR, 0) == 0 ||
-                                        errno == EEXIST);
+  const bool told = !run_folder.empty() && (mknod(FindingFile(run_folder, IndexOf(check)).c_str(),
+                                                  S_IFREG | S_IRUSR, 0) == 0 ||
+                                            errno == EEXIST);
   if (!told) failed_process = getpid();
   errno = saved_errno;
 }

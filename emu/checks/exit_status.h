@@ -13,9 +13,9 @@ inline constexpr const char* kRunFolderVariable = "FAUXBAND_RUN_FOLDER";
 
 inline constexpr int kExitFindings = 86;
 
-// Tells the `fauxband run` that this process is under, at once, since the process may be killed.
+// Tells the `fauxband run` that has `run_folder`, at once, since the process may be killed.
 // If there is none, the process's own exit status will be kExitFindings. Thread-safe.
-void FailTheRun(Check check);
+void FailTheRun(const std::string& run_folder, Check check);
 // For `fauxband run`: the checks that its processes have named.
 Checks FindingsIn(const std::string& run_folder);
 

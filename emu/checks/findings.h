@@ -2,9 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 
+#include "base/environment.h"
 #include "base/explain.h"
 #include "emu/checks/check.h"
+#include "emu/checks/exit_status.h"
 
 namespace fauxband::emu {
 
@@ -22,6 +25,8 @@ class Findings {
  private:
   const Checks enabled_;
   const bool fail_the_run_;
+  // Read now, since our own thread must not read the environment while the program changes it.
+  const std::string run_folder_ = Variable(kRunFolderVariable);
   std::atomic<uint64_t> found_ = 0;
   FoldingReporter reporter_;
 };

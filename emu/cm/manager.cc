@@ -9,10 +9,6 @@ namespace {
 
 using Kind = Message::Kind;
 
-// Linux's default range of ephemeral ports.
-constexpr uint32_t kFirstFreePort = 32768;
-constexpr uint32_t kFreePorts = 28232;
-
 bool IsWellFormed(const Message& message) {
   return NameOf(message.kind) != nullptr &&
          (message.space == PortSpace::kReliable || message.space == PortSpace::kDatagram) &&
@@ -43,13 +39,8 @@ BoundPort::~BoundPort() {
 
 void BoundPort::Listen(CmHandler handler) { manager_.listeners_[claim_] = std::move(handler); }
 
-// Each process starts its ephemeral ports elsewhere, so that two seldom try the same one, and in
-// the upper half of the range, where few servers listen.
 ConnectionManager::ConnectionManager(Node& node, PortRegistry& registry)
-    : Timer(node.timers()),
-      node_(node),
-      registry_(registry),
-      next_free_port_(16384 + (node.link().ManagementQp(node.hosts().first) >> 15) % 64 * 128) {}
+    : Timer(node.timers()), node_(node), registry_(registry) {}
 
 PortId ConnectionManager::Resolve(HostIndex host, const SocketAddress& address) const {
   const Topology& topology = node_.topology();
@@ -81,16 +72,12 @@ absl::StatusOr<std::unique_ptr<BoundPort>> ConnectionManager::Bind(HostIndex hos
   if (Interceptor* interceptor = node_.interceptor()) {
     FAUX_RETURN_IF_ERROR(interceptor->OnCall("rdma_bind_addr", claim.device_port, 0));
   }
-  for (uint32_t tries = address.port() == 0 ? kFreePorts : 1; tries > 0; --tries) {
-    if (address.port() == 0) claim.number = kFirstFreePort + next_free_port_++ % kFreePorts;
-    if (registry_.Claim(claim)) {
-      ++bound_ports_;
-      return std::unique_ptr<BoundPort>(
-          new BoundPort(*this, claim, address.WithPort(claim.number)));
-    }
+  if (address.port() == 0 ? registry_.ClaimEphemeral(claim) : registry_.Claim(claim)) {
+    ++bound_ports_;
+    return std::unique_ptr<BoundPort>(new BoundPort(*this, claim, address.WithPort(claim.number)));
   }
   if (address.port() != 0) return ErrnoError(EADDRINUSE, "%s is taken", address.ToString());
-  return ErrnoError(EADDRINUSE, "all %d ephemeral ports are taken", kFreePorts);
+  return ErrnoError(EADDRINUSE, "all %d ephemeral ports are taken", kEphemeralPorts);
 }
 
 absl::StatusOr<ConnectionPtr> ConnectionManager::Connect(ConnectRequest request) {

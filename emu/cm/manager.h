@@ -109,7 +109,6 @@ class ConnectionManager final : private Timer {
   Node& node_;
   PortRegistry& registry_;
   uint32_t next_id_ = 1;
-  uint32_t next_free_port_;
   int bound_ports_ = 0;
   std::map<PortClaim, CmHandler> listeners_;
   // Ordered, so that a simulation visits them in the same order every time.

@@ -7,7 +7,10 @@ faux_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
+        "//base:futex_lock",
+        "//base:guest_scope",
         "//base:mappings",
+        "//base:mutex",
         "//base:status",
         "//emu/wire",
     ],

@@ -3,16 +3,21 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <memory>
+#include <optional>
+#include <vector>
 
 #include "base/mappings.h"
 #include "emu/dma/guarded_dma.h"
+#include "emu/dma/memory_guard.h"
 
 namespace fauxband::emu {
 namespace {
 
-// Up to here, faulting the pages in is cheaper than reading the list of mappings.
+// Up to here, faulting the pages in is cheaper than asking for their mappings.
 constexpr uint64_t kSmallRange = 64 * 1024;
+// And up to here it is cheaper than parsing a long list of mappings, on a kernel that cannot be
+// asked.
+constexpr uint64_t kMediumRange = 64 << 20;
 
 absl::Status NotMapped(uintptr_t address) {
   return ErrnoError(EFAULT, "the memory at %#x is not mapped", address);
@@ -36,18 +41,22 @@ absl::Status CheckAgainstList(const std::vector<Mapping>& mappings, uintptr_t ne
 }  // namespace
 
 absl::Status GuardedDma::CheckMapped(const void* address, uint64_t length, bool writable) {
+  ReviewMemoryGuard();
   if (length == 0) return absl::OkStatus();
   const auto start = reinterpret_cast<uintptr_t>(address);
   if (start + length < start) return NotMapped(start);
   const uintptr_t lead = start % getpagesize();
   void* const page = reinterpret_cast<void*>(start - lead);
-  if (length <= kSmallRange &&
-      madvise(page, lead + length, writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0) {
-    return absl::OkStatus();
+  const auto faults_in = [&] {
+    return madvise(page, lead + length, writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
+  };
+  if (length <= kSmallRange && faults_in()) return absl::OkStatus();
+  std::optional<std::vector<Mapping>> mappings = LookUpMappings(start, start + length);
+  if (!mappings.has_value()) {
+    if (length <= kMediumRange && faults_in()) return absl::OkStatus();
+    mappings = MappingsBetween(start, start + length);
   }
-  if (const auto mappings = MappingsBetween(start, start + length)) {
-    return CheckAgainstList(*mappings, start, start + length, writable);
-  }
+  if (mappings.has_value()) return CheckAgainstList(*mappings, start, start + length, writable);
   // This cannot see the rights. A violation then shows when the memory is used.
   return msync(page, lead + length, MS_ASYNC) == 0 ? absl::OkStatus() : NotMapped(start);
 }

@@ -1,56 +1,12 @@
 #include "emu/dma/guarded_dma.h"
 
-#include <pthread.h>
-
 #include <atomic>
-#include <csetjmp>
-#include <csignal>
 #include <cstring>
-#include <mutex>
+
+#include "emu/dma/memory_guard.h"
 
 namespace fauxband::emu {
 namespace {
-
-// Set while this thread touches registered memory. The TLS model keeps the handler from allocating.
-[[gnu::tls_model("initial-exec")]] thread_local sigjmp_buf* volatile recovery = nullptr;
-
-struct sigaction previous_segv;
-struct sigaction previous_bus;
-
-void OnFault(int signal, siginfo_t* info, void* context) {
-  const bool is_fault = info->si_code > 0;  // Not sent by kill(2).
-  if (recovery != nullptr && is_fault) {
-    // Saving the mask would cost every copy a system call, so it is put back here.
-    pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
-    siglongjmp(*recovery, 1);
-  }
-  const struct sigaction& previous = signal == SIGSEGV ? previous_segv : previous_bus;
-  const bool has_handler = previous.sa_handler != SIG_DFL && previous.sa_handler != SIG_IGN;
-  if (!has_handler || (previous.sa_flags & SA_RESETHAND) != 0) {
-    // A fault happens again on return, and then meets the old disposition.
-    sigaction(signal, &previous, nullptr);
-    if (!is_fault) (void)raise(signal);
-  } else if ((previous.sa_flags & SA_SIGINFO) != 0) {
-    previous.sa_sigaction(signal, info, context);
-  } else {
-    previous.sa_handler(signal);
-  }
-}
-
-template <typename Access>
-bool Guarded(Access access) {
-  sigjmp_buf here;
-  if (sigsetjmp(here, 0) != 0) {
-    recovery = nullptr;
-    return false;
-  }
-  recovery = &here;
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  access();
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  recovery = nullptr;
-  return true;
-}
 
 // ThreadSanitizer holds a lock during an atomic access, which jumping out of a fault would never
 // release. So under it, an access that it does not see takes the fault first.
@@ -76,17 +32,6 @@ std::atomic_ref<uint64_t> Word(std::byte* address) {
 }
 
 }  // namespace
-
-void InstallMemoryGuard() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    struct sigaction action = {};
-    action.sa_sigaction = OnFault;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-    sigaction(SIGSEGV, &action, &previous_segv);
-    sigaction(SIGBUS, &action, &previous_bus);
-  });
-}
 
 bool GuardedDma::Read(const DmaTag& /*tag*/, const std::byte* from, std::span<std::byte> to) {
   return to.empty() || Guarded([&] { std::memcpy(to.data(), from, to.size()); });

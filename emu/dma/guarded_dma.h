@@ -4,14 +4,10 @@
 
 namespace fauxband::emu {
 
-// Installs the handler for SIGSEGV and SIGBUS, once. It passes other faults to the handler that
-// was there before. Without it GuardedDma works, but crashes on unmapped memory.
-void InstallMemoryGuard();
-
 // Copies at once, and turns a fault in the copy into a failure. Thread-safe.
 class GuardedDma final : public Dma {
  public:
-  // A large range is not touched.
+  // A huge range is not touched.
   absl::Status CheckMapped(const void* address, uint64_t length, bool writable) override;
 
   bool Read(const DmaTag& tag, const std::byte* from, std::span<std::byte> to) override;

@@ -11,8 +11,8 @@ faux_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//base:futex_lock",
+        "//base:guest_scope",
         "//base:mutex",
-        "//base:no_cancel",
         "//base:os",
         "//base:status",
         "//base:time",

@@ -26,6 +26,9 @@ class Driver {
   // The program has armed a CQ, and so may be about to sleep.
   virtual void AfterArm() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) = 0;
 
+  // Whether the program has closed one of the emulator's descriptors, which fails the devices.
+  virtual bool CheckDescriptorLost() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) { return false; }
+
   // The rest are described in emu/emulator.h.
   // `streak` is how many polls before this one were in vain too.
   virtual bool Idle(unsigned streak) ABSL_LOCKS_EXCLUDED(kEmulatorLock) = 0;

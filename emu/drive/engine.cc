@@ -3,7 +3,7 @@
 #include <chrono>
 #include <utility>
 
-#include "base/no_cancel.h"
+#include "base/guest_scope.h"
 
 namespace fauxband::emu {
 namespace {
@@ -20,21 +20,22 @@ Engine::Engine(Parts parts)
       connections_(parts.connections),
       filter_(parts.filter),
       faults_(parts.faults),
-      describe_(std::move(parts.describe)) {}
+      describe_(std::move(parts.describe)) {
+  if (Peers* peers = link_.peers()) peers->set_receiver(*this);
+}
 
 [[gnu::flatten, gnu::noinline]] void Engine::TransmitNow() {
-  // First, because a backlog holds the QPs up.
-  link_.SendBacklogs();
   node_.Transmit();
   link_.Flush();
 }
 
 [[gnu::noinline]] bool Engine::DeliverLocal() {
-  if (link_.loopback().empty()) return false;
+  if (!link_.has_local_frames()) return false;
   link_.loopback().Drain([this](const Frame& frame) {
     Admit(frame);
     return true;
   });
+  link_.ResumeLoopback();
   return true;
 }
 
@@ -43,7 +44,7 @@ Engine::Engine(Parts parts)
   const Time now = Now();
   timers_.SetTime(now);
   if (timers_.next_deadline() > now) return;
-  const NoCancel no_cancel;
+  const GuestScope guest;
   timers_.Expire(now);
 }
 
@@ -54,7 +55,7 @@ Engine::Engine(Parts parts)
 
 [[gnu::noinline]] bool Engine::Pump() {
   bool arrived = DeliverLocal();
-  if (Peers* peers = link_.peers()) arrived |= peers->Drain(*this);
+  if (Peers* peers = link_.peers()) arrived |= peers->Drain();
   ExpireTimers();
   Transmit();
   return arrived;
@@ -64,15 +65,15 @@ Engine::Engine(Parts parts)
 // writer still needs it.
 [[gnu::noinline]] bool Engine::PollStream() {
   if (next_poll_ != Time() && Now() < next_poll_) return false;
-  const bool arrived = link_.peers()->PollBatch(*this);
+  const bool arrived = link_.peers()->PollBatch();
   next_poll_ = arrived && link_.peers()->has_caught_up() ? Now() + kBatchDelay : Time();
   return arrived;
 }
 
 bool Engine::PollBatch() {
-  bool arrived = !link_.loopback().empty() && DeliverLocal();
+  bool arrived = link_.has_local_frames() && DeliverLocal();
   if (Peers* peers = link_.peers()) {
-    arrived |= link_.traffic().is_receiving_stream() ? PollStream() : peers->PollBatch(*this);
+    arrived |= link_.traffic().is_receiving_stream() ? PollStream() : peers->PollBatch();
   }
   if (++polls_ % kPollsPerClockReading == 0) ExpireTimers();
   Transmit();
@@ -126,7 +127,7 @@ void Engine::Dispatch(const Frame& frame) {
 }
 
 [[gnu::noinline]] void Engine::DispatchManagement(const Frame& frame) {
-  const NoCancel no_cancel;
+  const GuestScope guest;
   connections_.Receive(frame);
 }
 
@@ -136,6 +137,13 @@ void Engine::OnMemberLost(const Member& member) {
   filter_.ReleaseFrom(member.number);
   node_.ProbeAgain();
   connections_.OnPeerLost(member.host, member.management_qp);
+}
+
+void Engine::OnDescriptorLost() {
+  if (std::exchange(has_lost_descriptor_, true)) return;
+  for (Adapter& adapter : node_.adapters())
+    adapter.Fail("the program, which has closed the emulator's descriptors");
+  if (Peers* peers = link_.peers()) peers->Close();
 }
 
 std::string Engine::AnswerTo(Greeting::Purpose inquiry) {

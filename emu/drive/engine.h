@@ -36,11 +36,13 @@ class Engine final : private Peers::Receiver {
     if (node_.has_scheduled_qps() || link_.needs_flush()) TransmitNow();
   }
   bool has_scheduled_qps() const { return node_.has_scheduled_qps(); }
+  // Whether something waits for room in a queue to another process.
+  bool is_held_up() const { return link_.peers() != nullptr && link_.peers()->is_held_up(); }
   // Hands on the frames that this process has sent to itself so far. False if there were none.
   bool DeliverLocal();
   void ExpireTimers();
   Time NextDeadline();
-  void ServePeers() { link_.peers()->Serve(*this); }
+  void ServePeers() { link_.peers()->Serve(); }
 
   // One round of everything: frames from anywhere, timers, and then what they caused to be sent.
   // False if no frame had arrived.
@@ -53,11 +55,17 @@ class Engine final : private Peers::Receiver {
   // Hands a frame that has passed the filter to the adapters or the connection manager.
   void Dispatch(const Frame& frame);
 
+  // The program has closed one of our descriptors. The process leaves the fabric, and its devices
+  // fail.
+  void OnDescriptorLost() override;
+  bool has_lost_descriptor() const { return has_lost_descriptor_; }
+
  private:
   // Peers::Receiver
   void Receive(const Frame& frame) override;
   void OnMemberLost(const Member& member) override;
   std::string AnswerTo(Greeting::Purpose inquiry) override;
+  void TransmitScheduled() override { node_.Transmit(); }
 
   void TransmitNow();
   bool PollStream();
@@ -75,6 +83,7 @@ class Engine final : private Peers::Receiver {
   Faults& faults_;
   const std::function<std::string()> describe_;
 
+  bool has_lost_descriptor_ = false;
   unsigned polls_ = 0;
   // While a stream is arriving, when to read the next batch. Zero for at once.
   Time next_poll_ = {};

@@ -1,9 +1,10 @@
 #include "emu/drive/progress_thread.h"
 
-#include <array>
 #include <new>
 #include <utility>
+#include <vector>
 
+#include "base/os.h"
 #include "base/service_thread.h"
 
 namespace fauxband::emu {
@@ -31,13 +32,13 @@ constexpr Time kFruitlessYield = microseconds(2);
 // How many polls a thread lingers for: long enough for the peer's thread to wake up. It is a count,
 // so that it takes longer on a slow or emulated machine, as a wake-up does.
 constexpr uint64_t kLinger = 4096;
-constexpr Time kRetryWhenStarved = milliseconds(50);
+constexpr Time kRetryWithoutMemory = milliseconds(50);
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ProgressThread>> ProgressThread::Start(Engine& engine,
                                                                       FutexLock& mutex) {
-  FAUX_ASSIGN_OR_RETURN(EventFlag alarm, EventFlag::Create());
+  FAUX_ASSIGN_OR_RETURN(std::unique_ptr<Alarm> alarm, Alarm::Create());
   std::unique_ptr<ProgressThread> driver(new ProgressThread(engine, mutex, std::move(alarm)));
   FAUX_ASSIGN_OR_RETURN(driver->thread_,
                         StartQuietThread("fauxband", [self = driver.get()] { self->Run(); }));
@@ -50,8 +51,7 @@ ProgressThread::~ProgressThread() {
     const MutexLock lock(mutex());
     stopping_ = true;
   }
-  alarm_.Raise();
-  thread_.join();
+  alarm_->RingAndJoin(thread_);
 }
 
 absl::StatusOr<std::unique_ptr<Service>> ProgressThread::StartService(ServiceFunction function) {
@@ -79,7 +79,20 @@ absl::StatusOr<std::unique_ptr<Service>> ProgressThread::StartService(ServiceFun
 
 [[gnu::noinline]] void ProgressThread::WakeThread() {
   wakes_by_ = Time::min();
-  alarm_.Raise();
+  alarm_->Ring();
+  // The thread may never hear of it.
+  if (!alarm_->is_lost()) return;
+  try {
+    engine_.OnDescriptorLost();
+  } catch (const std::bad_alloc&) {
+    // The devices that have not failed yet do no more work either.
+  }
+}
+
+bool ProgressThread::CheckDescriptorLost() {
+  const Peers* peers = engine_.link().peers();
+  if (alarm_->CheckLost() || (peers != nullptr && peers->CheckLost())) engine_.OnDescriptorLost();
+  return engine_.has_lost_descriptor();
 }
 
 [[gnu::flatten]] void ProgressThread::BeforePoll() {
@@ -128,31 +141,32 @@ bool ProgressThread::Idle(unsigned streak) {
 
 void ProgressThread::Run() {
   const MutexLock lock(mutex());
-  const Peers* peers = engine_.link().peers();
-  std::array<pollfd, 2> watched = {{{.fd = alarm_.fd(), .events = POLLIN},
-                                    {.fd = peers != nullptr ? peers->fd() : -1, .events = POLLIN}}};
-  while (!stopping_) {
-    const bool had_memory =
-        TakeTurn(watched[1].revents != 0 || (peers != nullptr && peers->is_starved()));
+  std::vector<int> watched;
+  if (const Peers* peers = engine_.link().peers()) watched.push_back(peers->fd());
+  for (Alarm::Cause cause = Alarm::Cause::kDescriptor; !stopping_;) {
+    const bool had_memory = TakeTurn(!watched.empty() && cause == Alarm::Cause::kDescriptor);
+    // Failed devices have no more work.
+    if (engine_.has_lost_descriptor()) return;
     Time deadline = NextTurn();
-    const bool starved = !had_memory || (peers != nullptr && peers->is_starved());
-    if (starved) deadline = std::min(deadline, engine_.Now() + kRetryWhenStarved);
+    if (!had_memory) deadline = std::min(deadline, engine_.Now() + kRetryWithoutMemory);
     wakes_by_ = deadline;
-    const bool may_rest = has_lease() && !starved;
+    const bool may_rest = has_lease() && had_memory;
     mutex().unlock();
-    Sleep(watched, deadline, may_rest);
-    if (watched[0].revents != 0) alarm_.Clear();
+    cause = Sleep(watched, deadline, may_rest);
     mutex().lock();
   }
 }
 
 // Sleeps on while the program polls hard, since taking the lock would stall it for tens of
 // microseconds.
-void ProgressThread::Sleep(std::span<pollfd> watched, Time deadline, bool may_rest) const {
+Alarm::Cause ProgressThread::Sleep(std::span<const int> watched, Time deadline,
+                                   bool may_rest) const {
   uint64_t polls = polls_.load(std::memory_order_relaxed);
-  for (Time rest = kLease; PollUntil(watched, deadline) == 0 && may_rest;) {
+  for (Time rest = kLease;;) {
+    const Alarm::Cause cause = alarm_->Await(watched, deadline);
+    if (cause != Alarm::Cause::kDeadline || !may_rest) return cause;
     const uint64_t before = std::exchange(polls, polls_.load(std::memory_order_relaxed));
-    if (std::cmp_less(polls - before, rest / kLease * kPollsForRest)) return;
+    if (std::cmp_less(polls - before, rest / kLease * kPollsForRest)) return cause;
     rest = std::min(2 * rest, kLongestRest);
     deadline = MonotonicNow() + rest;
   }
@@ -160,11 +174,12 @@ void ProgressThread::Sleep(std::span<pollfd> watched, Time deadline, bool may_re
 
 // False if memory ran out.
 bool ProgressThread::TakeTurn(bool peers_are_calling) try {
+  if (alarm_->is_lost()) engine_.OnDescriptorLost();
   const uint64_t requests = engine_.link().traffic().requests();
   // Before anything else, since a program may be spinning on what has just arrived.
   engine_.Pump();
   if (peers_are_calling) engine_.ServePeers();
-  if (engine_.link().traffic().requests() != requests || engine_.has_scheduled_qps()) {
+  if (engine_.link().traffic().requests() != requests || engine_.is_held_up()) {
     LingerForRequests();
   }
   ReviewLease();

@@ -15,8 +15,8 @@
 #include <memory>
 #include <thread>
 
+#include "base/alarm.h"
 #include "base/futex_lock.h"
-#include "base/os.h"
 #include "base/status.h"
 #include "emu/drive/backoff.h"
 #include "emu/drive/driver.h"
@@ -33,6 +33,7 @@ class ProgressThread final : public Driver {
   void Transmit() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void BeforePoll() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void AfterArm() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  bool CheckDescriptorLost() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   bool Idle(unsigned streak) override;
   Wakeup Wait(absl::FunctionRef<bool()> /*done*/, Time /*deadline*/,
               absl::FunctionRef<Wakeup()> sleep) override {
@@ -44,7 +45,7 @@ class ProgressThread final : public Driver {
   absl::StatusOr<std::unique_ptr<Service>> StartService(ServiceFunction function) override;
 
  private:
-  ProgressThread(Engine& engine, FutexLock& mutex, EventFlag alarm)
+  ProgressThread(Engine& engine, FutexLock& mutex, std::unique_ptr<Alarm> alarm)
       : engine_(engine), mutex_(mutex), alarm_(std::move(alarm)) {}
 
   FutexLock& mutex() const ABSL_LOCK_RETURNED(kEmulatorLock) { return mutex_; }
@@ -53,7 +54,7 @@ class ProgressThread final : public Driver {
   uint64_t PollBatch() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void PollWithoutLease() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void Run() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
-  void Sleep(std::span<pollfd> watched, Time deadline, bool may_rest) const
+  Alarm::Cause Sleep(std::span<const int> watched, Time deadline, bool may_rest) const
       ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   bool TakeTurn(bool peers_are_calling) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void ReviewLease() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
@@ -73,7 +74,7 @@ class ProgressThread final : public Driver {
 
   Engine& engine_ ABSL_GUARDED_BY(kEmulatorLock);
   FutexLock& mutex_;
-  const EventFlag alarm_;
+  const std::unique_ptr<Alarm> alarm_;
   std::thread thread_;
   // Changed under the lock, and read without it too.
   std::atomic<uint64_t> polls_ = 0;

@@ -9,12 +9,13 @@
 namespace fauxband::emu {
 
 Faults::Faults(Node& node, ConnectionManager& connections, PacketFilter& filter, Options options)
-    : node_(node),
+    : Timer(node.timers()),
+      node_(node),
       options_(std::move(options)),
       tally_(Tally::Open(options_.run_folder)),
       injector_(node, connections, filter,
                 {program_invocation_short_name, options_.process, options_.is_simulated,
-                 tally_ != nullptr, options_.wake_others}) {}
+                 tally_ != nullptr, [this] { WakeOthers(); }}) {}
 
 absl::Status Faults::Start(const std::vector<Rule>& rules) {
   if (tally_ != nullptr) {
@@ -82,11 +83,24 @@ void Faults::CatchUp() {
   UpdateOutages();
 }
 
+void Faults::WakeOthers() {
+  must_wake_others_ = !options_.wake_others();
+  if (must_wake_others_) RetryLater();
+}
+
+void Faults::RetryLater() { StartTimerWithDelay(std::chrono::milliseconds(100)); }
+
+void Faults::OnTimer() {
+  if (must_wake_others_) WakeOthers();
+  CatchUp();
+}
+
 void Faults::ReloadLiveRules() {
   if (options_.fabric.empty()) return;
   const absl::StatusOr<std::vector<LiveRule>> rules = ReadLiveRules(options_.fabric);
   // A death makes us look too, and may come when the program has no descriptor to spare.
-  if (ErrnoOf(rules.status()) == EMFILE) return;
+  const int error = ErrnoOf(rules.status());
+  if (error == EMFILE || error == ENFILE || error == ENOMEM) return RetryLater();
   if (!rules.ok()) return Report(rules.status().message());
   std::erase_if(live_, [&](const auto& entry) {
     if (std::ranges::count(*rules, entry.first, &LiveRule::added) > 0) return false;

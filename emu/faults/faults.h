@@ -16,7 +16,7 @@
 
 namespace fauxband::emu {
 
-class Faults {
+class Faults final : private Timer {
  public:
   struct Options {
     // Without one, it is chosen when the first random rule needs it.
@@ -28,8 +28,8 @@ class Faults {
     bool is_simulated;
     // Whether it was told which host it is on.
     bool is_placed;
-    // Has the fabric's other processes call CatchUp soon.
-    std::function<void()> wake_others;
+    // Has the fabric's other processes call CatchUp soon. False if it must be tried again.
+    std::function<bool()> wake_others;
   };
 
   Faults(Node& node, ConnectionManager& connections, PacketFilter& filter, Options options);
@@ -61,6 +61,10 @@ class Faults {
   };
 
   absl::StatusOr<int> Install(const Rule& rule, Injector::Installation installation);
+  void WakeOthers();
+  // Does again what failed for lack of a descriptor or of memory.
+  void RetryLater();
+  void OnTimer() override;
   void ReloadLiveRules();
   Named InstallLive(const LiveRule& live);
 
@@ -69,6 +73,7 @@ class Faults {
   std::shared_ptr<Tally> tally_;
   Injector injector_;
 
+  bool must_wake_others_ = false;
   std::set<int> own_;
   // Those of the settings.
   std::vector<Named> given_;

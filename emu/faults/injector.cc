@@ -220,7 +220,7 @@ bool Injector::DefersSends(const QueuePair& qp) {
   if (entry == nullptr) return false;
   Fire(*entry, context);
   // If it is scheduled for an earlier request, that turn would send the new one too.
-  node_.Unschedule(*qp.adapter().qps().Find(qp.number()));
+  Node::Unschedule(*qp.adapter().qps().Find(qp.number()));
   const auto is_this = [&context](const DeferredQp& deferred) {
     return deferred.device == context.port && deferred.number == context.qp;
   };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/no_cancel.h"
+#include "base/guest_scope.h"
 #include "emu/faults/injector.h"
 #include "emu/faults/power.h"
 
@@ -66,7 +66,7 @@ void Injector::JudgeByOutage(Entry& entry, const MatchContext& context, Fate& fa
   const Time now = Now();
   const OutageSchedule outages = entry.outages();
   if (outages.CanTrigger(now) && entry.trigger.Picks(context) && outages.Trigger(now)) {
-    const NoCancel no_cancel;
+    const GuestScope guest;
     if (!TraitsOf(entry.rule().kind).acts_on_processes && outages.Count(now)) {
       NoteFiring(entry, context);
     }

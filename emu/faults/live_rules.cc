@@ -4,8 +4,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <chrono>
 #include <cstdio>
 #include <span>
+#include <thread>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -29,8 +31,14 @@ std::string StatePath(const std::string& folder, const LiveRule& rule) {
 // Only writers take this.
 absl::StatusOr<UniqueFd> LockFolder(const std::string& folder) {
   UniqueFd lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!lock.valid() || flock(lock.get(), LOCK_EX) != 0) return LastSystemError(folder);
-  return lock;
+  if (!lock.valid()) return LastSystemError(folder);
+  for (const Time end = MonotonicNow() + std::chrono::seconds(5); MonotonicNow() < end;) {
+    if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
+    if (errno != EWOULDBLOCK) return LastSystemError(folder);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return ErrnoError(EBUSY, "%s: a process has stopped while it was changing the fault rules",
+                    folder);
 }
 
 absl::Status WriteRules(const std::string& folder, const std::vector<LiveRule>& rules) {

@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 
+#include "base/os.h"
 #include "base/status.h"
 #include "base/unique_fd.h"
 
@@ -21,6 +22,7 @@ absl::StatusOr<std::shared_ptr<T>> MapFile(const std::string& path, int flags) {
   if (!file.valid()) return LastSystemError(path);
   // Allocated now, so that a full disk is an error here and not a signal later.
   if ((flags & O_CREAT) != 0) {
+    const NoWriteSignals no_signals;
     errno = posix_fallocate(file.get(), 0, sizeof(T));
     if (errno != 0) return LastSystemError(path);
   }

@@ -10,8 +10,8 @@ faux_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        "//base:guest_scope",
         "//base:mtu",
-        "//base:no_cancel",
         "//base:ring",
         "//base:status",
         "//base:time",
@@ -20,7 +20,6 @@ faux_library(
         "//emu/profile",
         "//emu/topology",
         "//emu/wire",
-        "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings",
     ],

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cassert>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "emu/hca/queue_pair.h"
 
@@ -72,36 +71,17 @@ PortId Node::FindMulticastMember(HostIndex host, const ibv_gid& group) {
 }
 
 [[gnu::flatten]] void Node::Transmit() {
-  auto blocked_end = scheduled_.begin();
-  auto turn = scheduled_.begin();
-  {
-    // Also if a QP runs out of memory: it and those behind it then stay scheduled.
-    const absl::Cleanup drop_finished = [&] { scheduled_.erase(blocked_end, turn); };
-    for (; turn != scheduled_.end(); ++turn) {
-      // It stays marked during its turn, so the list does not grow under this loop.
-      if ((*turn)->Transmit() == Flow::kBlocked) {
-        *blocked_end++ = *turn;
-      } else {
-        (*turn)->scheduled_ = false;
-      }
-    }
+  while (!scheduled_.empty()) {
+    // It stays scheduled during its turn, and so also if it runs out of memory.
+    scheduled_.front().Transmit();
+    scheduled_.PopFront();
   }
-  // The first QP takes all the room that has come free, so they take turns at being first.
-  if (scheduled_.size() > 1) std::ranges::rotate(scheduled_, scheduled_.begin() + 1);
 }
 
 void Node::ProbeAgain() {
-  for (Adapter& adapter : adapters_) {
-    for (QueuePair* qp : adapter.qps().InOrder()) qp->ProbeAgain();
-  }
-}
-
-void Node::Schedule(QueuePair& qp) {
-  if (!std::exchange(qp.scheduled_, true)) scheduled_.push_back(&qp);
-}
-
-void Node::Unschedule(QueuePair& qp) {
-  if (std::exchange(qp.scheduled_, false)) std::erase(scheduled_, &qp);
+  IntrusiveList<Prober> waiting;
+  while (!probers_.empty()) waiting.PushBack(probers_.PopFront());
+  while (!waiting.empty()) waiting.PopFront().ProbeAgain();
 }
 
 absl::Status Node::ChangeLockedMemory(const Adapter& adapter, uint64_t from_bytes,

@@ -5,10 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "base/intrusive_list.h"
 #include "base/status.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/interceptor.h"
 #include "emu/hca/observer.h"
+#include "emu/hca/transport.h"
 #include "emu/topology/topology.h"
 #include "emu/wire/clock.h"
 #include "emu/wire/dma.h"
@@ -54,7 +56,7 @@ class Node {
   // A port of `host` with a QP in the group, or kNoPort.
   PortId FindMulticastMember(HostIndex host, const ibv_gid& group);
   void Receive(const Frame& frame);
-  // QPs that find their way blocked stay scheduled, and are tried again by the next call.
+  // A QP that finds its way full is scheduled again by the link.
   void Transmit();
   bool has_scheduled_qps() const { return !scheduled_.empty(); }
   // Has each QP that waits for the echo of a probe find out whether that can still come.
@@ -78,8 +80,14 @@ class Node {
   Link& link() const { return services_.link; }
   Dma& dma() const { return services_.dma; }
   TimerQueue& timers() const { return services_.timers; }
-  void Schedule(QueuePair& qp);
-  void Unschedule(QueuePair& qp);
+  void Schedule(ListNode<QueuePair>& qp) {
+    if (!qp.is_linked()) scheduled_.PushBack(qp);
+  }
+  static void Unschedule(ListNode<QueuePair>& qp) { qp.Unlink(); }
+  // Until the next ProbeAgain.
+  void AwaitEcho(Prober& prober) {
+    if (!prober.is_linked()) probers_.PushBack(prober);
+  }
   // Counts over all devices of the adapter's host, against the adapter's limit.
   absl::Status ChangeLockedMemory(const Adapter& adapter, uint64_t from_bytes, uint64_t to_bytes);
   void UpdateMulticastInterest();
@@ -96,7 +104,8 @@ class Node {
   std::deque<Adapter> adapters_;
   // By PortId, from the first host's first.
   std::vector<Adapter*> by_port_;
-  std::vector<QueuePair*> scheduled_;
+  IntrusiveList<QueuePair> scheduled_;
+  IntrusiveList<Prober> probers_;
   // By host, from the first.
   std::vector<uint64_t> locked_bytes_;
   Interceptor* interceptor_ = nullptr;

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "base/no_cancel.h"
+#include "base/guest_scope.h"
 #include "base/time.h"
 #include "emu/wire/frame.h"
 
@@ -76,14 +76,14 @@ class Observers {
   // Explanations are on by default. They are not an Observer, which would slow every request down.
   void set_explainer(Explainer explainer) { explainer_ = std::move(explainer); }
   void Explain(absl::string_view message) const {
-    const NoCancel no_cancel;
+    const GuestScope guest;
     if (explainer_) explainer_(message);
   }
 
  private:
   template <typename Hook, typename... Args>
   [[gnu::cold, gnu::noinline]] void TellEach(Hook hook, Args&... args) const {
-    const NoCancel no_cancel;
+    const GuestScope guest;
     for (Observer* observer : observers_) (observer->*hook)(args...);
   }
 

@@ -71,11 +71,11 @@ FrameOutcome SendPayloadFrame(QueuePair& qp, const SendWqe& request, Sequence fr
   header.length = request.length;
   header.value = request.value;
   if (offset == 0) header.flags |= Header::kFirst | request.forced_nak;
-  if (header.payload_size == rest) header.flags |= LastPacketFlags(request);
 
   Link& link = qp.adapter().link();
-  const Link::Reservation room = link.Reserve(header);
+  const Link::Reservation room = link.Reserve(header, qp);
   if (room.payload == nullptr) return {};
+  if (header.payload_size == rest) header.flags |= LastPacketFlags(request);
   const absl::Status gathered = sends.Gather(request, offset, {room.payload, header.payload_size});
   if (!gathered.ok()) return {.failure = AsFailure(IBV_WC_LOC_PROT_ERR, gathered)};
   link.Commit(room, header);

@@ -77,7 +77,6 @@ QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota
 QueuePair::~QueuePair() {
   observers_.Tell(&Observer::OnDestroy, *this);
   Reset();
-  adapter().node().Unschedule(*this);
   adapter().qps().Remove(number_);
   if (type_ == IBV_QPT_UD) adapter().multicast_groups().DetachAll(*this);
 }
@@ -270,17 +269,14 @@ void QueuePair::Receive(const Frame& frame) {
   FailIfCqOverran();
 }
 
-Flow QueuePair::Transmit() {
-  bool blocked = responder_ != nullptr && responder_->Transmit() == Flow::kBlocked;
-  if (TraitsOf(state()).transmits) {
-    blocked |= requester_->Transmit() == Flow::kBlocked;
-  }
+void QueuePair::Transmit() {
+  if (responder_ != nullptr) responder_->Transmit();
+  if (TraitsOf(state()).transmits) requester_->Transmit();
   if (attributes_.sq_draining != 0 && !requester_->is_busy()) {
     attributes_.sq_draining = 0;
     if (attributes_.en_sqd_async_notify != 0) Raise(IBV_EVENT_SQ_DRAINED);
   }
   FailIfCqOverran();
-  return blocked ? Flow::kBlocked : Flow::kDone;
 }
 
 bool QueuePair::DeferProbe(const Header& probe) {
@@ -309,10 +305,6 @@ std::string QueuePair::WhyUnanswered(const Header& probe) const {
                            expected);
   }
   return "";
-}
-
-void QueuePair::ProbeAgain() {
-  if (requester_ != nullptr) requester_->ProbeAgain();
 }
 
 void QueuePair::Schedule() { adapter().node().Schedule(*this); }

@@ -21,7 +21,7 @@
 namespace fauxband::emu {
 
 // A QP's state, queues and completions. The protocol is in its Requester and Responder.
-class QueuePair {
+class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
  public:
   struct Spec {
     ibv_qp_type type;
@@ -85,11 +85,12 @@ class QueuePair {
 
   // For the node.
   void Receive(const Frame& frame);
-  Flow Transmit();
+  void Transmit();
   bool DeferProbe(const Header& probe);
   // What keeps this QP from answering the one that sent `probe`. Empty if nothing does.
   std::string WhyUnanswered(const Header& probe) const;
-  void ProbeAgain();
+  // For the link.
+  void OnRoom() override { Schedule(); }
 
   // For the requester and the responder.
   Adapter& adapter() const { return adapter_; }
@@ -119,8 +120,6 @@ class QueuePair {
   void Fail(ibv_event_type event, absl::string_view reason);
 
  private:
-  friend class Node;
-
   QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota> quota);
 
   template <typename Post>
@@ -163,7 +162,6 @@ class QueuePair {
   std::unique_ptr<Requester> requester_;
   std::unique_ptr<Responder> responder_;
 
-  bool scheduled_ = false;
   bool heard_from_peer_ = false;
   // Set where a completion is lost, and acted on once the protocol has finished its step.
   bool cq_overran_ = false;

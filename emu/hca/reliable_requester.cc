@@ -18,6 +18,10 @@ namespace {
 
 constexpr uint8_t kRnrRetryForEver = 7;
 constexpr size_t kNowhere = SIZE_MAX;
+// While another process keeps it waiting, a requester looks again at intervals that double.
+constexpr Time kFirstLook = std::chrono::milliseconds(250);
+constexpr Time kLongestLook = std::chrono::seconds(8);
+constexpr const char* kNoOwner = "no process on the fabric owns that QP number";
 
 // The words come from another process, and may end up on a terminal.
 [[gnu::cold, gnu::noinline]] std::string ReasonIn(const Frame& response) {
@@ -27,7 +31,7 @@ constexpr size_t kNowhere = SIZE_MAX;
   return reason;
 }
 
-class ReliableRequester final : public Requester, private Timer {
+class ReliableRequester final : public Requester, private Prober, private Timer {
  public:
   explicit ReliableRequester(QueuePair& qp)
       : Timer(qp.adapter().node().timers()),
@@ -39,15 +43,14 @@ class ReliableRequester final : public Requester, private Timer {
         sent_(unanswered_),
         assigned_(unanswered_) {}
 
-  Flow Transmit() override;
+  void Transmit() override;
   void Receive(const Frame& response) override;
   bool is_busy() const override { return started_ > 0; }
   void Abandon() override;
-  void ProbeAgain() override;
   uint32_t next_psn() const override { return PsnOf(assigned_); }
 
  private:
-  enum class Waiting : uint8_t { kForAnswer, kForProbeEcho, kOutRnrDelay };
+  enum class Waiting : uint8_t { kForAnswer, kForRoom, kForProbeEcho, kOutRnrDelay };
 
   bool MayStart(const SendWqe& request) const;
   bool Start(SendWqe& request);
@@ -61,8 +64,12 @@ class ReliableRequester final : public Requester, private Timer {
   void OnRnrNak(unsigned timer_code);
 
   void OnTimer() override;
+  void AwaitRoom();
+  Header MakeProbe() const;
   void Probe();
-  void RestartAckTimer(Flow flow = Flow::kDone);
+  void ProbeAgain() override;
+  void LookAgainLater();
+  void RestartAckTimer();
   void OnTimeout(absl::string_view trouble);
   void OnGap();
   void Retry(const char* cause, absl::string_view trouble = {});
@@ -96,10 +103,10 @@ class ReliableRequester final : public Requester, private Timer {
 
   Waiting waiting_ = Waiting::kForAnswer;
   uint32_t probe_number_ = 0;
+  Time next_look_ = {};
 };
 
-[[gnu::flatten]] Flow ReliableRequester::Transmit() {
-  Flow flow = Flow::kDone;
+[[gnu::flatten]] void ReliableRequester::Transmit() {
   while (waiting_ != Waiting::kOutRnrDelay && cursor_ < std::min(sends_.size(), failed_position_)) {
     SendWqe& request = sends_[cursor_];
     if (cursor_ == started_ && !(MayStart(request) && Start(request))) break;
@@ -110,7 +117,7 @@ class ReliableRequester final : public Requester, private Timer {
         break;
       }
       if (outcome.packets_sent == 0) {
-        flow = Flow::kBlocked;
+        AwaitRoom();
         break;
       }
       next_ += outcome.packets_sent;
@@ -118,11 +125,13 @@ class ReliableRequester final : public Requester, private Timer {
     }
     if (next_ >= request.end()) ++cursor_;
   }
-  if (waiting_ == Waiting::kForAnswer && !timer_running()) RestartAckTimer(flow);
+  if (waiting_ == Waiting::kForRoom ? next_ != unanswered_
+                                    : waiting_ == Waiting::kForAnswer && !timer_running()) {
+    RestartAckTimer();
+  }
   Retire();
   assert(unanswered_ <= next_ && next_ <= sent_ && sent_ <= assigned_);
   assert(cursor_ <= started_ && started_ <= sends_.size());
-  return flow;
 }
 
 bool ReliableRequester::MayStart(const SendWqe& request) const {
@@ -163,7 +172,7 @@ FrameOutcome ReliableRequester::SendFrame(const SendWqe& request) {
   header.key = request.remote.rkey;
   header.length = request.length - offset;
   header.payload_size = header.opcode == Opcode::kReadRequest ? 0 : sizeof(AtomicOperands);
-  const Link::Reservation room = link_.Reserve(header);
+  const Link::Reservation room = link_.Reserve(header, qp_);
   if (room.payload == nullptr) return {};
   std::ranges::copy(BytesOf(request.remote.operands).first(header.payload_size), room.payload);
   link_.Commit(room, header);
@@ -248,7 +257,6 @@ void ReliableRequester::Advance(Sequence to) {
   next_ = std::max(next_, to);
   retries_ = rnr_retries_ = 0;
   retried_for_gap_ = false;
-  waiting_ = Waiting::kForAnswer;
   RestartAckTimer();
   Retire();
   // Most ACKs unblock nothing, and then the QP needs no turn.
@@ -286,39 +294,73 @@ void ReliableRequester::Retire() {
   StartTimer(qp_.adapter().node().DeadlineAfter(RnrDelay(timer_code)));
 }
 
-void ReliableRequester::RestartAckTimer(Flow flow) {
+void ReliableRequester::RestartAckTimer() {
+  waiting_ = Waiting::kForAnswer;
   const uint8_t timeout = qp_.attributes().timeout;
-  // A request that waits for room behind a partition times out, as if it had been sent.
-  const bool is_waiting = next_ != unanswered_ || (flow == Flow::kBlocked &&
-                                                   !link_.CanProbe(qp_.HeaderFor(Opcode::kProbe)));
-  if (timeout == 0 || !is_waiting) return StopTimer();
+  if (timeout == 0 || next_ == unanswered_) return StopTimer();
+  StartTimerWithDelay(qp_.adapter().node().Scaled(AckTimeout(timeout)));
+}
+
+// With nothing in flight no answer is due. But a request that waits behind a partition times out,
+// as if it had been sent.
+[[gnu::noinline]] void ReliableRequester::AwaitRoom() {
+  const uint8_t timeout = qp_.attributes().timeout;
+  if (timeout == 0 || next_ != unanswered_ || waiting_ != Waiting::kForAnswer) return;
+  waiting_ = Waiting::kForRoom;
+  next_look_ = kFirstLook;
   StartTimerWithDelay(qp_.adapter().node().Scaled(AckTimeout(timeout)));
 }
 
 void ReliableRequester::OnTimer() {
-  if (waiting_ == Waiting::kOutRnrDelay) {
-    waiting_ = Waiting::kForAnswer;
-    retried_for_gap_ = false;
-    return qp_.Schedule();
+  switch (waiting_) {
+    case Waiting::kOutRnrDelay:
+      waiting_ = Waiting::kForAnswer;
+      retried_for_gap_ = false;
+      return qp_.Schedule();
+    case Waiting::kForRoom:
+      return link_.CanProbe(MakeProbe()) ? LookAgainLater() : OnTimeout("");
+    case Waiting::kForAnswer:
+      ++probe_number_;
+      next_look_ = kFirstLook;
+      return Probe();
+    case Waiting::kForProbeEcho:
+      return Probe();
   }
-  Probe();
+}
+
+Header ReliableRequester::MakeProbe() const {
+  Header probe = qp_.HeaderFor(Opcode::kProbe);
+  probe.value = probe_number_;
+  probe.psn = PsnOf(unanswered_);
+  probe.flags = waiting_ == Waiting::kForProbeEcho ? 0 : Header::kFirst;
+  return probe;
 }
 
 // RC-3: the timeout counts only once the peer has echoed this, or is known to be unable to.
 void ReliableRequester::Probe() {
-  Header probe = qp_.HeaderFor(Opcode::kProbe);
-  probe.value = ++probe_number_;
-  probe.psn = PsnOf(unanswered_);
+  const Header probe = MakeProbe();
   if (!link_.CanProbe(probe)) {
     return OnTimeout(qp_.peer_port() == kNoPort ? "the LID or GID in ah_attr leads to no device"
                                                 : "");
   }
+  if (!link_.SendNow(probe, {})) return OnTimeout(kNoOwner);
   waiting_ = Waiting::kForProbeEcho;
-  if (!link_.SendNow(probe, {})) OnTimeout("no process on the fabric owns that QP number");
+  qp_.adapter().node().AwaitEcho(*this);
+  LookAgainLater();
 }
 
 void ReliableRequester::ProbeAgain() {
-  if (waiting_ == Waiting::kForProbeEcho) Probe();
+  if (waiting_ != Waiting::kForProbeEcho) return;
+  const Header probe = MakeProbe();
+  // This counts even if the process lives, or a link that breaks each time would never end.
+  if (link_.CanProbe(probe) && !link_.HasRoute(probe)) return OnTimeout(kNoOwner);
+  Probe();
+}
+
+// Between processes a probe or its echo can be lost. Within one, nothing else is worth waking for.
+void ReliableRequester::LookAgainLater() {
+  if (!link_.is_shared()) return;
+  StartTimerWithDelay(std::exchange(next_look_, std::min(2 * next_look_, kLongestLook)));
 }
 
 [[gnu::cold, gnu::noinline]] void ReliableRequester::OnTimeout(absl::string_view trouble) {

@@ -29,7 +29,7 @@ class ReliableResponder final : public Responder {
   }
 
   void Receive(const Frame& request) override;
-  Flow Transmit() override;
+  void Transmit() override;
   bool DeferProbe(const Header& probe) override;
   void Abandon() override;
   uint32_t expected_psn() const override { return PsnOf(expected_); }
@@ -68,11 +68,13 @@ class ReliableResponder final : public Responder {
   void RespondToDuplicate(const Frame& request, Sequence sequence);
   ResponderResource ResourceForRead(const Header& request, Sequence sequence) const;
   void QueueResponse(const ResponderResource& resource);
-  Flow SendResponses();
+  void SendResponses();
   bool has_responses() const { return !resources_.empty() || acknowledgement_.has_value(); }
-  Flow SendAtomicResult(ResponderResource& resource);
-  Flow SendReadData(ResponderResource& resource);
+  // These two are false if there is no room.
+  bool SendAtomicResult(ResponderResource& resource);
+  bool SendReadData(ResponderResource& resource);
   Header ResponseHeader(const ResponderResource& resource, uint32_t size) const;
+  void CommitResponse(ResponderResource& resource, const Link::Reservation& room, Header& header);
   void Acknowledge(const Acknowledgement& acknowledgement);
   void Refuse(ResponderError error, Sequence sequence);
   void SendBatchAck();
@@ -282,17 +284,15 @@ void ReliableResponder::QueueResponse(const ResponderResource& resource) {
   qp_.Schedule();
 }
 
-Flow ReliableResponder::Transmit() {
-  return has_responses() || probe_.has_value() ? SendResponses() : Flow::kDone;
+void ReliableResponder::Transmit() {
+  if (has_responses() || probe_.has_value()) SendResponses();
 }
 
-[[gnu::flatten, gnu::noinline]] Flow ReliableResponder::SendResponses() {
+[[gnu::flatten, gnu::noinline]] void ReliableResponder::SendResponses() {
   while (!resources_.empty()) {
     ResponderResource& resource = resources_.front();
     const bool is_read = resource.opcode == Opcode::kReadResponse;
-    if ((is_read ? SendReadData(resource) : SendAtomicResult(resource)) == Flow::kBlocked) {
-      return Flow::kBlocked;
-    }
+    if (!(is_read ? SendReadData(resource) : SendAtomicResult(resource))) return;
     if (!resources_.empty() && resources_.front().next == resources_.front().end) {
       resources_.erase(resources_.begin());
     }
@@ -300,7 +300,6 @@ Flow ReliableResponder::Transmit() {
   SendAcknowledgement();
   if (probe_.has_value()) EchoProbe(link_, *probe_);
   probe_.reset();
-  return Flow::kDone;
 }
 
 Header ReliableResponder::ResponseHeader(const ResponderResource& resource, uint32_t size) const {
@@ -308,27 +307,33 @@ Header ReliableResponder::ResponseHeader(const ResponderResource& resource, uint
   header.psn = PsnOf(resource.next);
   header.payload_size = size;
   if (!resource.has_begun) header.flags |= Header::kFirst;
-  if (resource.next + PacketsFor(size, qp_.mtu()) == resource.end) header.flags |= Header::kLast;
   return header;
 }
 
-Flow ReliableResponder::SendAtomicResult(ResponderResource& resource) {
-  const Header header = ResponseHeader(resource, sizeof resource.atomic_result);
-  const Link::Reservation room = link_.Reserve(header);
-  if (room.payload == nullptr) return Flow::kBlocked;
-  std::ranges::copy(BytesOf(resource.atomic_result), room.payload);
+void ReliableResponder::CommitResponse(ResponderResource& resource, const Link::Reservation& room,
+                                       Header& header) {
+  resource.has_begun = true;
+  resource.next += PacketsFor(header.payload_size, qp_.mtu());
+  if (resource.next == resource.end) header.flags |= Header::kLast;
   link_.Commit(room, header);
-  resource.next = resource.end;
-  return Flow::kDone;
+}
+
+bool ReliableResponder::SendAtomicResult(ResponderResource& resource) {
+  Header header = ResponseHeader(resource, sizeof resource.atomic_result);
+  const Link::Reservation room = link_.Reserve(header, qp_);
+  if (room.payload == nullptr) return false;
+  std::ranges::copy(BytesOf(resource.atomic_result), room.payload);
+  CommitResponse(resource, room, header);
+  return true;
 }
 
 // Sends the next frame of a read's response.
-[[gnu::noinline]] Flow ReliableResponder::SendReadData(ResponderResource& resource) {
+[[gnu::noinline]] bool ReliableResponder::SendReadData(ResponderResource& resource) {
   const auto refuse = [&](ResponderError error) {
     const Sequence failed = resource.next;
     resources_.clear();
     Refuse(std::move(error), failed);
-    return Flow::kDone;
+    return true;
   };
   // MR-2: the region may have gone since the request was accepted.
   std::byte* memory = nullptr;
@@ -336,20 +341,18 @@ Flow ReliableResponder::SendAtomicResult(ResponderResource& resource) {
                                      IBV_ACCESS_REMOTE_READ, memory)) {
     return refuse(*std::move(error));
   }
-  const uint32_t size = std::min(resource.length, kMaxPayload);
-  const Header header = ResponseHeader(resource, size);
-  const Link::Reservation room = link_.Reserve(header);
-  if (room.payload == nullptr) return Flow::kBlocked;
+  Header header = ResponseHeader(resource, std::min(resource.length, kMaxPayload));
+  const Link::Reservation room = link_.Reserve(header, qp_);
+  if (room.payload == nullptr) return false;
+  const uint32_t size = header.payload_size;
   if (!dma_.Read(qp_.TagFor(DmaTag::Cause::kPeerRequest), memory, {room.payload, size})) {
     return refuse(
         {ResponderError::kNoAccess, absl::StrCat(UnmappedError(resource.rkey).message())});
   }
-  link_.Commit(room, header);
+  CommitResponse(resource, room, header);
   resource.address += size;
   resource.length -= size;
-  resource.has_begun = true;
-  resource.next += PacketsFor(size, qp_.mtu());
-  return Flow::kDone;
+  return true;
 }
 
 [[gnu::cold, gnu::noinline]] void ReliableResponder::Refuse(ResponderError error,

@@ -13,9 +13,14 @@ namespace fauxband::emu {
 
 class QueuePair;
 
-enum class Flow : uint8_t {
-  kDone,
-  kBlocked,  // There is more to send, and no room on the way.
+// A requester that waits for the echo of a probe.
+class Prober : public ListNode<Prober> {
+ public:
+  // The echo may never come: a process has been lost, or a path is cut.
+  virtual void ProbeAgain() = 0;
+
+ protected:
+  ~Prober() = default;
 };
 
 // Works through the send queue. Made on entering RTS.
@@ -23,14 +28,13 @@ class Requester {
  public:
   virtual ~Requester() = default;
 
-  virtual Flow Transmit() = 0;
+  // Sends as much as there is room for.
+  virtual void Transmit() = 0;
   virtual void Receive(const Frame& /*response*/) {}
   // Whether a request has been started and not completed.
   virtual bool is_busy() const = 0;
   // The send queue has been flushed.
   virtual void Abandon() = 0;
-  // A probe that is on its way may never be echoed: a process has died, or a path is cut.
-  virtual void ProbeAgain() {}
   virtual uint32_t next_psn() const = 0;
 };
 
@@ -40,7 +44,7 @@ class Responder {
   virtual ~Responder() = default;
 
   virtual void Receive(const Frame& request) = 0;
-  virtual Flow Transmit() { return Flow::kDone; }
+  virtual void Transmit() {}
   // True if answers are still waiting to go out. The probe is then echoed after them.
   virtual bool DeferProbe(const Header& /*probe*/) { return false; }
   // The QP has left its working states.

@@ -18,14 +18,14 @@ class UnreliableRequester final : public Requester {
  public:
   explicit UnreliableRequester(QueuePair& qp) : qp_(qp), next_(qp.attributes().sq_psn) {}
 
-  Flow Transmit() override {
+  void Transmit() override {
     while (!qp_.sends().empty() && (started_ || qp_.state() == IBV_QPS_RTS)) {
       SendWqe& request = qp_.sends()[0];
       Failure failure = started_ ? nullptr : Start(request);
       while (failure == nullptr && next_ < request.end()) {
         FrameOutcome outcome = qp_.type() == IBV_QPT_UD ? SendDatagram(request)
                                                         : SendPayloadFrame(qp_, request, next_);
-        if (outcome.packets_sent == 0 && outcome.failure == nullptr) return Flow::kBlocked;
+        if (outcome.packets_sent == 0 && outcome.failure == nullptr) return;
         next_ += outcome.packets_sent;
         failure = std::move(outcome.failure);
       }
@@ -36,7 +36,6 @@ class UnreliableRequester final : public Requester {
         qp_.CompleteSend();
       }
     }
-    return Flow::kDone;
   }
 
   bool is_busy() const override { return started_; }
@@ -82,7 +81,7 @@ class UnreliableRequester final : public Requester {
     const bool is_multicast = to.qp_number == kMulticastQp && is_global;
     std::array<std::byte, sizeof(ibv_grh) + 4096> staged;
     const Link::Reservation room =
-        is_multicast ? Link::Reservation{staged.data()} : link.Reserve(header);
+        is_multicast ? Link::Reservation{staged.data()} : link.Reserve(header, qp_);
     if (room.payload == nullptr) return {};
     const std::span payload(room.payload, header.payload_size);
     if (is_global)
@@ -90,7 +89,7 @@ class UnreliableRequester final : public Requester {
     const absl::Status gathered = qp_.sends().Gather(request, 0, payload.last(request.length));
     if (!gathered.ok()) return {.failure = Fail(IBV_WC_LOC_PROT_ERR, gathered.message())};
 
-    if (is_multicast) return {.packets_sent = link.Multicast({header, payload}) ? 1U : 0U};
+    if (is_multicast) return {.packets_sent = link.Multicast({header, payload}, qp_) ? 1U : 0U};
     link.Commit(room, header);
     return {.packets_sent = 1};
   }

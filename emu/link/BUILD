@@ -34,7 +34,8 @@ faux_library(
     hdrs = glob(["*.h"]),
     deps = [
         ":inquiry",
-        "//base:no_cancel",
+        "//base:guest_scope",
+        "//base:intrusive_list",
         "//base:os",
         "//base:socket_address",
         "//base:status",

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "base/shortage.h"
+
 namespace fauxband::emu {
 namespace {
 
@@ -11,9 +13,11 @@ struct flock Describe(int16_t type, ByteLocks::Range range) {
   return {.l_type = type, .l_whence = SEEK_SET, .l_start = range.start, .l_len = range.length};
 }
 
-bool Apply(const UniqueFd& file, struct flock lock) {
-  return fcntl(file.get(), F_OFD_SETLK, &lock) == 0;
+bool Control(const GuardedFd& file, int command, struct flock& lock) {
+  return RetryShortage([&] { return fcntl(file.get(), command, &lock); }) == 0;
 }
+
+bool Apply(const GuardedFd& file, struct flock lock) { return Control(file, F_OFD_SETLK, lock); }
 
 }  // namespace
 
@@ -23,7 +27,7 @@ bool ByteLocks::Unlock(Range range) const { return Apply(file_, Describe(F_UNLCK
 
 std::optional<ByteLocks::Range> ByteLocks::FindAny(Range within) const {
   struct flock lock = Describe(F_WRLCK, within);
-  if (within.length <= 0 || fcntl(file_.get(), F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) {
+  if (within.length <= 0 || !Control(file_, F_OFD_GETLK, lock) || lock.l_type == F_UNLCK) {
     return std::nullopt;
   }
   return Range{lock.l_start, lock.l_len};

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "base/unique_fd.h"
+#include "base/guarded_fd.h"
 
 namespace fauxband::emu {
 
 // Locks on ranges of a file. The kernel frees them when their process dies, in whatever PID
-// namespace it lives, and they take no room on the disk. Nothing here waits.
+// namespace it lives, and they take no room on the disk. Nothing here waits for another process.
 class ByteLocks {
  public:
   struct Range {
@@ -19,9 +19,9 @@ class ByteLocks {
     off_t length = 1;
   };
 
-  explicit ByteLocks(UniqueFd file = {}) : file_(std::move(file)) {}
+  explicit ByteLocks(UniqueFd file = {}) : file_(GuardedFd::Hide(std::move(file))) {}
 
-  const UniqueFd& file() const { return file_; }
+  const GuardedFd& file() const { return file_; }
 
   // If false, errno says why.
   bool Lock(Range range) const;
@@ -34,7 +34,7 @@ class ByteLocks {
   void ForEach(Range within, absl::FunctionRef<void(Range)> visit) const;
 
  private:
-  UniqueFd file_;
+  GuardedFd file_;
 };
 
 }  // namespace fauxband::emu

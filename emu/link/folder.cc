@@ -13,7 +13,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "base/os.h"
 #include "base/private_folder.h"
+#include "base/shortage.h"
 #include "emu/faults/power.h"
 
 namespace fauxband::emu {
@@ -69,6 +71,7 @@ absl::Status FabricFolder::Enter(int version) {
 
 // Whatever is in the folder was left by processes that were killed.
 absl::Status FabricFolder::StartFabric() const {
+  const NoWriteSignals no_signals;
   const int claims = claims_.file().get();
   if (ftruncate(claims, 0) != 0) return LastSystemError("cannot write its claims");
   RemoveFilesButClaims();
@@ -95,6 +98,7 @@ absl::Status FabricFolder::ClaimVersion(int version) const {
 // ahead.
 absl::StatusOr<ProcessNumber> FabricFolder::TakeProcessNumber() {
   constexpr off_t kMaxLag = 1 << 20;
+  const NoWriteSignals no_signals;
   const off_t hint = SizeOfClaims().value_or(1);
   for (off_t number = hint; number < hint + kMaxLag; ++number) {
     if (number > kLastProcess) {
@@ -114,8 +118,14 @@ void FabricFolder::RemoveSocket(ProcessNumber process) const {
   unlinkat(folder_.get(), SocketName(process).c_str(), 0);
 }
 
+void FabricFolder::Disown() {
+  has_left_ = true;
+  claims_ = ByteLocks();
+  folder_ = {};
+}
+
 void FabricFolder::Leave() {
-  if (std::exchange(has_left_, true) || !claims_.file().valid()) return;
+  if (std::exchange(has_left_, true) || CheckLost()) return;
   if (process_ != 0) RemoveSocket(process_);
   // Unlocking first means that of two processes which leave together, one sees itself alone.
   if (!claims_.Unlock(kPresence) || !claims_.Lock(kPresence)) return;
@@ -128,13 +138,15 @@ void FabricFolder::Leave() {
 
 std::optional<off_t> FabricFolder::SizeOfClaims() const {
   struct stat status = {};
-  if (fstat(claims_.file().get(), &status) != 0 || status.st_nlink == 0) return std::nullopt;
+  if (RetryShortage([&] { return fstat(claims_.file().get(), &status); }) != 0 ||
+      status.st_nlink == 0)
+    return std::nullopt;
   return status.st_size;
 }
 
 // Reads the folder through its own descriptor, since the process may have none to spare.
 void FabricFolder::RemoveFilesButClaims() const {
-  alignas(dirent64) std::array<char, 4096> entries;
+  alignas(dirent64) std::array<char, 1024> entries;
   lseek(folder_.get(), 0, SEEK_SET);
   for (ssize_t size = 0; (size = getdents64(folder_.get(), entries.data(), entries.size())) > 0;) {
     for (ssize_t offset = 0; offset < size;) {

@@ -11,8 +11,8 @@
 #include <memory>
 #include <string>
 
+#include "base/guarded_fd.h"
 #include "base/status.h"
-#include "base/unique_fd.h"
 #include "emu/link/byte_locks.h"
 #include "emu/link/hello.h"
 #include "emu/wire/numbers.h"
@@ -20,7 +20,7 @@
 namespace fauxband::emu {
 
 // Raise this with any change to the claims, the queues, the frames or the CM messages.
-inline constexpr int kProtocolVersion = 3;
+inline constexpr int kProtocolVersion = 4;
 
 inline constexpr const char* kClaimsName = "claims";
 // Where a `fauxband run` notes its hosts and devices, and `fauxband on` its process. They go with
@@ -40,8 +40,10 @@ class FabricFolder {
   ~FabricFolder() { Leave(); }
 
   void Leave();
-  // In a forked child, which shares its parent's locks: makes Leave do nothing.
-  void Disown() { has_left_ = true; }
+  // Closes it without leaving, as a forked child must, which shares its parent's locks.
+  void Disown();
+  // Whether the program has closed one of its descriptors.
+  bool CheckLost() const { return folder_.get() < 0 || claims_.file().get() < 0; }
 
   // One that this fabric has never given out. Leave removes the socket of that number.
   absl::StatusOr<ProcessNumber> TakeProcessNumber();
@@ -54,7 +56,7 @@ class FabricFolder {
   void RemoveSocket(ProcessNumber process) const;
 
  private:
-  explicit FabricFolder(UniqueFd folder) : folder_(std::move(folder)) {}
+  explicit FabricFolder(UniqueFd folder) : folder_(GuardedFd::Hide(std::move(folder))) {}
 
   absl::Status Enter(int version);
   absl::Status StartFabric() const;
@@ -63,7 +65,7 @@ class FabricFolder {
   std::optional<off_t> SizeOfClaims() const;
   void RemoveFilesButClaims() const;
 
-  UniqueFd folder_;
+  GuardedFd folder_;
   ByteLocks claims_;
   // 0 until it has one.
   ProcessNumber process_ = 0;

@@ -4,34 +4,24 @@
 
 #include "emu/cm/manager.h"
 #include "emu/link/membership.h"
-#include "emu/link/peer_queue.h"
+#include "emu/link/outbox.h"
+#include "emu/link/peer_link.h"
 #include "emu/testing/party.h"
 
 namespace fauxband::emu {
 namespace {
 
-// A queue from `from` to the process that has `channel`.
-std::unique_ptr<OutboundQueue> QueueTo(const Channel& channel, const Membership& from) {
+// A link from `from` to the process that has `channel`. `prepare` may write to its queue first.
+PeerLink LinkTo(
+    const Channel& channel, const Membership& from,
+    const std::function<void(FrameQueueMemory&)>& prepare = [](FrameQueueMemory& /*queue*/) {}) {
   const ProcessNumber reader = from.FindLessee(BlockOf(0, channel.number())).value();
-  return Must(OutboundQueue::Connect(from.folder().SocketOf(reader), from.self(),
-                                     from.FindMember(reader).value()));
+  UniqueFd socket = Must(ConnectTo(from.folder().SocketOf(reader)));
+  QueueFile queues = Must(CreateQueueFile());
+  prepare(queues.memory->front());
+  EXPECT_OK(SendHello(socket.get(), {Greeting::Purpose::kLink, from.self()}, queues.file.get()));
+  return {PeerLink::End::kMaker, GuardedFd(std::move(socket)), std::move(queues.memory)};
 }
-
-// The same with any bytes for its first header, which a FrameWriter would not take.
-class ForgedQueue : public PeerQueue {
- public:
-  ForgedQueue(const Channel& channel, const Membership& from, const Header& header,
-              const UniqueFd& file = Must(CreateQueueFile()))
-      : PeerQueue({},
-                  Must(ConnectTo(from.folder().SocketOf(
-                      from.FindLessee(BlockOf(0, channel.number())).value()))),
-                  Must(MapQueueFile(file.get()))) {
-    memory().At(0).header = header;
-    memory().At(0).stamp = memory().first_stamp = 1;
-    memory().written = FrameQueueMemory::kLine;
-    EXPECT_OK(SendHello(socket(), {Greeting::Purpose::kQueue, from.self()}, file.get()));
-  }
-};
 
 TEST_F(SharedFabricTest, GarbageInAQueueCostsOnlyThatLink) {
   Party a(settings_);
@@ -51,7 +41,12 @@ TEST_F(SharedFabricTest, GarbageInAQueueCostsOnlyThatLink) {
         .source_port = PortAt(1, 0)},
         Header{.source_qp = b.channel.number(), .opcode = Opcode::kAck, .mtu = IBV_MTU_256},
         Header{.source_qp = a.channel.number(), .opcode = Opcode::kAck, .mtu = IBV_MTU_256}}) {
-    const ForgedQueue link(b.channel, rogue, garbage);
+    // Any bytes for a header, which a FrameWriter would not take.
+    const PeerLink link = LinkTo(b.channel, rogue, [&garbage](FrameQueueMemory& queue) {
+      queue.At(0).header = garbage;
+      queue.At(0).stamp = queue.first_stamp;
+      queue.written = FrameQueueMemory::kLine;
+    });
     link.RingDoorbell();
     ASSERT_OK(WaitUntil(*b.emulator, [&link] { return !link.ClearDoorbell(); }));
     EXPECT_EQ(Finish(a.channel, Work::Write({a.buffer.All()}, b.buffer.At())), IBV_WC_SUCCESS);
@@ -61,7 +56,10 @@ TEST_F(SharedFabricTest, GarbageInAQueueCostsOnlyThatLink) {
 TEST_F(SharedFabricTest, WellFormedNonsenseChangesNoMemoryWithoutAKey) {
   Party party(settings_);
   const Membership rogue = Must(Membership::Join(settings_.fabric, 0));
-  const auto link = QueueTo(party.channel, rogue);
+  const PeerLink link = LinkTo(party.channel, rogue);
+  const bool is_polling = true;
+  Outbox outbox(is_polling);
+  outbox.writer() = FrameWriter(link.outbound());
   std::mt19937 random(1);
   const auto below = [&random](uint32_t bound) { return static_cast<uint8_t>(random() % bound); };
   std::atomic<int> seen = 0;
@@ -89,10 +87,10 @@ TEST_F(SharedFabricTest, WellFormedNonsenseChangesNoMemoryWithoutAKey) {
                              .flags = below(64),
                              .mtu = IBV_MTU_4096};
       if (!IsWellFormed(header)) continue;
-      link->writer().SendNow(header, std::as_bytes(std::span(payload)));
+      outbox.SendNow(header, std::as_bytes(std::span(payload)));
       ++sent;
     }
-    link->RingDoorbell();
+    link.RingDoorbell();
     ASSERT_OK(WaitUntil(*party.emulator, [&] { return seen == sent; }));
   }
   EXPECT_TRUE(party.buffer.Text(0, kSize) == std::string(kSize, 0));

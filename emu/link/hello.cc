@@ -2,8 +2,11 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
+
+#include "base/shortage.h"
 
 namespace fauxband::emu {
 namespace {
@@ -16,12 +19,11 @@ const sockaddr* Generic(const sockaddr_un& address) {
   return reinterpret_cast<const sockaddr*>(&address);
 }
 
-absl::Status CheckSameUser(int socket) {
+absl::Status CheckUser(int socket, uid_t user) {
   const std::optional<ucred> peer = PeerOf(socket);
-  if (!peer || peer->uid != geteuid()) {
-    return ErrnoError(EACCES, "its socket belongs to another user");
-  }
-  return absl::OkStatus();
+  if (!peer) return LastSystemError("cannot tell whose socket it is");
+  return peer->uid == user ? absl::OkStatus()
+                           : ErrnoError(EACCES, "its socket belongs to another user");
 }
 
 struct Envelope {
@@ -34,6 +36,10 @@ struct Envelope {
                     .msg_controllen = control.size()};
 
   void Attach(int file) {
+    if (file < 0) {
+      message.msg_controllen = 0;
+      return;
+    }
     const cmsghdr header = {
         .cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     std::memcpy(control.data(), &header, sizeof header);
@@ -57,9 +63,10 @@ std::string SocketName(ProcessNumber process) {
   return absl::StrFormat("%s%d", kSocketPrefix, process);
 }
 
+// Not by /proc/self, which is empty once the main thread has ended.
 sockaddr_un SocketAddressOf(int folder, ProcessNumber process) {
   sockaddr_un address = {.sun_family = AF_UNIX};
-  absl::SNPrintF(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder,
+  absl::SNPrintF(address.sun_path, sizeof address.sun_path, "/proc/thread-self/fd/%d/%s", folder,
                  SocketName(process));
   return address;
 }
@@ -80,12 +87,12 @@ absl::StatusOr<UniqueFd> ListenAt(const sockaddr_un& address) {
   return socket;
 }
 
-absl::StatusOr<UniqueFd> ConnectTo(const sockaddr_un& address) {
+absl::StatusOr<UniqueFd> ConnectTo(const sockaddr_un& address, uid_t user) {
   UniqueFd socket = NewSocket();
   if (!socket.valid() || connect(socket.get(), Generic(address), sizeof address) != 0) {
     return LastSystemError("cannot connect");
   }
-  FAUX_RETURN_IF_ERROR(CheckSameUser(socket.get()));
+  FAUX_RETURN_IF_ERROR(CheckUser(socket.get(), user));
   return socket;
 }
 
@@ -97,9 +104,8 @@ absl::Status SendHello(int socket, const Greeting& greeting, int file) {
   return LastSystemError("cannot say hello");
 }
 
-absl::StatusOr<Hello> ReceiveHello(int socket) {
-  FAUX_RETURN_IF_ERROR(CheckSameUser(socket));
-  // Only a peek: reading would lose the file if there is no descriptor free for it.
+absl::StatusOr<Hello> PeekAtHello(int socket, uid_t user) {
+  FAUX_RETURN_IF_ERROR(CheckUser(socket, user));
   Envelope envelope;
   const ssize_t count = recvmsg(socket, &envelope.message, MSG_PEEK | MSG_CMSG_CLOEXEC);
   if (count < 0) return LastSystemError("cannot read its hello");
@@ -108,11 +114,24 @@ absl::StatusOr<Hello> ReceiveHello(int socket) {
   if (!file.valid() && (envelope.message.msg_flags & MSG_CTRUNC) != 0) {
     return ErrnoError(EMFILE, "no file descriptor is free");
   }
-  if (count != sizeof envelope.greeting || !file.valid()) {
+  if (count != sizeof envelope.greeting ||
+      file.valid() == (envelope.greeting.purpose == Greeting::Purpose::kFaults)) {
     return ErrnoError(EPROTO, "its hello is malformed");
   }
-  recv(socket, &envelope.greeting, sizeof envelope.greeting, 0);
   return Hello{envelope.greeting, std::move(file)};
+}
+
+void DropHello(int socket) {
+  Greeting greeting = {};
+  RetryShortage([&] { return recv(socket, &greeting, sizeof greeting, 0); });
+}
+
+bool MayPass(const absl::Status& failure) {
+  // A user may have only `ulimit -n` descriptors on their way: ETOOMANYREFS. ENOSPC is epoll's
+  // limit.
+  constexpr std::array kErrors = {EMFILE, ENFILE, ENOMEM, ENOBUFS,     ENOSPC,
+                                  ENOLCK, EAGAIN, EINTR,  ETOOMANYREFS};
+  return std::ranges::count(kErrors, ErrnoOf(failure)) > 0;
 }
 
 }  // namespace fauxband::emu

@@ -22,15 +22,16 @@ struct Answer {
   std::optional<std::string> text;
 };
 
-// Asks every member, and gives the answer of each that `is_awaited`, by number. Waits two seconds
-// at most.
+// Asks every member, and gives the answer of each that `is_awaited`, by number. Each has two
+// seconds for it.
 absl::StatusOr<std::vector<Answer>> Inquire(
     const std::string& path, Greeting::Purpose inquiry,
     absl::FunctionRef<bool(const Member&)> is_awaited = [](const Member& /*member*/) {
       return true;
     });
-// The same, for no answer and with no wait.
-void Announce(const std::string& path, Greeting::Purpose inquiry);
+// Has every member catch up with the fault rules, and does not wait for that. False if some could
+// not be told yet.
+bool AnnounceFaults(const std::string& path);
 
 // The process ids of the members on `host`, but for those in a PID namespace that we cannot see.
 std::vector<pid_t> PidsOfMembers(const std::string& path, HostIndex host);

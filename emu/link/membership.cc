@@ -15,6 +15,7 @@ struct Table {
 
 // By process number.
 constexpr Table kMulticastInterests = {off_t{1} << 30, 1};
+constexpr Table kStarved = {off_t{1} << 31, 1};
 // By QpBlock. The length is the process number.
 constexpr Table kLeases = {off_t{1} << 53, off_t{kLastProcess} + 1};
 // By host, port space, port number and device port. The length is the management QP.
@@ -84,31 +85,46 @@ std::optional<ProcessNumber> Membership::FindLessee(QpBlock block) const {
 }
 
 // A claim on the wildcard runs through the slots of all of the host's device ports.
-ByteLocks::Range Membership::RangeOf(const PortClaim& claim) const {
+ByteLocks::Range Membership::RangeOf(const PortClaim& claim, uint32_t count) const {
   const off_t port = (off_t{claim.host} * 2 + static_cast<off_t>(claim.space)) << 16 | claim.number;
   const bool is_wildcard = claim.device_port == kNoPort;
   const off_t first = is_wildcard ? 0 : claim.device_port % kPortIdsPerHost;
-  const off_t whole_slots = is_wildcard ? kPortIdsPerHost - 1 : 0;
+  const off_t whole_slots = is_wildcard ? off_t{count} * kPortIdsPerHost - 1 : 0;
   return {kPorts.StartOf(port * kPortIdsPerHost + first),
           whole_slots * kPorts.slot + self_.management_qp};
 }
 
-bool Membership::ClaimPort(const PortClaim& claim) const { return claims().Lock(RangeOf(claim)); }
+bool Membership::ClaimPorts(const PortClaim& claim, uint32_t count) const {
+  return claims().Lock(RangeOf(claim, count));
+}
 
-void Membership::ReleasePort(const PortClaim& claim) const { claims().Unlock(RangeOf(claim)); }
+void Membership::ReleasePorts(const PortClaim& claim, uint32_t count) const {
+  claims().Unlock(RangeOf(claim, count));
+}
 
 std::optional<uint32_t> Membership::FindPortHolder(const PortClaim& claim) const {
   const std::optional<ByteLocks::Range> lock = claims().FindAny(RangeOf(claim));
   return lock ? std::optional<uint32_t>(lock->length % kPorts.slot) : std::nullopt;
 }
 
-void Membership::SetMulticastInterest(bool interested) const {
-  const ByteLocks::Range range = {kMulticastInterests.StartOf(self_.number)};
-  if (interested) {
-    claims().Lock(range);
+void Membership::SetFlag(off_t byte, bool set) const {
+  if (set) {
+    claims().Lock({byte});
   } else {
-    claims().Unlock(range);
+    claims().Unlock({byte});
   }
+}
+
+void Membership::SetStarved(bool starved) const {
+  SetFlag(kStarved.StartOf(self_.number), starved);
+}
+
+bool Membership::IsStarved(ProcessNumber number) const {
+  return claims().FindAny({kStarved.StartOf(number)}).has_value();
+}
+
+void Membership::SetMulticastInterest(bool interested) const {
+  SetFlag(kMulticastInterests.StartOf(self_.number), interested);
 }
 
 void Membership::ListMulticastMembers(std::vector<ProcessNumber>& members) const {

@@ -32,10 +32,16 @@ class Membership {
   bool Lease(QpBlock block) const;
   std::optional<ProcessNumber> FindLessee(QpBlock block) const;
 
-  bool ClaimPort(const PortClaim& claim) const;
-  void ReleasePort(const PortClaim& claim) const;
+  // Each takes `count` port numbers from that of `claim`, which for more than one is a wildcard.
+  bool ClaimPorts(const PortClaim& claim, uint32_t count = 1) const;
+  void ReleasePorts(const PortClaim& claim, uint32_t count = 1) const;
   // Its management QP.
   std::optional<uint32_t> FindPortHolder(const PortClaim& claim) const;
+
+  // A starved member cannot accept links, and has given up hope of that. Others need not wait for
+  // it.
+  void SetStarved(bool starved) const;
+  bool IsStarved(ProcessNumber number) const;
 
   void SetMulticastInterest(bool interested) const;
   // Replaces the contents of `members`.
@@ -45,7 +51,8 @@ class Membership {
   explicit Membership(std::unique_ptr<FabricFolder> folder) : folder_(std::move(folder)) {}
 
   absl::Status Enroll(HostIndex host);
-  ByteLocks::Range RangeOf(const PortClaim& claim) const;
+  void SetFlag(off_t byte, bool set) const;
+  ByteLocks::Range RangeOf(const PortClaim& claim, uint32_t count = 1) const;
   const ByteLocks& claims() const { return folder_->claims(); }
 
   std::unique_ptr<FabricFolder> folder_;

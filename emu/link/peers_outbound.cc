@@ -1,28 +1,27 @@
 // Finding the process that a frame is for, and writing to it.
 
-#include <sys/epoll.h>
-
+#include <algorithm>
 #include <utility>
 
-#include "base/no_cancel.h"
+#include "base/guest_scope.h"
 #include "base/os.h"
 #include "emu/link/peers.h"
 
 namespace fauxband::emu {
+namespace {
 
-FrameWriter* Peers::WriterToLessee(QpBlock block) {
-  return block == last_block_ || FindRoute(block) ? &WriterOf(*last_route_) : nullptr;
-}
+// A fabric on which all talk to all has at most this many wide queues, which is 520 MiB.
+constexpr size_t kWideQueuesInAll = 2048;
+constexpr size_t kFewestWideQueues = 4;
+// A narrow queue that has carried this much takes the place of a wide one. It is far more than the
+// pages that the swap costs.
+constexpr uint64_t kLapsToWiden = 256;
 
-FrameWriter* Peers::WriterToMember(ProcessNumber number) {
-  Outbox* outbox = FindOrConnect(number);
-  return outbox != nullptr ? &WriterOf(*outbox) : nullptr;
-}
+}  // namespace
 
-FrameWriter& Peers::WriterOf(Outbox& outbox) {
-  if (!std::exchange(outbox.needs_flush, true)) unflushed_.push_back(&outbox);
-  outbox.queue->writer().set_retried(attended_);
-  return outbox.queue->writer();
+Outbox* Peers::OutboxToMember(ProcessNumber number) {
+  Peer* peer = FindOrConnect(number);
+  return peer != nullptr ? &OutboxOf(*peer) : nullptr;
 }
 
 // Makes it the last route.
@@ -30,70 +29,102 @@ FrameWriter& Peers::WriterOf(Outbox& outbox) {
   auto route = routes_.find(block);
   if (route == routes_.end()) {
     if (block >= BlockOf(kMaxHosts, 0)) return false;
+    const GuestScope guest;
     const std::optional<ProcessNumber> lessee = membership_.FindLessee(block);
-    Outbox* outbox = lessee.has_value() ? FindOrConnect(*lessee) : nullptr;
-    if (outbox == nullptr) return false;
-    route = routes_.emplace(block, outbox).first;
+    Peer* peer = lessee.has_value() ? FindOrConnect(*lessee) : nullptr;
+    // The timer deals with a descriptor that the program has closed.
+    if (peer == nullptr && listener_.valid() && CheckLost()) StartTicking();
+    if (peer == nullptr) return false;
+    route = routes_.emplace(block, peer).first;
   }
   last_block_ = block;
   last_route_ = route->second;
   return true;
 }
 
-[[gnu::noinline]] Peers::Outbox* Peers::FindOrConnect(ProcessNumber number) {
-  if (const auto known = outboxes_.find(number); known != outboxes_.end()) {
-    return known->second.get();
-  }
-  const NoCancel no_cancel;
-  const std::optional<Member> member = membership_.FindMember(number);
-  if (!member.has_value()) return nullptr;
-  unflushed_.reserve(outboxes_.size() + 1);
-  auto queue =
-      OutboundQueue::Connect(membership_.folder().SocketOf(number), membership_.self(), *member);
-  if (queue.ok() && !Watch((*queue)->socket(), EPOLLIN, number)) {
-    queue = LastSystemError("cannot watch it");
-  }
-  if (queue.ok()) {
-    auto outbox = std::make_unique<Outbox>(Outbox{*std::move(queue)});
-    return (outboxes_[number] = std::move(outbox)).get();
-  }
-  const int error = ErrnoOf(queue.status());
-  if (error != ENOENT && error != ECONNREFUSED && reported_unreachable_.insert(number).second) {
-    Report(absl::StrFormat("packets for process %d of the fabric are lost: %s", number,
-                           queue.status().message()));
-  }
-  return nullptr;
-}
-
-void Peers::CloseOutbox(ProcessNumber number) {
-  const auto closed = outboxes_.extract(number);
-  if (closed.empty()) return;
-  Outbox* const outbox = closed.mapped().get();
-  Unwatch(outbox->queue->socket());
-  absl::erase_if(routes_, [outbox](const auto& route) { return route.second == outbox; });
-  std::erase(unflushed_, outbox);
-  last_block_ = kNoQpBlock;
-}
-
-void Peers::SendBacklogs() {
-  for (Outbox* outbox : unflushed_) {
-    if (outbox->queue->writer().has_backlog()) WriterOf(*outbox).SendBacklog();
-  }
+bool Peers::IsStarved(QpBlock block) {
+  const auto route = routes_.find(block);
+  if (route == routes_.end()) return false;
+  Peer& peer = *route->second;
+  return peer.made.has_value() && peer.outbox.writer().LookAtReader() == 0 &&
+         membership_.IsStarved(peer.member.number);
 }
 
 void Peers::Flush() {
-  auto kept = unflushed_.begin();
-  for (Outbox* outbox : unflushed_) {
-    OutboundQueue& queue = *outbox->queue;
-    if (queue.writer().TakeDoorbell()) queue.RingDoorbell();
-    if (queue.writer().TakeBreakage()) {
-      ReportGarbage(queue.peer());
-      queue.Break();
-    }
-    outbox->needs_flush = queue.writer().has_backlog();
-    if (outbox->needs_flush) *kept++ = outbox;
+  while (!unflushed_.empty()) {
+    Peer& peer = unflushed_.PopFront();
+    peer.is_unflushed = false;
+    FrameWriter& writer = peer.outbox.writer();
+    if (writer.TakeDoorbell()) Ring(peer.link());
+    if (peer.outbox.is_held_up() || writer.is_broken() ||
+        (!writer.is_wide() && writer.laps() >= kLapsToWiden))
+      AttendTo(peer);
   }
-  unflushed_.erase(kept, unflushed_.end());
+}
+
+[[gnu::noinline]] void Peers::AttendTo(Peer& peer) {
+  if (peer.outbox.is_held_up()) held_up_.PushBack(peer);
+  if (peer.outbox.keeps_unreliable_waiting()) StartTicking();
+  FrameWriter& writer = peer.outbox.writer();
+  if (writer.is_broken()) {
+    ReportGarbage(peer.member);
+    writer = FrameWriter();
+    peer.link().Break();
+  } else if (!writer.is_wide() && writer.laps() >= kLapsToWiden) {
+    Widen(peer);
+    KeepToWideLimit();
+  }
+}
+
+bool Peers::has_backlog() const {
+  return std::ranges::any_of(peers_,
+                             [](const auto& entry) { return entry.second->outbox.has_backlog(); });
+}
+
+// Flush puts it back, at the end, if it is still held up.
+[[gnu::noinline]] void Peers::ResumeOne() {
+  OutboxOf(held_up_.front()).Resume([this] { receiver_->TransmitScheduled(); });
+}
+
+void Peers::ResumeAll() {
+  Flush();
+  while (!held_up_.empty()) ResumeOne();
+}
+
+size_t Peers::WideLimit() const {
+  return std::max(kWideQueuesInAll / linked_.size(), kFewestWideQueues);
+}
+
+void Peers::Widen(Peer& peer) {
+  wide_.push_back(&peer);
+  peer.outbox.writer().SetWide(true);
+}
+
+void Peers::KeepToWideLimit() {
+  for (; wide_.size() > WideLimit(); wide_.pop_front()) {
+    untrimmed_.push_back(wide_.front());
+    wide_.front()->outbox.writer().SetWide(false);
+    StartTicking();
+  }
+}
+
+bool Peers::TrimQueues() {
+  std::erase_if(untrimmed_, [this](Peer* peer) { return OutboxOf(*peer).writer().Trim(); });
+  return !untrimmed_.empty();
+}
+
+bool Peers::ReviewStalls() {
+  bool any = false;
+  for (const auto& [number, peer] : peers_) {
+    if (!peer->outbox.keeps_unreliable_waiting()) continue;
+    any = true;
+    if (!peer->outbox.Review(kTick)) continue;
+    Complain(
+        absl::StrFormat("UD and UC packets for process %d of the fabric are lost: it has stopped, "
+                        "with 16 MiB of them to read",
+                        number));
+  }
+  return any;
 }
 
 }  // namespace fauxband::emu

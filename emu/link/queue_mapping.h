@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "base/status.h"
@@ -8,17 +9,23 @@
 
 namespace fauxband::emu {
 
-struct UnmapQueue {
-  void operator()(FrameQueueMemory* memory) const;
+// Its maker writes to the first queue, and the other process to the second.
+using LinkMemory = std::array<FrameQueueMemory, 2>;
+
+struct UnmapQueues {
+  void operator()(LinkMemory* memory) const;
 };
-// Its pages cost nothing until they are used.
-using QueueMapping = std::unique_ptr<FrameQueueMemory, UnmapQueue>;
+using QueueMapping = std::unique_ptr<LinkMemory, UnmapQueues>;
 
-absl::StatusOr<QueueMapping> MapPrivateQueue();
+absl::StatusOr<QueueMapping> MapPrivateQueues();
 
-// A file with no name, and of a size that can never change.
-absl::StatusOr<UniqueFd> CreateQueueFile();
-// Refuses a file that its sender could still shrink, which would crash the reader.
+struct QueueFile {
+  // It has no name, and a size that can never change.
+  UniqueFd file;
+  QueueMapping memory;
+};
+absl::StatusOr<QueueFile> CreateQueueFile();
+// EPROTO for a file that its sender could still shrink, which would crash the reader.
 absl::StatusOr<QueueMapping> MapQueueFile(int fd);
 
 }  // namespace fauxband::emu

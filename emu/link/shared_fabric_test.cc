@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/testing/eventually.h"
 #include "emu/link/folder.h"
 #include "emu/testing/cm_side.h"
 #include "emu/testing/party.h"
@@ -102,31 +103,6 @@ TEST_F(SharedFabricTest, MulticastReachesEveryMemberThatHasJoined) {
     EXPECT_EQ(Must(channel.receives().Wait()).byte_len, 41);
     EXPECT_EQ(Must(channel.receives().Wait()).byte_len, 42);
   }
-}
-
-// RC-3
-TEST_F(SharedFabricTest, FullQueueHoldsDatagramsBackAndLosesNone) {
-  constexpr uint32_t kCount = 200;
-  const ChannelSpec deep = {.send_depth = kCount, .receive_depth = kCount};
-  Child child([&](const Line& parent) {
-    const Party party(settings_);
-    const auto channel = Must(DatagramChannel::Create(party.device, deep));
-    for (uint32_t i = 0; i < kCount; ++i) ASSERT_OK(channel.PostReceive({party.buffer.All()}));
-    parent.Send(channel.endpoint());
-    EXPECT_OK(channel.receives().WaitFor(kCount));
-  });
-  const Party party(settings_);
-  const auto channel = Must(DatagramChannel::Create(party.device, deep));
-  const Destination to = Must(Destination::Create(party.device, child.Receive<Endpoint>()));
-  child.Stop();
-  for (uint32_t i = 0; i < kCount; ++i) {
-    ASSERT_OK(channel.Post(Work::Send({party.buffer.Part(0, 4096)}).To(to)));
-  }
-  const size_t gone = Must(channel.sends().Poll()).size();
-  EXPECT_LT(gone, kCount / 2);
-  child.Continue();
-  EXPECT_OK(channel.sends().WaitFor(kCount - gone));
-  EXPECT_EQ(child.Wait(), 0);
 }
 
 // RC-3
@@ -343,6 +319,37 @@ TEST_F(InProcessTest, WaitThatTimesOutTakesNothing) {
   ASSERT_OK(a.Post(Work::Write({}, {})));
   EXPECT_THAT(a.sends().WaitFor(2, std::chrono::milliseconds(1)), FailsSaying("1 of 2"));
   EXPECT_EQ(NextStatus(a.sends()), IBV_WC_SUCCESS);
+}
+
+TEST_F(SharedFabricTest, TwoThatLinkAtOnceKeepOneSocketWhichTellsOfDeath) {
+  const auto descriptors = [] {
+    return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd"));
+  };
+  for (const bool older_dies : {false, true}) {
+    std::optional<Party> older(settings_);
+    std::optional<Party> younger(settings_);
+    ASSERT_OK(older->channel.Connect(younger->channel));
+    const auto before = descriptors();
+    const auto poster = [](Party& party) {
+      return [&party, number = party.channel.endpoint().qp_number] {
+        const ibv_send_wr empty = {.opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED};
+        ASSERT_OK(party.device.adapter().qps().Find(number)->PostSend(empty));
+      };
+    };
+    // Neither can accept the other's link until it has made its own.
+    older->emulator->Run([&, first = poster(*younger), second = poster(*older)] {
+      younger->emulator->Run(first);
+      second();
+    });
+    EXPECT_EQ(Must(older->channel.sends().Wait()).status, IBV_WC_SUCCESS);
+    EXPECT_EQ(Must(younger->channel.sends().Wait()).status, IBV_WC_SUCCESS);
+    EXPECT_TRUE(Eventually([&] { return descriptors() == before + 2; }));
+    const Party& survivor = older_dies ? *younger : *older;
+    const Work write = Work::Write({}, survivor.buffer.At());
+    EXPECT_EQ(Finish(survivor.channel, write), IBV_WC_SUCCESS);
+    (older_dies ? older : younger).reset();
+    EXPECT_EQ(Finish(survivor.channel, write), IBV_WC_RETRY_EXC_ERR);
+  }
 }
 
 }  // namespace

@@ -3,11 +3,21 @@
 #include <cassert>
 #include <utility>
 
+#include "base/guest_scope.h"
+
 namespace fauxband::emu {
+namespace {
+
+QpBlock DestinationBlockOf(const Header& header) {
+  return BlockOf(HostOf(header.destination_port), header.destination_qp);
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Switch>> Switch::Create(const Topology& topology, HostRange hosts,
-                                                       const std::string& fabric) {
-  FAUX_ASSIGN_OR_RETURN(QueueMapping loopback, MapPrivateQueue());
+                                                       const std::string& fabric,
+                                                       const Clock& clock, TimerQueue& timers) {
+  FAUX_ASSIGN_OR_RETURN(QueueMapping loopback, MapPrivateQueues());
   std::unique_ptr<Switch> self(new Switch(topology, hosts, std::move(loopback)));
   if (fabric.empty()) {
     // As if each host had one process.
@@ -16,7 +26,8 @@ absl::StatusOr<std::unique_ptr<Switch>> Switch::Create(const Topology& topology,
     }
   } else {
     assert(hosts.count == 1);
-    FAUX_ASSIGN_OR_RETURN(self->peers_, Peers::Join(fabric, hosts.first, self->own_blocks_));
+    FAUX_ASSIGN_OR_RETURN(self->peers_,
+                          Peers::Join(fabric, hosts.first, self->own_blocks_, clock, timers));
     self->process_ = self->peers_->membership().self().number;
     self->management_qps_.push_back(self->peers_->membership().self().management_qp);
   }
@@ -30,8 +41,10 @@ Switch::Switch(const Topology& topology, HostRange hosts, QueueMapping loopback)
     : topology_(topology),
       hosts_(hosts),
       loopback_(std::move(loopback)),
-      loopback_writer_(*loopback_),
-      loopback_reader_(*loopback_) {}
+      loopback_reader_(loopback_->front()) {
+  loopback_outbox_.writer() = FrameWriter(loopback_->front());
+  loopback_outbox_.writer().SetWide(true);
+}
 
 uint32_t Switch::ManagementQp(HostIndex host) const {
   assert(hosts_.contains(host));
@@ -48,10 +61,10 @@ bool Switch::LeaseQpNumbers(HostIndex host, uint32_t block) {
   return true;
 }
 
-FrameWriter* Switch::WriterFor(const Header& header) {
-  const QpBlock block = BlockOf(HostOf(header.destination_port), header.destination_qp);
-  if (block != foreign_block_ && IsForThisProcess(header, block)) return &loopback_writer_;
-  return peers_ != nullptr && !IsLostOnTheWay(header) ? peers_->WriterToLessee(block) : nullptr;
+Outbox* Switch::OutboxFor(const Header& header) {
+  const QpBlock block = DestinationBlockOf(header);
+  if (block != foreign_block_ && IsForThisProcess(header, block)) return &loopback_outbox_;
+  return peers_ != nullptr && !IsLostOnTheWay(header) ? peers_->OutboxToLessee(block) : nullptr;
 }
 
 // Faults act where a packet arrives. But a stopped process would read this one after the outage.
@@ -74,31 +87,32 @@ void Switch::NoteSent(const Header& header, std::span<const std::byte> payload) 
     node_->observers().Tell(&Observer::OnFrameSent, Frame{header, payload});
 }
 
-[[gnu::flatten]] Link::Reservation Switch::Reserve(const Header& header) {
+[[gnu::flatten]] Link::Reservation Switch::Reserve(Header& header, Sender& sender) {
   assert(header.payload_size <= kMaxPayload);
-  FrameWriter* writer = WriterFor(header);
-  return {writer != nullptr ? writer->Reserve(header) : discarded_.data(), writer};
+  Outbox* outbox = OutboxFor(header);
+  return {outbox != nullptr ? outbox->Reserve(header, sender) : discarded_.data(), outbox};
 }
 
 [[gnu::flatten]] void Switch::Commit(const Reservation& reservation, const Header& header) {
   assert(reservation.payload != nullptr);
   NoteSent(header, {reservation.payload, header.payload_size});
-  auto* const writer = static_cast<FrameWriter*>(reservation.route);
-  if (writer == nullptr) return;
-  writer->Commit(header);
-  if (writer == &loopback_writer_) return;
+  auto* const outbox = static_cast<Outbox*>(reservation.route);
+  if (outbox == nullptr) return;
+  outbox->Commit(header, reservation.payload);
+  if (outbox == &loopback_outbox_) return;
   traffic_.NoteSent(header);
-  if (traffic_.is_sending_stream()) writer->Prefetch(/*lines_ahead=*/1);
+  if (traffic_.is_sending_stream() && outbox->writer().has_queue())
+    outbox->writer().Prefetch(/*lines_ahead=*/1);
 }
 
 [[gnu::flatten]] bool Switch::SendNow(Header header, std::span<const std::byte> payload) {
+  // Only the words of a NAK can be longer.
+  payload = payload.first(std::min<size_t>(payload.size(), FrameWriter::kNarrowPayload));
   header.payload_size = payload.size();
   NoteSent(header, payload);
-  FrameWriter* writer = WriterFor(header);
-  if (writer == nullptr) return IsLostOnTheWay(header);
-  writer->SendNow(header, payload);
-  // An ACK is often followed by a reply.
-  writer->Prefetch(/*lines_ahead=*/0);
+  Outbox* outbox = OutboxFor(header);
+  if (outbox == nullptr) return IsLostOnTheWay(header);
+  outbox->SendNow(header, payload);
   return true;
 }
 
@@ -113,24 +127,30 @@ bool Switch::IsCutOff(Header header, ProcessNumber number) const {
   return true;
 }
 
-bool Switch::Multicast(const Frame& frame) {
-  if (loopback_writer_.Reserve(frame.header) == nullptr) return false;
+bool Switch::Multicast(const Frame& frame, Sender& sender) {
+  const GuestScope guest;
   multicast_members_.clear();
   if (peers_ != nullptr) peers_->membership().ListMulticastMembers(multicast_members_);
   if (node_->interceptor() != nullptr) {
     std::erase_if(multicast_members_,
                   [&](ProcessNumber member) { return IsCutOff(frame.header, member); });
   }
+  Header header = frame.header;
+  const auto reserve_in = [&](Outbox* outbox) {
+    if (outbox == nullptr) return true;
+    multicast_rooms_.push_back({outbox->Reserve(header, sender), outbox});
+    return multicast_rooms_.back().payload != nullptr;
+  };
+  multicast_rooms_.clear();
   for (const ProcessNumber member : multicast_members_) {
-    FrameWriter* writer = peers_->WriterToMember(member);
-    if (writer != nullptr && writer->Reserve(frame.header) == nullptr) return false;
+    if (!reserve_in(peers_->OutboxToMember(member))) return false;
   }
-  NoteSent(frame.header, frame.payload);
-  for (const ProcessNumber member : multicast_members_) {
-    FrameWriter* writer = peers_->WriterToMember(member);
-    if (writer != nullptr) writer->SendNow(frame.header, frame.payload);
+  if (!reserve_in(&loopback_outbox_)) return false;
+  NoteSent(header, frame.payload);
+  for (const Reservation& room : multicast_rooms_) {
+    std::ranges::copy(frame.payload, room.payload);
+    static_cast<Outbox*>(room.route)->Commit(header, room.payload);
   }
-  loopback_writer_.SendNow(frame.header, frame.payload);
   return true;
 }
 
@@ -140,15 +160,21 @@ void Switch::SetMulticastInterest(bool interested) {
 
 // RC-3: a peer behind a partition is silent, whether it runs, is stopped or has died.
 bool Switch::CanProbe(const Header& probe) {
+  const GuestScope guest;
   if (probe.destination_port == kNoPort) return false;
+  if (peers_ != nullptr && peers_->IsStarved(DestinationBlockOf(probe))) return false;
   const Interceptor* interceptor = node_->interceptor();
   return interceptor == nullptr ||
          !(interceptor->IsCut(probe) || interceptor->IsCut(ReplyTo(probe, Opcode::kProbeEcho)));
 }
 
-void Switch::SendBacklogs() {
-  if (loopback_writer_.has_backlog()) loopback_writer_.SendBacklog();
-  if (peers_ != nullptr) peers_->SendBacklogs();
+bool Switch::HasRoute(const Header& probe) {
+  const QpBlock block = DestinationBlockOf(probe);
+  return own_blocks_.contains(block) || (peers_ != nullptr && peers_->HasRoute(block));
+}
+
+void Switch::ResumeLoopback() {
+  if (loopback_outbox_.is_held_up()) loopback_outbox_.Resume([this] { node_->Transmit(); });
 }
 
 void Switch::Disown() {

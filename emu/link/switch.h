@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "emu/hca/node.h"
 #include "emu/link/frame_queue.h"
+#include "emu/link/outbox.h"
 #include "emu/link/peers.h"
 #include "emu/link/queue_mapping.h"
 #include "emu/link/traffic_pattern.h"
@@ -24,36 +25,36 @@ class Switch final : public Link {
  public:
   // With a `fabric` folder, joins it as a process of the one host in `hosts`.
   static absl::StatusOr<std::unique_ptr<Switch>> Create(const Topology& topology, HostRange hosts,
-                                                        const std::string& fabric);
+                                                        const std::string& fabric,
+                                                        const Clock& clock, TimerQueue& timers);
 
   ProcessNumber process() const { return process_; }
   // Its observers are told of each frame that is sent, and its interceptor knows of outages.
   void set_node(Node& node) { node_ = &node; }
 
-  Reservation Reserve(const Header& header) override;
+  Reservation Reserve(Header& header, Sender& sender) override;
   void Commit(const Reservation& reservation, const Header& header) override;
   bool SendNow(Header header, std::span<const std::byte> payload) override;
-  bool Multicast(const Frame& frame) override;
+  bool Multicast(const Frame& frame, Sender& sender) override;
   void SetMulticastInterest(bool interested) override;
   bool CanProbe(const Header& probe) override;
+  bool HasRoute(const Header& probe) override;
   bool is_shared() const override { return peers_ != nullptr; }
   bool LeaseQpNumbers(HostIndex host, uint32_t block) override;
   uint32_t ManagementQp(HostIndex host) const override;
 
-  // Frames that found their queue full, which hold back all others for it.
-  void SendBacklogs();
   // Rings doorbells for what has been written.
   void Flush() {
     if (peers_ != nullptr) peers_->Flush();
   }
-  bool needs_flush() const {
-    return loopback_writer_.has_backlog() || (peers_ != nullptr && peers_->needs_flush());
-  }
+  bool needs_flush() const { return peers_ != nullptr && peers_->needs_flush(); }
 
   // The frames that this process has sent to itself.
   FrameReader& loopback() { return loopback_reader_; }
+  // Call this after reading them.
+  void ResumeLoopback();
   bool has_local_frames() const {
-    return !loopback_reader_.empty() || loopback_writer_.has_backlog();
+    return !loopback_reader_.empty() || loopback_outbox_.is_held_up();
   }
 
   TrafficPattern& traffic() { return traffic_; }
@@ -66,7 +67,7 @@ class Switch final : public Link {
   Switch(const Topology& topology, HostRange hosts, QueueMapping loopback);
 
   // Null if the frame has nowhere to go, or cannot get there.
-  FrameWriter* WriterFor(const Header& header);
+  Outbox* OutboxFor(const Header& header);
   bool IsLostOnTheWay(const Header& header) const;
   bool IsCutOff(Header header, ProcessNumber number) const;
   bool IsForThisProcess(const Header& header, QpBlock block);
@@ -85,11 +86,14 @@ class Switch final : public Link {
   std::unique_ptr<Peers> peers_;
 
   QueueMapping loopback_;
-  FrameWriter loopback_writer_;
+  // It is resumed after each read, and needs no doorbell.
+  static constexpr bool kIsLoopbackPolled = true;
+  Outbox loopback_outbox_{kIsLoopbackPolled};
   FrameReader loopback_reader_;
   // Where a frame with nowhere to go is built, since a bad local key must fail all the same.
   std::array<std::byte, kMaxPayload> discarded_;
   std::vector<ProcessNumber> multicast_members_;
+  std::vector<Reservation> multicast_rooms_;
   TrafficPattern traffic_;
 };
 

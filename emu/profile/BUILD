@@ -31,8 +31,12 @@ faux_library(
     srcs = [
         "builtin_profiles.inc",
         "load.cc",
+        "toml_file.cc",
     ],
-    hdrs = ["load.h"],
+    hdrs = [
+        "load.h",
+        "toml_file.h",
+    ],
     deps = [
         ":keys",
         ":profile",

@@ -15,7 +15,7 @@ constexpr const char* kCard = R"(hca_id:	card0
 	vendor_id:	0x00abcd
 	vendor_part_id:	77
 	max_mr_size:	0xffffffffffffffff
-	max_qp:	200000
+	max_qp:	2000000
 	max_qp_wr:	8000
 	device_cap_flags:	0x00200000
 			MEM_MGT_EXTENSIONS
@@ -85,7 +85,7 @@ TEST(ImportTest, TakesTheActivePortUnlessOneIsChosen) {
 
 TEST(ImportTest, SaysWhichValuesItChanged) {
   const std::string text = Must(ImportProfile(kCard, "in"));
-  EXPECT_THAT(text, HasSubstr("max_qp = 30000  # lowered from 200000"));
+  EXPECT_THAT(text, HasSubstr("max_qp = 1048576  # lowered from 2000000"));
   EXPECT_THAT(text, HasSubstr("pkey_tbl_len = 1  # raised from 0"));
   EXPECT_THAT(text, HasSubstr("max_qp_wr = 8000\n"));
 }

@@ -14,6 +14,7 @@
 #include "base/os.h"
 #include "base/spelling.h"
 #include "emu/profile/keys.h"
+#include "emu/profile/toml_file.h"
 
 namespace fauxband::emu {
 namespace {
@@ -172,12 +173,8 @@ absl::StatusOr<Profile> LoadProfile(const std::string& name_or_path) {
 }
 
 absl::StatusOr<Profile> ParseProfile(const std::string& text, const std::string& path) {
-  try {
-    return Parser(path).Parse(toml::parse(text));
-  } catch (const toml::parse_error& error) {
-    return ErrnoError(EINVAL, "%s:%d: not valid TOML: %s", path, error.source().begin.line,
-                      error.what());
-  }
+  FAUX_ASSIGN_OR_RETURN(const toml::table table, ParseToml(text, path));
+  return Parser(path).Parse(table);
 }
 
 }  // namespace fauxband::emu

@@ -1,5 +1,6 @@
 #include "emu/profile/load.h"
 
+#include "absl/strings/str_join.h"
 #include "base/testing/status_matchers.h"
 #include "emu/profile/format.h"
 
@@ -67,7 +68,7 @@ TEST(ProfileTest, ErrorsNameFileLineAndKey) {
       {"[feature]", ":2: feature: unknown key; the nearest is features"},
       {"\"\" = 1", ":2: : unknown key"},
       {"limits = 3", ":2: limits: expected a table"},
-      {"[limits]\n\nmax_qp = 0", ":4: limits.max_qp: expected 1 to 30000, not 0"},
+      {"[limits]\n\nmax_qp = 0", ":4: limits.max_qp: expected 1 to 1048576, not 0"},
       {"limits.max_sge = 65", ":2: limits.max_sge: expected 1 to 64, not 65"},
       {"limits.locked_memory = -1", ":2: limits.locked_memory: expected 0 to"},
       {"limits.max_qp = '4'", ":2: limits.max_qp: expected a whole number"},
@@ -90,6 +91,34 @@ TEST(ProfileTest, FormatIsCheckedBeforeAnyOtherKey) {
 
 TEST(ProfileTest, UnknownNameListsTheBuiltins) {
   EXPECT_THAT(LoadProfile("tinny"), FailsSaying("(default, minimal, roce, tiny)"));
+}
+
+TEST(ProfileTest, NestingOfAnyKindAndDepthIsRefused) {
+  const auto repeat = [](const std::string& part) {
+    return absl::StrJoin(std::vector(100'000, part), "");
+  };
+  for (const std::string& keys :
+       {repeat("a.") + "a = 1", "[" + repeat("a.") + "a]", "[[" + repeat("'a'.") + "a]]",
+        "a = " + repeat("["), "a = " + repeat("{a="), "a = {" + repeat("\"#\" . ") + "a = 1}",
+        R"(a = ["""x"""", )" + repeat("[")}) {
+    EXPECT_THAT(Parse(keys),
+                FailsSaying(":2: keys, tables or arrays nest deeper than the limit of 8"))
+        << keys.substr(0, 20);
+  }
+}
+
+TEST(ProfileTest, CommentsAndTextDoNotNest) {
+  const std::string deep = "[[[[[[[[[[{{{{{{{{{{..........";
+  for (const std::string quote : {"'", "\"", "'''", R"(""")"}) {
+    EXPECT_EQ(Must(Parse("# it's " + deep + "\nname = " + quote + deep + quote)).name, deep);
+  }
+  EXPECT_EQ(Must(Parse(R"(name = "\")" + deep + "\"")).name, "\"" + deep);
+}
+
+TEST(ProfileTest, HugeKeyIsNotEchoedWhole) {
+  const absl::Status status = Parse(std::string(500'000, 'k') + " = 1").status();
+  EXPECT_THAT(status, FailsSaying("unknown key"));
+  EXPECT_LT(status.message().size(), 1000);
 }
 
 TEST(ProfileTest, EndlessFileIsRefused) { EXPECT_THAT(LoadProfile("/dev/zero"), FailsWith(EFBIG)); }

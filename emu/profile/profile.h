@@ -8,7 +8,7 @@
 namespace fauxband::emu {
 
 // On one device.
-inline constexpr uint32_t kMaxQpsPerProcess = 30000;
+inline constexpr uint32_t kMaxQpsPerProcess = 1 << 20;
 inline constexpr uint32_t kMaxSegments = 64;
 
 enum class LinkLayer : uint8_t { kInfiniBand, kEthernet };

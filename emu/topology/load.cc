@@ -14,6 +14,7 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "emu/profile/load.h"
+#include "emu/profile/toml_file.h"
 
 namespace fauxband::emu {
 namespace {
@@ -245,12 +246,8 @@ class TopologyParser {
 absl::StatusOr<Topology> ParseTopology(const std::string& text, const std::string& path,
                                        const DeviceDefaults& defaults) {
   FAUX_RETURN_IF_ERROR(CheckIsText(text, path));
-  try {
-    return TopologyParser(path, defaults).Parse(toml::parse(text));
-  } catch (const toml::parse_error& error) {
-    return ErrnoError(EINVAL, "%s:%d: not valid TOML: %s", path, error.source().begin.line,
-                      error.what());
-  }
+  FAUX_ASSIGN_OR_RETURN(const toml::table table, ParseToml(text, path));
+  return TopologyParser(path, defaults).Parse(table);
 }
 
 absl::StatusOr<Topology> LoadTopology(const std::string& path, const DeviceDefaults& defaults) {

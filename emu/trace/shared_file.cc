@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
+#include "base/guest_scope.h"
 #include "base/os.h"
 
 namespace fauxband::emu {
@@ -18,12 +19,12 @@ namespace {
 constexpr std::chrono::seconds kPatience(5);
 
 // These locks change their type atomically, and do not belong to a process, as others would.
-bool Lock(const UniqueFd& file, int16_t type) {
+bool Lock(const GuardedFd& file, int16_t type) {
   struct flock whole = {.l_type = type, .l_whence = SEEK_SET};
   return fcntl(file.get(), F_OFD_SETLK, &whole) == 0;
 }
 
-bool IsComplete(const UniqueFd& file, absl::string_view tail) {
+bool IsComplete(const GuardedFd& file, absl::string_view tail) {
   const off_t start = lseek(file.get(), 0, SEEK_END) - std::ssize(tail);
   return !tail.empty() && ReadPart(file.get(), start, tail.size()) == tail;
 }
@@ -31,8 +32,9 @@ bool IsComplete(const UniqueFd& file, absl::string_view tail) {
 }  // namespace
 
 absl::StatusOr<SharedFile> SharedFile::Open(const std::string& path, FileFormat format) {
-  UniqueFd file(open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-                     DEFFILEMODE));
+  const NoWriteSignals no_signals;
+  GuardedFd file = GuardedFd::Hide(UniqueFd(open(
+      path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, DEFFILEMODE)));
   struct stat status = {};
   if (!file.valid() || fstat(file.get(), &status) != 0) return LastSystemError(path);
   if (!S_ISREG(status.st_mode)) return ErrnoError(EINVAL, "%s: not a regular file", path);
@@ -58,16 +60,16 @@ absl::StatusOr<SharedFile> SharedFile::Open(const std::string& path, FileFormat 
 
 void SharedFile::Append(absl::string_view record) {
   if (!file_.valid()) return;
-  const int saved_errno = errno;
+  const GuestScope guest;
+  const NoWriteSignals no_signals;
   if (!WriteAll(file_.get(), record)) {
     Report(absl::StrCat(LastSystemError(path_).message(), "; the file is incomplete"));
     Abandon();
   }
-  errno = saved_errno;
 }
 
 void SharedFile::Close() {
-  if (!file_.valid()) return;
+  if (file_.get() < 0) return;
   // Letting go first, so that two who close at once do not each leave the tail to the other.
   if (Lock(file_, F_UNLCK) && Lock(file_, F_WRLCK) && !IsComplete(file_, format_.tail)) {
     Append(format_.tail);

@@ -4,8 +4,8 @@
 
 #include <string>
 
+#include "base/guarded_fd.h"
 #include "base/status.h"
-#include "base/unique_fd.h"
 
 namespace fauxband::emu {
 
@@ -33,13 +33,13 @@ class SharedFile {
   void Abandon() { file_ = {}; }
 
  private:
-  SharedFile(std::string path, FileFormat format, UniqueFd file)
+  SharedFile(std::string path, FileFormat format, GuardedFd file)
       : path_(std::move(path)), format_(format), file_(std::move(file)) {}
 
   std::string path_;
   FileFormat format_;
   // Holds a read lock, which tells other processes that the file is in use.
-  UniqueFd file_;
+  GuardedFd file_;
 };
 
 }  // namespace fauxband::emu

@@ -7,6 +7,7 @@ faux_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     deps = [
+        "//base:intrusive_list",
         "//base:mtu",
         "//base:socket_address",
         "//base:status",

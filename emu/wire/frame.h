@@ -41,7 +41,7 @@ enum class Opcode : uint8_t {
   // Hardware answers while its process is stopped or slow, and we cannot. So before a requester
   // counts a timeout it sends a probe, which the peer echoes once it has answered all that came
   // before. Probes are not part of the emulated network: filters never see them. An echo's payload
-  // may say, in words, why the peer does not answer.
+  // may say, in words, why the peer does not answer. A probe without kFirst repeats an earlier one.
   kProbe,
   kProbeEcho,
 };

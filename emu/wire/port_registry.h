@@ -22,6 +22,10 @@ struct PortClaim {
   PortId device_port;
 };
 
+// Linux's default range of ephemeral ports.
+inline constexpr uint32_t kFirstEphemeralPort = 32768;
+inline constexpr uint32_t kEphemeralPorts = 28232;
+
 // Which process holds which rdma_cm port. Each host has its own. Not thread-safe.
 class PortRegistry {
  public:
@@ -29,6 +33,8 @@ class PortRegistry {
 
   // False if the port is held, by this process or another.
   virtual bool Claim(const PortClaim& claim) = 0;
+  // Claims a free ephemeral port, and puts its number in `claim`. False if there is none.
+  virtual bool ClaimEphemeral(PortClaim& claim) = 0;
   virtual void Release(const PortClaim& claim) = 0;
   // The Link::ManagementQp of the process that holds it.
   virtual std::optional<uint32_t> FindHolder(const PortClaim& claim) = 0;

@@ -18,6 +18,7 @@ faux_shared_library(
     linkopts = ["-Wl,--enable-new-dtags,-rpath,$$ORIGIN"],
     version_script = "//provider/core:exports.lds",
     deps = [
+        "//base:keyed_queue",
         "//emu",
         "//provider/core",
         "//provider/transport",

@@ -6,8 +6,7 @@ std::optional<transport::Event> Context::NextEvent() {
   return Run([this]()
                  ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) -> std::optional<transport::Event> {
                    if (pending_.empty()) return std::nullopt;
-                   Pending next = std::move(pending_.front());
-                   pending_.pop_front();
+                   Pending next = pending_.Pop();
                    if (next.source != nullptr) return next.source->Process(std::move(next.event));
                    return transport::Event{.kind = next.kind, .tag = next.tag};
                  });
@@ -18,17 +17,15 @@ void Context::WakeService() const {
 }
 
 void Context::Push(transport::Event::Kind kind, transport::Tag tag) {
-  pending_.push_back({.kind = kind, .tag = tag});
+  pending_.Push(nullptr, {.kind = kind, .tag = tag});
   WakeService();
 }
 
 void Context::Push(EventSource& source, emu::CmEvent event) {
-  pending_.push_back({.source = &source, .event = std::move(event)});
+  pending_.Push(&source, {.source = &source, .event = std::move(event)});
   WakeService();
 }
 
-void Context::Forget(const EventSource& source) {
-  std::erase_if(pending_, [&source](const Pending& pending) { return pending.source == &source; });
-}
+void Context::Forget(const EventSource& source) { pending_.Extract(&source); }
 
 }  // namespace fauxband::emulated

@@ -2,10 +2,10 @@
 
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <optional>
 
+#include "base/keyed_queue.h"
 #include "emu/emulator.h"
 #include "provider/transport/connection.h"
 #include "provider/transport/waiting.h"
@@ -61,7 +61,7 @@ class Context {
   emu::Adapter& adapter_;
   const emu::DevicePort& port_;
   Service* service_ ABSL_GUARDED_BY(kEmulatorLock) = nullptr;
-  std::deque<Pending> pending_ ABSL_GUARDED_BY(kEmulatorLock);
+  KeyedQueue<Pending> pending_ ABSL_GUARDED_BY(kEmulatorLock);
 };
 
 // Owns an object of the emulator, and destroys it under its lock.

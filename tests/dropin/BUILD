@@ -62,6 +62,14 @@ _PROBES = [
 ]
 
 faux_binary(
+    name = "dlerror_probe",
+    srcs = ["dlerror_probe.c"],
+    copts = ["-D_GNU_SOURCE"],
+    linkopts = ["-ldl"],
+    deps = ["@rdma_core//:ibverbs"],
+)
+
+faux_binary(
     name = "dlopen_probe",
     srcs = ["dlopen_probe.c"],
     copts = ["-D_GNU_SOURCE"],
@@ -71,6 +79,7 @@ faux_binary(
 faux_test(
     name = "linking_test",
     data = [name + "_probe" for name, _, _ in _PROBES] + [
+        ":dlerror_probe",
         ":dlopen_probe",
         "//:prefix",
     ],

@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <filesystem>
+#include <fstream>
 #include <set>
 #include <sstream>
 #include <string>
@@ -140,6 +141,20 @@ TEST_F(LinkingTest, SysfsCanBeSwitchedOff) {
   Run({"test", "-e", "/sys/class/infiniband/faux0"}, {"--preload", "verbs"}, 1);
   Run(Fauxband({"run", "--preload=verbs", "test", "-e", "/sys/class/infiniband/faux0"}), {}, 1);
   EXPECT_THAT(Run({"true"}, {"--preload", "some"}, 2), HasSubstr("all, verbs or none"));
+}
+
+TEST_F(LinkingTest, NoCallWipesAPendingDlerrorAndClearenvChangesNothing) {
+  EXPECT_EQ(Run({Probe("dlerror_probe")}, {"--devices", "3"}), "3 devices, in /sys\n");
+  EXPECT_EQ(Run({Probe("dlerror_probe")}, {"--devices", "3", "--preload", "none"}),
+            "3 devices, not in /sys\n");
+}
+
+TEST_F(LinkingTest, AProviderThatIsMissingIsReportedWithItsReason) {
+  const fs::path conf = scratch_ / "dat.conf";
+  std::ofstream(conf) << "gone u2.0 nonthreadsafe default libgone.so.2 gone.2.0 \"\" \"\"\n";
+  EXPECT_THAT(Run({"env", "DAT_OVERRIDE=" + conf.string(), "dapltest", "-T", "L", "-D", "gone",
+                   "limit_ia"}),
+              HasSubstr("libgone.so.2: cannot open shared object file"));
 }
 
 TEST_F(LinkingTest, OtherPathsAreLeftAlone) {

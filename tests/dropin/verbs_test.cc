@@ -223,6 +223,45 @@ TEST_F(Waits, ASleeperIsWokenByAnotherThreadsSend) {
   Exchange();
 }
 
+// OBJ-2
+TEST_F(Waits, ACqThatAwaitsItsAcknowledgementCannotBeUsedAgain) {
+  Exchange();
+  ibv_cq* cq = nullptr;
+  void* unused = nullptr;
+  ASSERT_EQ(ibv_get_cq_event(channel_, &cq, &unused), 0);
+  ASSERT_EQ(ibv_destroy_qp(b_.qp), 0);
+  const std::jthread destroyer = StartSleeper([&] { EXPECT_EQ(ibv_destroy_cq(cq), 0); });
+  EXPECT_TRUE(Eventually([&] { return ibv_resize_cq(cq, 16) == ENOENT; }));
+  ibv_qp_init_attr attributes = {
+      .send_cq = cq, .recv_cq = cq, .cap = {1, 1, 1, 1}, .qp_type = IBV_QPT_RC};
+  EXPECT_EQ(ibv_create_qp(a_.qp->pd, &attributes), nullptr);
+  EXPECT_EQ(ibv_destroy_cq(cq), ENOENT);
+  EXPECT_EQ(ibv_close_device(context_), -1);
+  ibv_wc completion;
+  EXPECT_EQ(ibv_poll_cq(cq, 1, &completion), 0);
+  ibv_ack_cq_events(cq, 1);
+}
+
+TEST_F(Waits, AnIdThatAwaitsItsAcknowledgementCannotBeUsedAgain) {
+  rdma_event_channel* const channel = rdma_create_event_channel();
+  rdma_cm_id* id = nullptr;
+  rdma_cm_event* event = nullptr;
+  sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  ASSERT_EQ(rdma_create_id(channel, &id, nullptr, RDMA_PS_TCP), 0);
+  ASSERT_EQ(rdma_resolve_addr(id, nullptr, reinterpret_cast<sockaddr*>(&address), 0), 0);
+  ASSERT_EQ(rdma_get_cm_event(channel, &event), 0);
+  {
+    const std::jthread destroyer = StartSleeper([&] { EXPECT_EQ(rdma_destroy_id(id), 0); });
+    uint8_t tos = 0;
+    EXPECT_TRUE(Eventually(
+        [&] { return rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, 1) != 0; }));
+    EXPECT_EQ(rdma_listen(id, 1), -1);
+    EXPECT_EQ(rdma_destroy_id(id), -1);
+    EXPECT_EQ(rdma_ack_cm_event(event), 0);
+  }
+  rdma_destroy_event_channel(channel);
+}
+
 TEST_F(Waits, ASignalInterruptsASleeper) {
   struct sigaction without_restart = {};
   without_restart.sa_handler = [](int) {};

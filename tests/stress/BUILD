@@ -42,8 +42,14 @@ faux_binary(
         # The sandbox has only one user.
         (
             "survival_test",
-            "-Threads.*",
+            "-Threads.*:Scale.*:Descriptors.*:FailingCalls.*",
             ["no-sandbox"],
+        ),
+        ("shortage_test", "Descriptors.*:FailingCalls.*", []),
+        (
+            "scale_test",
+            "Scale.*",
+            ["uninstrumented"],
         ),
         (
             "threads_test",

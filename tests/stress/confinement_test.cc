@@ -1,13 +1,11 @@
 // What containers and other users do to a fabric.
 
 #include <fcntl.h>
-#include <grp.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -62,35 +60,6 @@ void EnterPidNamespace() {
   }
   int status = 0;
   _exit(waitpid(inside, &status, 0) == inside && status == 0 ? 0 : 1);
-}
-
-bool IsPossible(const std::function<void()>& step) {
-  return emu::Child([&](const Line& /*test*/) {
-           try {
-             step();
-           } catch (const std::system_error&) {
-             _exit(1);
-           }
-         }).Wait() == 0;
-}
-
-// Leaves a process this many descriptors that it can still open.
-void LimitDescriptors(pid_t process, int spare) {
-  rlimit limit = {};
-  Require(getrlimit(RLIMIT_NOFILE, &limit) == 0, "getrlimit");
-  const std::string open = "/proc/" + std::to_string(process) + "/fd/";
-  limit.rlim_cur = 0;
-  while (std::filesystem::is_symlink(open + std::to_string(limit.rlim_cur)) || spare-- > 0) {
-    ++limit.rlim_cur;
-  }
-  Require(prlimit(process, RLIMIT_NOFILE, &limit, nullptr) == 0, "prlimit");
-}
-
-void LiftDescriptorLimit(pid_t process) {
-  rlimit own = {};
-  Require(getrlimit(RLIMIT_NOFILE, &own) == 0, "getrlimit");
-  own.rlim_cur = own.rlim_max;
-  prlimit(process, RLIMIT_NOFILE, &own, nullptr);
 }
 
 // Until it is destroyed.
@@ -166,80 +135,6 @@ TEST_F(Confinement, AFullDevShmIsNoObstacleEvenToAFabricInIt) {
   Export("FAUXBAND_FABRIC", "/dev/shm/fabric");
   ExpectConversation(plan, plan);
   EXPECT_EQ(std::filesystem::remove_all("/dev/shm/fabric"), 1);
-}
-
-class Descriptors : public StressTest {
-#ifdef __SANITIZE_ADDRESS__
-  void SetUp() override { GTEST_SKIP() << "UBSan's check of a virtual call needs a pipe"; }
-#endif
-};
-
-TEST_F(Descriptors, OpeningWithTooFewFailsClearlyAndCanBeTriedAgain) {
-  const Shared<bool> opened;
-  for (int spare = 0; !*opened && !HasFailure(); ++spare) {
-    SCOPED_TRACE(std::to_string(spare) + " spare descriptors");
-    ASSERT_LT(spare, 16);
-    Actor actor([&](const Line& /*test*/) {
-      LimitDescriptors(getpid(), spare);
-      ibv_device** const list = ibv_get_device_list(nullptr);
-      *opened = list != nullptr && ibv_open_device(*list) != nullptr;
-      const int error = errno;
-      LiftDescriptorLimit(getpid());
-      if (*opened) return;
-      EXPECT_EQ(error, EMFILE);
-      if (list == nullptr) {
-        EXPECT_THAT(NamesIn(fabric_), IsEmpty());
-      }
-      OpenDevice();
-    });
-    EXPECT_EQ(actor.Wait(), 0);
-    if (!*opened) {
-      EXPECT_THAT(actor.errors(), HasSubstr("Too many open files"));
-    }
-  }
-}
-
-// The limit is lifted when the process complains. What has not failed by then must go on.
-TEST_F(Descriptors, ConnectingWithTooFewSaysSoAndEnds) {
-  // A lost connection message is repeated after 0.2 seconds, not 4.
-  Export("FAUXBAND_TIME_SCALE", "0.05");
-  const EventFlag give_up = EventFlag::Create().value();
-  const auto complains = testing::ContainsRegex("Too many open files|no file descriptor is free");
-  for (const Role poor : {Role::kClient, Role::kServer}) {
-    for (int spare = 0; !HasFailure(); ++spare) {
-      SCOPED_TRACE(testing::Message() << "server: " << (poor == Role::kServer) << ", " << spare);
-      ASSERT_LT(spare, 16);
-      Plan plan = RandomPlan(Sizes::kMixed, 4);
-      plan.give_up = give_up.fd();
-      Plan limited = plan;
-      limited.on_stage = At(Stage::kConnecting, [spare] { LimitDescriptors(getpid(), spare); });
-      Speaker server(Role::kServer, plan);
-      if (poor == Role::kServer) LimitDescriptors(server.pid(), spare);
-      Speaker client(Role::kClient, poor == Role::kClient ? limited : plan);
-      const Speaker& victim = poor == Role::kClient ? client : server;
-      const auto has_complained = [&] { return testing::Value(victim.errors(), complains); };
-      ASSERT_TRUE(Eventually([&] { return has_complained() || victim.has_ended(); }));
-      LiftDescriptorLimit(victim.pid());
-      const Outcome of_client = client.Finish();
-      give_up.Raise();
-      const Outcome of_server = server.Finish();
-      give_up.Clear();
-      if (has_complained()) continue;
-      EXPECT_THAT(of_client, IsComplete());
-      EXPECT_THAT(of_server, IsComplete());
-      break;
-    }
-  }
-}
-
-constexpr uid_t kStranger = 65534;
-
-void BecomeStranger() {
-  // The first call loads the libraries, from a folder that the stranger may not be able to read.
-  ibv_wc_status_str(IBV_WC_SUCCESS);
-  Require(geteuid() == 0 && setgroups(0, nullptr) == 0 && setgid(kStranger) == 0 &&
-              setuid(kStranger) == 0,
-          "setuid");
 }
 
 // The fabric is in /dev/shm, so that only its own protection stands in the stranger's way.

@@ -169,7 +169,8 @@ bool Conversation::Connect() {
   sockaddr_in address = ServerAddress(plan_.port);
   Require(rdma_resolve_addr(id_.get(), nullptr, reinterpret_cast<sockaddr*>(&address), 1000) == 0,
           "rdma_resolve_addr");
-  Insist(AwaitEvent() == RDMA_CM_EVENT_ADDR_RESOLVED, "the address was not resolved");
+  // The device is opened as this event is taken, which can fail as a call does.
+  Require(AwaitEvent() == RDMA_CM_EVENT_ADDR_RESOLVED, "resolving the address");
   Require(rdma_resolve_route(id_.get(), 1000) == 0, "rdma_resolve_route");
   Insist(AwaitEvent() == RDMA_CM_EVENT_ROUTE_RESOLVED, "the route was not resolved");
   Equip();

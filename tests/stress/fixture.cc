@@ -1,8 +1,13 @@
 #include "tests/stress/fixture.h"
 
+#include <grp.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <climits>
@@ -60,6 +65,21 @@ void TryToOwnSharedMemory() {
 
 bool OwnsSharedMemory() { return owns_shared_memory; }
 
+void TakeOrdinaryLimits() {
+  const rlimit descriptors = {1024, 1024};
+  Require(setrlimit(RLIMIT_NOFILE, &descriptors) == 0, "setrlimit");
+  __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> held = {};
+  Require(syscall(SYS_capget, &header, held.data()) == 0, "capget");
+  // Either lifts the limit on descriptors that are being passed.
+  for (const int capability : {CAP_SYS_RESOURCE, CAP_SYS_ADMIN}) {
+    prctl(PR_CAPBSET_DROP, capability);
+    held[0].effective &= ~CAP_TO_MASK(capability);
+    held[0].permitted &= ~CAP_TO_MASK(capability);
+  }
+  Require(syscall(SYS_capset, &header, held.data()) == 0, "capset");
+}
+
 std::vector<std::string> NamesIn(const std::filesystem::path& folder) {
   std::vector<std::string> names;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
@@ -73,6 +93,51 @@ void BecomeRun(const std::filesystem::path& temporary, std::vector<std::string> 
   setenv("TMPDIR", temporary.c_str(), 1);
   Require(setpgid(0, 0) == 0 && execv(command[0].c_str(), ArgumentVector(command).data()) == 0,
           "execv");
+}
+
+DAT_IA_HANDLE OpenIa() {
+  std::string name = "faux0";
+  DAT_EVD_HANDLE events = nullptr;
+  DAT_IA_HANDLE ia = nullptr;
+  EXPECT_EQ(dat_ia_open(name.data(), 8, &events, &ia), DAT_RETURN{DAT_SUCCESS});
+  return ia;
+}
+
+bool IsPossible(const std::function<void()>& step) {
+  return emu::Child([&](const Line& /*test*/) {
+           try {
+             step();
+           } catch (const std::system_error&) {
+             _exit(1);
+           }
+         }).Wait() == 0;
+}
+
+void LimitDescriptors(pid_t process, int spare) {
+  rlimit limit = {};
+  Require(getrlimit(RLIMIT_NOFILE, &limit) == 0, "getrlimit");
+  const std::string open = "/proc/" + std::to_string(process) + "/fd/";
+  limit.rlim_cur = 0;
+  while (std::filesystem::is_symlink(open + std::to_string(limit.rlim_cur)) || spare-- > 0) {
+    ++limit.rlim_cur;
+  }
+  Require(prlimit(process, RLIMIT_NOFILE, &limit, nullptr) == 0, "prlimit");
+}
+
+void LiftDescriptorLimit(pid_t process) {
+  rlimit own = {};
+  Require(getrlimit(RLIMIT_NOFILE, &own) == 0, "getrlimit");
+  own.rlim_cur = own.rlim_max;
+  prlimit(process, RLIMIT_NOFILE, &own, nullptr);
+}
+
+void BecomeStranger() {
+  constexpr uid_t kStranger = 65534;
+  // The first call loads the libraries, from a folder that the stranger may not be able to read.
+  ibv_wc_status_str(IBV_WC_SUCCESS);
+  Require(geteuid() == 0 && setgroups(0, nullptr) == 0 && setgid(kStranger) == 0 &&
+              setuid(kStranger) == 0,
+          "setuid");
 }
 
 std::function<void(Stage)> At(Stage stage, std::function<void()> action) {

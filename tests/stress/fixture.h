@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <dat2/udat.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -33,6 +34,10 @@ bool Unshare(int namespaces);
 void TryToOwnSharedMemory();
 bool OwnsSharedMemory();
 
+// Has this process and its children meet the limits of an ordinary user under `ulimit -n 1024`,
+// even if they are root's.
+void TakeOrdinaryLimits();
+
 // Gives up before an actor is taken for hung, so that the failure names the condition.
 inline bool Eventually(const std::function<bool()>& condition) {
   return fauxband::Eventually(condition, std::chrono::seconds(30));
@@ -41,6 +46,15 @@ std::vector<std::string> NamesIn(const std::filesystem::path& folder);
 // Replaces the process with `fauxband run`, as the leader of a process group. `temporary` is
 // TMPDIR.
 void BecomeRun(const std::filesystem::path& temporary, std::vector<std::string> command);
+
+DAT_IA_HANDLE OpenIa();
+// A user with no right to anything of the test's.
+void BecomeStranger();
+// Whether `step` gets through in a child, without a failed call.
+bool IsPossible(const std::function<void()>& step);
+// Leaves a process this many descriptors that it can still open.
+void LimitDescriptors(pid_t process, int spare);
+void LiftDescriptorLimit(pid_t process);
 
 // Hooks for a plan that act only once.
 std::function<void(Stage)> At(Stage stage, std::function<void()> action);

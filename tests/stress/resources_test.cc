@@ -2,36 +2,17 @@
 
 #include <dat2/udat.h>
 #include <fauxband/fauxband.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <fstream>
 #include <thread>
 
 #include "base/os.h"
 #include "tests/stress/fixture.h"
+#include "tests/stress/workshop.h"
 
 namespace fauxband::stress {
 namespace {
-
-// A device with one of each object that others are made from.
-struct Workshop {
-  Workshop() { Require(ibv_query_device(context.get(), &limits) == 0, "ibv_query_device"); }
-
-  ibv_qp* MakeQp(ibv_qp_type type) const {
-    ibv_qp_init_attr attributes = {
-        .send_cq = cq.get(), .recv_cq = cq.get(), .cap = {1, 1, 1, 1}, .qp_type = type};
-    return ibv_create_qp(pd.get(), &attributes);
-  }
-
-  Handle<ibv_context> context = OpenDevice();
-  Handle<ibv_pd> pd = Own(ibv_alloc_pd(context.get()), "ibv_alloc_pd");
-  Handle<ibv_cq> cq = Own(ibv_create_cq(context.get(), 1, nullptr, nullptr, 0), "ibv_create_cq");
-  Mapping page = MapBytes(4096);
-  ibv_device_attr limits = {};
-};
 
 class Limits : public StressTest {
  protected:
@@ -91,6 +72,11 @@ TEST_F(Limits, EachKindOfObjectEndsAtItsNamedLimit) {
   ExhaustEverything();
 }
 
+TEST_F(Limits, AProcessHasAsManyQpsAsARealCard) {
+  std::ofstream(scratch_ / "profile.toml") << "format = 1\n[limits]\nmax_qp = 262144\n";
+  ExhaustQps();
+}
+
 // A million regions and as many windows are for the long run.
 TEST_F(Limits, TheDefaultLimitsCanBeReached) {
   Rounds() >= 1000 ? ExhaustEverything() : ExhaustQps();
@@ -120,48 +106,6 @@ TEST_F(Limits, LockedMemoryAndMulticastEndAtTheirNamedLimits) {
   EXPECT_THAT(actor.errors(),
               testing::AllOf(HasSubstr("locked_memory = 1048576"), HasSubstr("max_mcast_grp = 2"),
                              HasSubstr("max_mcast_qp_attach = 2")));
-}
-
-TEST_F(Limits, AFabricHoldsMoreProcessesThanAQpNumberHasStartingPoints) {
-  constexpr int kProcesses = 520;
-  Export("FAUXBAND_PROFILE", "default");
-  Actor parent([](const Line& /*test*/) {
-    const Shared<int> joined;
-    std::vector<pid_t> members;
-    const auto end = [&members] {
-      kill(members.back(), SIGKILL);
-      waitpid(members.back(), nullptr, 0);
-      members.pop_back();
-      Actor::RenewPatience();
-    };
-    while (members.size() < kProcesses) {
-      const pid_t member = fork();
-      Require(member >= 0, "fork");
-      if (member == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        if (ibv_get_device_list(nullptr) != nullptr) ++*joined;
-        _exit(pause());
-      }
-      members.push_back(member);
-      Actor::RenewPatience();
-    }
-    for (int seen = 0; seen < kProcesses; seen = *joined) {
-      ASSERT_TRUE(Eventually([&] { return *joined > seen; })) << seen;
-      Actor::RenewPatience();
-    }
-    OpenDevice();
-    while (!members.empty()) end();
-  });
-  EXPECT_EQ(parent.Wait(), 0);
-  EXPECT_EQ(parent.errors(), "");
-}
-
-DAT_IA_HANDLE OpenIa() {
-  std::string name = "faux0";
-  DAT_EVD_HANDLE events = nullptr;
-  DAT_IA_HANDLE ia = nullptr;
-  EXPECT_EQ(dat_ia_open(name.data(), 8, &events, &ia), DAT_RETURN{DAT_SUCCESS});
-  return ia;
 }
 
 // The state of each thread, and how often it has left the CPU.

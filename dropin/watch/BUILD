@@ -1,0 +1,11 @@
+load("//bazel:cc.bzl", "faux_shared_library")
+load("//dropin/front:front.bzl", "UNINSTRUMENTED")
+
+faux_shared_library(
+    name = "libfauxband-watch.so",
+    srcs = ["watch.c"],
+    copts = UNINSTRUMENTED + ["-D_GNU_SOURCE"],
+    linkopts = UNINSTRUMENTED + ["-ldl"],
+    version_script = "//dropin:unversioned.lds",
+    visibility = ["//dropin:__pkg__"],
+)
