@@ -30,8 +30,19 @@ faux_binary(
 )
 
 faux_binary(
-    name = "dat_pingpong",
-    srcs = ["dat_pingpong.cc"],
+    name = "cm_connections",
+    srcs = ["cm_connections.cc"],
+    deps = [
+        ":pingpong",
+        "@rdma_core//:ibverbs",
+        "@rdma_core//:rdmacm",
+    ],
+)
+
+faux_library(
+    name = "dat_adapter",
+    srcs = ["dat_adapter.cc"],
+    hdrs = ["dat_adapter.h"],
     # LD_LIBRARY_PATH outranks this kind of search path, so the installed libraries are used.
     linkopts = ["-Wl,--enable-new-dtags"],
     deps = [
@@ -39,6 +50,21 @@ faux_binary(
         "//registry:libdat2",
     ],
 )
+
+[
+    faux_binary(
+        name = name,
+        srcs = [name + ".cc"],
+        deps = [
+            ":dat_adapter",
+            ":pingpong",
+        ],
+    )
+    for name in [
+        "dat_connections",
+        "dat_pingpong",
+    ]
+]
 
 faux_binary(
     name = "floors",
@@ -49,6 +75,8 @@ faux_binary(
 installed_files(
     name = "install",
     files = {
+        ":cm_connections": "bin/",
+        ":dat_connections": "bin/",
         ":dat_pingpong": "bin/",
         ":floors": "bin/",
         ":verbs_load": "bin/",

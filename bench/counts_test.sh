@@ -18,3 +18,8 @@ expect allocations '> 0' --pcap "$TEST_TMPDIR/capture" -- verbs_load pairs 1 0.0
 
 expect qp_bytes '<= 4096' -- verbs_load objects 10000 100000
 expect messages '> 0' -- verbs_load mesh 64
+expect turns '== 100' -- verbs_load turns 100
+expect register '> 0' -- verbs_load mappings 100
+expect post '> 0' -- verbs_load blocked 100
+expect close '> 0' -- cm_connections 2000
+expect close '> 0' -- dat_connections faux0 2000

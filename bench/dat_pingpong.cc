@@ -2,89 +2,28 @@
 //
 // It does what `verbs_load pairs 1` does, and prints the same figures.
 
-#include <dat2/udat.h>
-#include <unistd.h>
-
 #include <cstdio>
 #include <string_view>
 
+#include "bench/dat_adapter.h"
 #include "bench/pingpong.h"
 #include "bench/team.h"
 
 namespace fauxband::bench {
 namespace {
 
-constexpr DAT_COUNT kEvdLength = 64;
-
-void Check(DAT_RETURN result, const char* call) {
-  if (result == DAT_SUCCESS) return;
-  const char* type = "";
-  const char* subtype = "";
-  dat_strerror(result, &type, &subtype);
-  std::fprintf(stderr, "dat_pingpong: %s gave %s %s\n", call, type, subtype);
-  _exit(1);
-}
-
-DAT_EVENT Await(DAT_EVD_HANDLE evd, DAT_EVENT_NUMBER number) {
-  DAT_EVENT event;
-  DAT_COUNT more = 0;
-  Check(dat_evd_wait(evd, DAT_TIMEOUT_INFINITE, 1, &event, &more), "dat_evd_wait");
-  Need(event.event_number == number, "getting the expected event");
-  return event;
-}
-
 class DatPlayer final : public Player {
  public:
-  DatPlayer(char* ia_name, bool waits) : waits_(waits) {
-    DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
-    DAT_PZ_HANDLE pz = DAT_HANDLE_NULL;
-    DAT_LMR_HANDLE lmr = DAT_HANDLE_NULL;
-    // The reference provider's entries are not thread-safe, and ours come in both kinds.
-    Check(dat_ia_openv(ia_name, kEvdLength, &async, &ia_, DAT_VERSION_MAJOR, DAT_VERSION_MINOR,
-                       DAT_FALSE),
-          "dat_ia_open");
-    Check(dat_pz_create(ia_, &pz), "dat_pz_create");
-    connections_ = CreateEvd(DAT_EVD_CONNECTION_FLAG);
-    transfers_ = CreateEvd(DAT_EVD_DTO_FLAG);
-    DAT_EP_ATTR attributes = {.service_type = DAT_SERVICE_TYPE_RC,
-                              .max_message_size = sizeof(uint64_t),
-                              .max_recv_dtos = 16,
-                              .max_request_dtos = 16,
-                              .max_recv_iov = 1,
-                              .max_request_iov = 1};
-    Check(dat_ep_create(ia_, pz, transfers_, transfers_, connections_, &attributes, &ep_),
-          "dat_ep_create");
-    Check(dat_lmr_create(ia_, DAT_MEM_TYPE_VIRTUAL, {.for_va = buffers_}, sizeof buffers_, pz,
-                         DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, &context_, nullptr, nullptr,
-                         nullptr),
-          "dat_lmr_create");
+  DatPlayer(const DatAdapter& adapter, bool waits)
+      : waits_(waits),
+        transfers_(adapter.transfers()),
+        ep_(adapter.CreateEp(16)),
+        context_(adapter.Register(buffers_, sizeof buffers_)) {
     PostReceive();
     PostReceive();
   }
 
-  ~DatPlayer() override { Check(dat_ia_close(ia_, DAT_CLOSE_ABRUPT_FLAG), "dat_ia_close"); }
-
-  void Accept(const Team& team, DAT_CONN_QUAL& qualifier) {
-    DAT_EVD_HANDLE requests = CreateEvd(DAT_EVD_CR_FLAG);
-    DAT_PSP_HANDLE psp = DAT_HANDLE_NULL;
-    Check(dat_psp_create_any(ia_, &qualifier, requests, DAT_PSP_CONSUMER_FLAG, &psp),
-          "dat_psp_create_any");
-    team.Meet();
-    const DAT_EVENT request = Await(requests, DAT_CONNECTION_REQUEST_EVENT);
-    Check(dat_cr_accept(request.event_data.cr_arrival_event_data.cr_handle, ep_, 0, nullptr),
-          "dat_cr_accept");
-    Await(connections_, DAT_CONNECTION_EVENT_ESTABLISHED);
-  }
-
-  void Connect(const Team& team, const DAT_CONN_QUAL& qualifier) {
-    DAT_IA_ATTR attributes;
-    Check(dat_ia_query(ia_, nullptr, DAT_IA_FIELD_ALL, &attributes, 0, nullptr), "dat_ia_query");
-    team.Meet();
-    Check(dat_ep_connect(ep_, attributes.ia_address_ptr, qualifier, DAT_TIMEOUT_INFINITE, 0,
-                         nullptr, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
-          "dat_ep_connect");
-    Await(connections_, DAT_CONNECTION_EVENT_ESTABLISHED);
-  }
+  DAT_EP_HANDLE ep() const { return ep_; }
 
   // The receive is replaced while the message travels.
   void Send(uint64_t message) override {
@@ -106,12 +45,6 @@ class DatPlayer final : public Player {
 
  private:
   enum Buffer { kIn, kOut };
-
-  DAT_EVD_HANDLE CreateEvd(DAT_EVD_FLAGS flags) const {
-    DAT_EVD_HANDLE evd = DAT_HANDLE_NULL;
-    Check(dat_evd_create(ia_, kEvdLength, DAT_HANDLE_NULL, flags, &evd), "dat_evd_create");
-    return evd;
-  }
 
   DAT_LMR_TRIPLET Segment(Buffer buffer) const {
     return {reinterpret_cast<uintptr_t>(&buffers_[buffer]), sizeof(uint64_t), context_};
@@ -135,11 +68,9 @@ class DatPlayer final : public Player {
 
   bool waits_;
   uint64_t buffers_[2] = {};
-  DAT_IA_HANDLE ia_ = DAT_HANDLE_NULL;
-  DAT_EVD_HANDLE connections_ = DAT_HANDLE_NULL;
-  DAT_EVD_HANDLE transfers_ = DAT_HANDLE_NULL;
-  DAT_EP_HANDLE ep_ = DAT_HANDLE_NULL;
-  DAT_LMR_CONTEXT context_ = 0;
+  DAT_EVD_HANDLE transfers_;
+  DAT_EP_HANDLE ep_;
+  DAT_LMR_CONTEXT context_;
 };
 
 void Play(char* ia_name, bool waits, double seconds) {
@@ -147,12 +78,12 @@ void Play(char* ia_name, bool waits, double seconds) {
   const auto scores = Shared<Score>(2);
   DAT_CONN_QUAL& qualifier = Shared<DAT_CONN_QUAL>(1).front();
   team.Run([&](int rank) {
-    DatPlayer player(ia_name, waits);
-    if (rank == 0) {
-      player.Connect(team, qualifier);
-    } else {
-      player.Accept(team, qualifier);
-    }
+    const DatAdapter adapter(ia_name, 1);
+    DatPlayer player(adapter, waits);
+    if (rank == 1) qualifier = adapter.Listen();
+    team.Meet();
+    rank == 0 ? adapter.Connect(player.ep(), qualifier) : adapter.AcceptNext(player.ep());
+    adapter.AwaitConnection(DAT_CONNECTION_EVENT_ESTABLISHED);
     TakeCore(rank);
     team.Meet();
     scores[rank] = rank == 0 ? Serve(player, seconds) : Return(player);

@@ -1,5 +1,7 @@
 // The least that this machine takes to move bytes between two processes, by each means that an
 // emulator could use. Prints lines of "NAME VALUE": microseconds one way, or GB/s.
+//
+// `floors crossing` takes a quick look at the first of them, which tells where the cores sit.
 
 #include <linux/futex.h>
 #include <sys/prctl.h>
@@ -10,6 +12,7 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <string_view>
 #include <thread>
 
 #include "bench/pingpong.h"
@@ -19,6 +22,7 @@ namespace fauxband::bench {
 namespace {
 
 constexpr double kSeconds = 0.15;
+constexpr double kQuickSeconds = 0.005;
 constexpr size_t kMessageSize = 1 << 20;
 
 // A word on a cache line of its own, and its neighbour, which processors fetch along.
@@ -87,7 +91,8 @@ void RunTwo(const std::function<void(const Side&)>& body) {
 }
 
 template <typename Sender, typename Receiver>
-void PingPong(const char* name, const Side& side, Sender send, Receiver receive) {
+void PingPong(const char* name, const Side& side, Sender send, Receiver receive,
+              double seconds = kSeconds) {
   struct Ends final : Player {
     Ends(Sender& send, Receiver& receive) : send(send), receive(receive) {}
     void Send(uint64_t message) override { send(static_cast<uint32_t>(message)); }
@@ -96,18 +101,20 @@ void PingPong(const char* name, const Side& side, Sender send, Receiver receive)
     Receiver& receive;
   } player(send, receive);
   if (side.rank == 0) {
-    PrintFigure(name, Serve(player, kSeconds).one_way_seconds * 1e6);
+    PrintFigure(name, Serve(player, seconds).one_way_seconds * 1e6);
   } else {
     Return(player);
   }
 }
 
+template <const double& seconds>
 void CacheLine(const Side& side) {
+  TakeCore(side.rank);
   Watcher inbox(side.inbox);
   PingPong(
       "cache_line", side,
       [&](uint32_t message) { side.outbox.value.store(message, std::memory_order_release); },
-      [&] { return inbox.Spin(); });
+      [&] { return inbox.Spin(); }, seconds);
 }
 
 void Futex(const Side& side) {
@@ -206,9 +213,14 @@ void Copies() {
 }  // namespace
 }  // namespace fauxband::bench
 
-int main() {
+int main(int argc, char** argv) {
   namespace bench = fauxband::bench;
-  for (const auto floor : {bench::CacheLine, bench::Futex, bench::WakeUp, bench::CrossMemoryWord}) {
+  if (argc == 2 && argv[1] == std::string_view("crossing")) {
+    bench::RunTwo(bench::CacheLine<bench::kQuickSeconds>);
+    return 0;
+  }
+  for (const auto floor :
+       {bench::CacheLine<bench::kSeconds>, bench::Futex, bench::WakeUp, bench::CrossMemoryWord}) {
     bench::RunTwo(floor);
   }
   bench::Copies();

@@ -12,6 +12,14 @@ else
   readonly round_trips=20000 small_messages=1000000 large_messages=2000
 fi
 
+# The first two cores that we may use, or the only one twice.
+read -r first_core second_core < <(awk -F '[\t,]' '$1 == "Cpus_allowed_list:" {
+  for (i = 2; i <= NF; i++)
+    for (cpu = $i + 0; cpu <= ends[split($i, ends, "-")] + 0; cpu++) cores[found++] = cpu
+  print cores[0], cores[found > 1]
+}' /proc/self/status)
+readonly first_core second_core
+
 launch() { timeout --foreground --kill-after=2 "$patience" "$@"; }
 
 # has_socket PORT [STATE]. It starts no program, which in the guest would slow the server down.
@@ -25,9 +33,13 @@ has_socket() {
 }
 
 # Runs the commands in `server` and `client`, with a free TCP port for the word PORT in each, and
-# prints what the client does.
+# prints what the client does. Each has a core of its own, unless `unpinned` is set.
 run_pair() {
   local port pid status=0 listening=0A
+  if [[ ! -v unpinned && ! -v GUEST_DEVICE ]]; then
+    local server=(taskset -c "$first_core" "${server[@]}")
+    local client=(taskset -c "$second_core" "${client[@]}")
+  fi
   until port=$((20000 + RANDOM % 10000)) && ! has_socket "$port"; do :; done
   timeout --foreground --kill-after=2 "$patience" "${server[@]/#PORT/$port}" >&2 &
   pid=$!
@@ -65,7 +77,9 @@ latency() { perftest 5 1 "$1" 8 "$round_trips"; }
 bandwidth() { perftest 4 1.048576e-3 "$1" "$mebibyte" "$large_messages" --noPeak; }
 
 probe_send_lat() { latency ib_send_lat; }
-probe_write_lat() { latency ib_write_lat; }
+probe_unpinned_send_lat() { unpinned=1 probe_send_lat; }
+# Like its floor, it may need a second thread while the first spins.
+probe_write_lat() { unpinned=1 latency ib_write_lat; }
 probe_send_rate() { perftest 5 1 ib_send_bw 8 "$small_messages" --noPeak; }
 probe_write_bw() { bandwidth ib_write_bw; }
 probe_read_bw() { bandwidth ib_read_bw; }
@@ -110,15 +124,7 @@ probe_start() {
 
 emulated() { launch fauxband run "$@"; }
 
-two_cores() {
-  awk -F '[\t,]' '$1 == "Cpus_allowed_list:" {
-    for (i = 2; i <= NF; i++)
-      for (cpu = $i + 0; cpu <= ends[split($i, ends, "-")] + 0 && found < 2; cpu++)
-        printf "%s%d", found++ ? "," : "", cpu
-  }' /proc/self/status
-}
-
-pairs() { emulated -- taskset -c "$(two_cores)" verbs_load pairs "$@"; }
+pairs() { emulated -- taskset -c "$first_core,$second_core" verbs_load pairs "$@"; }
 
 probe_one_pair() { pairs 1 0.3; }
 probe_four_pairs() { pairs 4 0.5; }
@@ -153,23 +159,33 @@ system_calls() {
 probe_system_calls() { system_calls verbs_load pairs 1; }
 probe_dat_system_calls() { system_calls dat_pingpong faux0 wait; }
 
-# Instructions from emu/faults, emu/checks and emu/trace in one end's ping-pong, for each round trip.
-probe_hooks_off() {
+# instructions PATTERN: how many a turn of a ping-pong takes, in sources whose path matches.
+instructions() {
   rm -f "$scratch"/callgrind.*
   emulated -- valgrind -q --tool=callgrind "--callgrind-out-file=$scratch/callgrind.%p" \
-    --compress-strings=no --compress-pos=no '--toggle-collect=*TimeRoundTrips*' \
-    verbs_load pairs 1 0.1 >"$scratch/figures" || return
-  awk '
-    $1 == "messages" { round_trips = $2 / 2 }
-    /^f[lie]=/ { ours = /[=\/]emu\//; hook = /[=\/]emu\/(faults|checks|trace)\// }
+    --compress-strings=no --compress-pos=no '--toggle-collect=*bench*TakeTurn*' \
+    verbs_load turns 20000 >"$scratch/figures" || return
+  awk -v pattern="$1" '
+    $1 == "turns" { turns = $2 }
+    /^f[lie]=/ { is_ours = /[=\/]emu\//; is_wanted = $0 ~ pattern }
     /^calls=/ { getline; next }
-    /^[0-9]/ { all += ours * $2; hooks += hook * $2 }
-    END { if (all > 0) print hooks / round_trips }' "$scratch/figures" "$scratch"/callgrind.*
+    /^[0-9]/ { ours += is_ours * $2; wanted += is_wanted * $2 }
+    END { if (ours > 0) print wanted / turns }' "$scratch/figures" "$scratch"/callgrind.*
 }
 
+probe_instructions() { instructions .; }
+probe_hooks_off() { instructions '[=/]emu/(faults|checks|trace)/'; }
 probe_hooks_on() { FAUXBAND_FAULT=$idle_rule probe_hooks_off; }
 
 probe_few_objects() { emulated -- verbs_load objects 1000 10000; }
 probe_objects() { emulated -- verbs_load objects 10000 100000; }
+probe_few_mappings() { emulated -- verbs_load mappings 1000; }
+probe_mappings() { emulated -- verbs_load mappings 10000; }
+probe_few_blocked() { emulated -- verbs_load blocked 400; }
+probe_blocked() { emulated -- verbs_load blocked 4000; }
+probe_few_connections() { emulated -- cm_connections 1000; }
+probe_connections() { emulated -- cm_connections 10000; }
+probe_few_dat_connections() { emulated -- dat_connections faux0 1000; }
+probe_dat_connections() { emulated -- dat_connections faux0 10000; }
 probe_small_mesh() { emulated -- verbs_load mesh 6; }
 probe_mesh() { emulated -- verbs_load mesh 64; }

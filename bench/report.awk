@@ -1,10 +1,12 @@
 # awk -f report.awk SAMPLES ROWS: prints the rows as a Markdown table, with the medians of the samples.
+#
+# If the cores sat both close and far, a row that depends on that is printed for each.
 
-function median(figure,    n, i, j, sorted) {
-  n = count[figure]
+function median(list, key,    n, i, j, sorted) {
+  n = count[key]
   for (i = 1; i <= n; i++) {
-    for (j = i; j > 1 && sorted[j - 1] > samples[figure, i]; j--) sorted[j] = sorted[j - 1]
-    sorted[j] = samples[figure, i]
+    for (j = i; j > 1 && sorted[j - 1] > list[key, i]; j--) sorted[j] = sorted[j - 1]
+    sorted[j] = list[key, i]
   }
   return (sorted[int((n + 1) / 2)] + sorted[int(n / 2) + 1]) / 2
 }
@@ -16,16 +18,44 @@ function digits(number,    places, scaled) {
   return sprintf("%." (places + 0) "f", number)
 }
 
-function shown(figure, unit) {
+function shown(figure, place, unit) {
   if (figure == "") return ""
-  return count[figure] ? digits(median(figure)) (unit == "" ? "" : " " unit) : "failed"
+  if (!count[figure, place]) return count[figure, "any"] ? "not alike" : "failed"
+  return digits(median(numbers, figure SUBSEP place)) (unit == "" ? "" : " " unit)
 }
 
-function holds(number, relation, bound) {
-  return relation == "<" ? number < bound : relation == "<=" ? number <= bound : number >= bound
+function place_of(crossing) { return crossing > boundary ? "far" : "close" }
+
+function add(key, sample) {
+  numbers[key, ++count[key]] = number[sample]
+  crossings[key, count[key]] = (before[sample] + after[sample]) / 2
+}
+
+# A sample during which the cores moved belongs to neither place.
+function sort_samples(    sample) {
+  for (sample = 1; sample <= samples; sample++)
+    if (before[sample] && (!shortest || before[sample] < shortest)) shortest = before[sample]
+  boundary = kFarther * shortest
+  for (sample = 1; sample <= samples; sample++) {
+    add(figure[sample] SUBSEP "any", sample)
+    if (place_of(before[sample]) == place_of(after[sample]))
+      add(figure[sample] SUBSEP place_of(before[sample]), sample)
+  }
+}
+
+function print_row(place,    ours, peer, ratio, crossing) {
+  ours = row[5] SUBSEP place
+  peer = row[7] SUBSEP place
+  if (count[ours] && count[peer] && median(numbers, peer) > 0)
+    ratio = digits(median(numbers, ours) / median(numbers, peer))
+  if (place != "any" && count[ours] && shortest) crossing = digits(median(crossings, ours)) " µs"
+  printf "| %s | %s | %s | %s | %s | %s |\n", row[6], shown(row[5], place, row[3]), row[8],
+    shown(row[7], place, row[3]), ratio, crossing
 }
 
 BEGIN {
+  # A crossing that takes this many times the shortest is between far cores.
+  kFarther = 1.8
   title["speed"] = "Speed"
   title["dat"] = "DAT on the emulator"
   title["costs"] = "Costs"
@@ -33,33 +63,26 @@ BEGIN {
   title["objects"] = "Many objects"
   title["mesh"] = "Many processes"
   title["guest"] = "In the guest"
-  sign["<"] = "<"
-  sign["<="] = "≤"
-  sign[">="] = "≥"
-  print "| Work | Figure | Beside | Its figure | Ratio | Goal | Met |"
-  print "|---|--:|---|--:|--:|---|---|"
+  print "| Work | Figure | Beside | Its figure | Ratio | Crossing |"
+  print "|---|--:|---|--:|--:|--:|"
 }
 
 FILENAME == ARGV[1] {
-  samples[$1, ++count[$1]] = $2 + 0
+  figure[++samples] = $1
+  number[samples] = $2 + 0
+  before[samples] = $3 + 0
+  after[samples] = $4 + 0
   next
 }
 
 {
+  if (group == "") sort_samples()
   split($0, row, / *\| */)
-  if (row[1] != group) print "| **" title[group = row[1]] "** | | | | | | |"
-  unit = row[3]
-  ours = row[5]
-  peer = row[7]
-  has_ratio = count[ours] && count[peer] && median(peer) > 0
-  ratio = has_ratio ? median(ours) / median(peer) : 0
-  goal = met = ""
-  if (split(row[4], wanted, " ")) {
-    relative = sub(/x$/, "", wanted[2])
-    goal = wanted[2] == "0" ? "0" : sign[wanted[1]] " " wanted[2] (relative ? " ×" : "")
-    met = (relative ? has_ratio : count[ours]) &&
-      holds(relative ? ratio : median(ours), wanted[1], wanted[2] + 0) ? "yes" : "**no**"
+  if (row[1] != group) print "| **" title[group = row[1]] "** | | | | | |"
+  if (row[4] != "alike") {
+    print_row("any")
+    next
   }
-  printf "| %s | %s | %s | %s | %s | %s | %s |\n", row[6], shown(ours, unit), row[8],
-    shown(peer, unit), has_ratio ? digits(ratio) : "", goal, met
+  if (count[row[5], "close"] || !count[row[5], "far"]) print_row("close")
+  if (count[row[5], "far"]) print_row("far")
 }

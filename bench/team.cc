@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 
 namespace fauxband::bench {
 
@@ -57,7 +58,8 @@ void* MapShared(size_t size) {
   return memory;
 }
 
-Team::Team(int size) : size_(size), barrier_(Shared<pthread_barrier_t>(1).data()) {
+Team::Team(int size)
+    : size_(size), costs_(Shared<double>(size)), barrier_(Shared<pthread_barrier_t>(1).data()) {
   pthread_barrierattr_t attributes;
   pthread_barrierattr_init(&attributes);
   pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
@@ -78,6 +80,17 @@ void Team::Run(const std::function<void(int)>& member) const {
     int status = 0;
     Need(wait(&status) > 0 && status == 0, "a process of the team");
   }
+}
+
+void Team::PrintCost(int rank, const char* name, int operations,
+                     const std::function<void()>& work) const {
+  Meet();
+  costs_[rank] = CostOf(1, [&](int) {
+    work();
+    Meet();
+  });
+  Meet();
+  if (rank == 0) PrintFigure(name, std::reduce(costs_.begin(), costs_.end()) / operations);
 }
 
 }  // namespace fauxband::bench

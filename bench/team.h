@@ -29,6 +29,15 @@ double ParseNumber(const char* text, double least, double most);
 
 double Seconds(clockid_t clock = CLOCK_MONOTONIC);
 
+// Calls `operation` with 0 to `count` - 1. Gives the CPU time of the whole process for one call, in
+// microseconds.
+template <typename Operation>
+double CostOf(int count, Operation operation) {
+  const double start = Seconds(CLOCK_PROCESS_CPUTIME_ID);
+  for (int i = 0; i < count; ++i) operation(i);
+  return (Seconds(CLOCK_PROCESS_CPUTIME_ID) - start) * 1e6 / count;
+}
+
 // Prints one line of a program's result, which is all that goes to its standard output.
 void PrintFigure(const char* name, double value);
 
@@ -55,8 +64,14 @@ class Team {
   // Sleeps until every member has called it.
   void Meet() const { pthread_barrier_wait(barrier_); }
 
+  // For every member to call. Prints the CPU time that all of them spend while they do `work`, in
+  // microseconds for each of so many `operations`.
+  void PrintCost(int rank, const char* name, int operations,
+                 const std::function<void()>& work) const;
+
  private:
   int size_;
+  std::span<double> costs_;
   pthread_barrier_t* barrier_;
 };
 

@@ -6,7 +6,6 @@ namespace fauxband::bench {
 namespace {
 
 constexpr uint8_t kPort = 1;
-constexpr int kCqDepth = 4096;
 
 void Modify(ibv_qp* qp, ibv_qp_attr attributes, int mask) {
   Need(ibv_modify_qp(qp, &attributes, IBV_QP_STATE | mask) == 0, "ibv_modify_qp");
@@ -14,7 +13,7 @@ void Modify(ibv_qp* qp, ibv_qp_attr attributes, int mask) {
 
 }  // namespace
 
-VerbsDevice::VerbsDevice() {
+VerbsDevice::VerbsDevice(int cq_depth) {
   ibv_device** devices = Need(ibv_get_device_list(nullptr), "ibv_get_device_list");
   ibv_context* context =
       Need(ibv_open_device(Need(devices[0], "finding a device")), "ibv_open_device");
@@ -22,7 +21,7 @@ VerbsDevice::VerbsDevice() {
   Need(ibv_query_port(context, kPort, &port_) == 0, "ibv_query_port");
   Need(ibv_query_gid(context, kPort, 0, &gid_) == 0, "ibv_query_gid");
   pd_ = Need(ibv_alloc_pd(context), "ibv_alloc_pd");
-  cq_ = Need(ibv_create_cq(context, kCqDepth, nullptr, nullptr, 0), "ibv_create_cq");
+  cq_ = Need(ibv_create_cq(context, cq_depth, nullptr, nullptr, 0), "ibv_create_cq");
   region_ = Need(ibv_reg_mr(pd_, &buffers_, sizeof buffers_, IBV_ACCESS_LOCAL_WRITE), "ibv_reg_mr");
 }
 

@@ -19,7 +19,7 @@ struct QpAddress {
 
 class VerbsDevice {
  public:
-  VerbsDevice();
+  explicit VerbsDevice(int cq_depth = 4096);
   VerbsDevice(const VerbsDevice&) = delete;
   VerbsDevice& operator=(const VerbsDevice&) = delete;
 

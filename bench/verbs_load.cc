@@ -2,11 +2,13 @@
 //
 // The cost of an operation is the CPU time of its whole process, in microseconds.
 
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <fstream>
-#include <numeric>
 #include <string_view>
 #include <vector>
 
@@ -18,14 +20,6 @@ namespace fauxband::bench {
 namespace {
 
 constexpr double kPlaySeconds = 0.2;
-
-// Calls `operation` with 0 to `count` - 1, and gives the cost of one call.
-template <typename Operation>
-double CostOf(int count, Operation operation) {
-  const double start = Seconds(CLOCK_PROCESS_CPUTIME_ID);
-  for (int i = 0; i < count; ++i) operation(i);
-  return (Seconds(CLOCK_PROCESS_CPUTIME_ID) - start) * 1e6 / count;
-}
 
 double ResidentBytes() {
   double size = 0;
@@ -145,14 +139,7 @@ void Mesh(int size) {
   const Match match(team, 2);
   const IdleWatch idle(team);
   const auto addresses = Shared<QpAddress>(static_cast<size_t>(size) * size);
-  const auto costs = Shared<double>(size);
   team.Run([&](int rank) {
-    const auto print_mean = [&](const char* name, double cost) {
-      costs[rank] = cost;
-      team.Meet();
-      if (rank == 0) PrintFigure(name, std::reduce(costs.begin(), costs.end()) / size);
-      team.Meet();
-    };
     VerbsDevice device;
     std::vector<ibv_qp*> qps(size);
     std::vector<int> peers;
@@ -161,22 +148,95 @@ void Mesh(int size) {
       qps[peer] = device.CreateQp(VerbsPlayer::kDepth);
       addresses[rank * size + peer] = device.AddressOf(qps[peer]);
     }
-    const auto exchange = [&](int) {
+    const auto exchange = [&] {
       for (const int peer : peers) device.PostReceive(qps[peer]);
       team.Meet();
       for (const int peer : peers) device.PostSend(qps[peer], 1);
       team.Meet();
       for (size_t received = 0; received < peers.size();) received += device.PollForReceive();
     };
-    const auto connect_and_exchange = [&](int) {
+    const int links = size * (size - 1);
+    team.PrintCost(rank, "connect", links, [&] {
       for (const int peer : peers) device.Connect(qps[peer], addresses[peer * size + rank]);
-      exchange(0);
-    };
-    team.Meet();
-    print_mean("connect", CostOf(1, connect_and_exchange) / (size - 1));
-    print_mean("message", CostOf(kRounds, exchange) / (size - 1));
+      exchange();
+    });
+    team.PrintCost(rank, "message", kRounds * links, [&] {
+      for (int round = 0; round < kRounds; ++round) exchange();
+    });
     match.Play(device, rank, kPlaySeconds);
     idle.Watch(rank);
+  });
+}
+
+// Not inlined, so that a profiler can be told to watch only this.
+[[gnu::noinline]] void TakeTurn(VerbsPlayer& player) { player.Send(player.Receive()); }
+
+// A ping-pong in which no poll comes too early, so that every turn takes the same instructions.
+void Turns(int count) {
+  const Team team(2);
+  const auto addresses = Shared<QpAddress>(2);
+  std::atomic<int>& turn = Shared<std::atomic<int>>(1).front();
+  team.Run([&](int rank) {
+    VerbsDevice device;
+    ibv_qp* qp = device.CreateQp(VerbsPlayer::kDepth);
+    addresses[rank] = device.AddressOf(qp);
+    team.Meet();
+    device.Connect(qp, addresses[1 - rank]);
+    VerbsPlayer player(device, qp);
+    TakeCore(rank);
+    team.Meet();
+    for (int mine = rank; mine <= count; mine += 2) {
+      while (turn != mine) {
+      }
+      mine == 0 ? player.Send(1) : TakeTurn(player);
+      ++turn;
+    }
+    team.Meet();
+  });
+  PrintFigure("turns", count);
+}
+
+// Registers 128 KiB in a process that has so many other mappings.
+void Mappings(int count) {
+  constexpr int kRegistrations = 2000;
+  const VerbsDevice device;
+  std::vector<char> memory(128 << 10);
+  for (int i = 0; i < count; ++i) {
+    // Neighbours with the same rights would be merged.
+    const int rights = i % 2 == 0 ? PROT_READ : PROT_READ | PROT_WRITE;
+    Need(mmap(nullptr, 1, rights, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED, "mmap");
+  }
+  PrintFigure("register", CostOf(kRegistrations, [&](int) {
+                ibv_mr* region =
+                    ibv_reg_mr(device.pd(), memory.data(), memory.size(), IBV_ACCESS_LOCAL_WRITE);
+                Need(ibv_dereg_mr(Need(region, "ibv_reg_mr")) == 0, "ibv_dereg_mr");
+              }));
+}
+
+// Posts once on each of so many QPs, whose peer is stopped and has no room for more.
+void Blocked(int count) {
+  const Team team(2);
+  const auto addresses = Shared<QpAddress>(2 * (static_cast<size_t>(count) + 1));
+  pid_t& peer = Shared<pid_t>(1).front();
+  team.Run([&](int rank) {
+    constexpr int kFillingSends = 8192;
+    VerbsDevice device(2 * kFillingSends + count);
+    std::vector<ibv_qp*> qps(count + 1);
+    for (int i = 0; i <= count; ++i) {
+      qps[i] = device.CreateQp(i == count ? kFillingSends : 1);
+      addresses[2 * i + rank] = device.AddressOf(qps[i]);
+    }
+    if (rank == 1) peer = getpid();
+    team.Meet();
+    for (int i = 0; i <= count; ++i) device.Connect(qps[i], addresses[2 * i + 1 - rank]);
+    team.Meet();
+    if (rank == 0) {
+      Need(kill(peer, SIGSTOP) == 0, "stopping the peer");
+      for (int i = 0; i < kFillingSends; ++i) device.PostSend(qps[count], 1);
+      PrintFigure("post", CostOf(count, [&](int i) { device.PostSend(qps[i], 1); }));
+      Need(kill(peer, SIGCONT) == 0, "resuming the peer");
+    }
+    team.Meet();
   });
 }
 
@@ -193,9 +253,17 @@ int Main(std::span<char*> arguments) {
     Objects(count(1, 1, 1'000'000), count(2, 1, 10'000'000));
   } else if (is("mesh", 1)) {
     Mesh(count(1, 2, 256));
+  } else if (is("turns", 1)) {
+    Turns(count(1, 1, 1'000'000'000));
+  } else if (is("mappings", 1)) {
+    Mappings(count(1, 0, 60'000));
+  } else if (is("blocked", 1)) {
+    Blocked(count(1, 1, 1'000'000));
   } else {
-    std::fputs("usage: verbs_load pairs COUNT SECONDS | objects QPS REGIONS | mesh PROCESSES\n",
-               stderr);
+    std::fputs(
+        "usage: verbs_load pairs COUNT SECONDS | turns COUNT | objects QPS REGIONS |\n"
+        "                  mappings COUNT | blocked QPS | mesh PROCESSES\n",
+        stderr);
     return 2;
   }
   return 0;
