@@ -16,7 +16,7 @@ fi
 read -r first_core second_core < <(awk -F '[\t,]' '$1 == "Cpus_allowed_list:" {
   for (i = 2; i <= NF; i++)
     for (cpu = $i + 0; cpu <= ends[split($i, ends, "-")] + 0; cpu++) cores[found++] = cpu
-  print cores[0], cores[found > 1]
+  print cores[0], cores[(found > 1)]
 }' /proc/self/status)
 readonly first_core second_core
 

@@ -191,6 +191,7 @@ void Turns(int count) {
       mine == 0 ? player.Send(1) : TakeTurn(player);
       ++turn;
     }
+    if (rank != count % 2) player.Receive();
     team.Meet();
   });
   PrintFigure("turns", count);
