@@ -1,10 +1,13 @@
-load("//bazel:cc.bzl", "faux_library")
+load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 package(default_visibility = ["//emu:above_topology"])
 
 faux_library(
     name = "dma",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
     hdrs = glob(["*.h"]),
     deps = [
         "//base:futex_lock",
@@ -12,7 +15,13 @@ faux_library(
         "//base:mappings",
         "//base:mutex",
         "//base:status",
+        "//base:time",
         "//emu/wire",
     ],
     alwayslink = True,
+)
+
+faux_test(
+    name = "bulk_copier_test",
+    deps = [":dma"],
 )

@@ -21,7 +21,7 @@ void CopyTailLast(std::span<const std::byte> from, std::byte* to) {
   const size_t body = from.size() - sizeof(Tail);
   Tail tail;
   std::memcpy(&tail, &from[body], sizeof tail);
-  std::memcpy(to, from.data(), body);
+  if (body != 0) std::memcpy(to, from.data(), body);
   FaultBeforeAtomic(to + body);
   std::atomic_ref(*reinterpret_cast<Tail*>(to + body)).store(tail, std::memory_order_release);
 }
@@ -34,7 +34,12 @@ std::atomic_ref<uint64_t> Word(std::byte* address) {
 }  // namespace
 
 bool GuardedDma::Read(const DmaTag& /*tag*/, const std::byte* from, std::span<std::byte> to) {
+  if (to.size() >= BulkCopier::kLeast) return ReadBulk(from, to);
   return to.empty() || Guarded([&] { std::memcpy(to.data(), from, to.size()); });
+}
+
+bool GuardedDma::ReadBulk(const std::byte* from, std::span<std::byte> to) {
+  return Guarded([&] { bulk_.Copy(from, to); });
 }
 
 bool GuardedDma::Write(const DmaTag& /*tag*/, std::span<const std::byte> from, std::byte* to) {

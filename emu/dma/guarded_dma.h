@@ -1,10 +1,11 @@
 #pragma once
 
+#include "emu/dma/bulk_copier.h"
 #include "emu/wire/dma.h"
 
 namespace fauxband::emu {
 
-// Copies at once, and turns a fault in the copy into a failure. Thread-safe.
+// Copies at once, and turns a fault in the copy into a failure. Not thread-safe.
 class GuardedDma final : public Dma {
  public:
   // A huge range is not touched.
@@ -15,6 +16,11 @@ class GuardedDma final : public Dma {
   bool FetchAdd(const DmaTag& tag, std::byte* word, uint64_t addend, uint64_t& old_value) override;
   bool CompareSwap(const DmaTag& tag, std::byte* word, uint64_t compare, uint64_t swap,
                    uint64_t& old_value) override;
+
+ private:
+  bool ReadBulk(const std::byte* from, std::span<std::byte> to);
+
+  BulkCopier bulk_;
 };
 
 }  // namespace fauxband::emu
