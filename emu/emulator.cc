@@ -72,12 +72,11 @@ ConnectionManager& Emulator::connections() { return fabric_->connections(); }
 Faults& Emulator::faults() { return fabric_->faults(); }
 
 absl::StatusOr<int> Emulator::Poll(CompletionQueue& cq, std::span<ibv_wc> completions) {
-  return Run([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) -> absl::StatusOr<int> {
-    if (driver_ != nullptr && std::cmp_less(cq.size(), completions.size())) driver_->BeforePoll();
-    if (cq.size() == 0 && !cq.has_overrun()) return 0;
-    idle_streak_.store(0, std::memory_order_relaxed);
-    return cq.Poll(completions);
-  });
+  const Lock lock(*this);
+  if (driver_ != nullptr && std::cmp_less(cq.size(), completions.size())) driver_->BeforePoll();
+  if (cq.size() == 0 && !cq.has_overrun()) return 0;
+  idle_streak_.store(0, std::memory_order_relaxed);
+  return cq.Poll(completions);
 }
 
 void Emulator::Arm(CompletionQueue& cq, bool solicited_only) {

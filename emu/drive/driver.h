@@ -21,7 +21,7 @@ class Driver {
 
   // Transmits what a call of the program has queued. If memory runs out, that is done later.
   virtual void Transmit() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) = 0;
-  // The program is about to look into a CQ that cannot satisfy it yet.
+  // The program is about to look into a CQ that cannot satisfy it yet. Also transmits.
   virtual void BeforePoll() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) = 0;
   // The program has armed a CQ, and so may be about to sleep.
   virtual void AfterArm() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) = 0;

@@ -24,12 +24,12 @@ Engine::Engine(Parts parts)
   if (Peers* peers = link_.peers()) peers->set_receiver(*this);
 }
 
-[[gnu::flatten, gnu::noinline]] void Engine::TransmitNow() {
+void Engine::TransmitNow() {
   node_.Transmit();
   link_.Flush();
 }
 
-[[gnu::noinline]] bool Engine::DeliverLocal() {
+bool Engine::DeliverLocal() {
   if (!link_.has_local_frames()) return false;
   link_.loopback().Drain([this](const Frame& frame) {
     Admit(frame);
@@ -39,7 +39,7 @@ Engine::Engine(Parts parts)
   return true;
 }
 
-[[gnu::noinline]] void Engine::ExpireTimers() {
+void Engine::ExpireTimers() {
   if (!timers_.needs_time() && timers_.next_deadline() == kNever) return;
   const Time now = Now();
   timers_.SetTime(now);
@@ -48,12 +48,12 @@ Engine::Engine(Parts parts)
   timers_.Expire(now);
 }
 
-[[gnu::noinline]] Time Engine::NextDeadline() {
+Time Engine::NextDeadline() {
   if (timers_.needs_time()) timers_.SetTime(Now());
   return timers_.next_deadline();
 }
 
-[[gnu::noinline]] bool Engine::Pump() {
+bool Engine::Pump() {
   bool arrived = DeliverLocal();
   if (Peers* peers = link_.peers()) arrived |= peers->Drain();
   ExpireTimers();
@@ -63,7 +63,7 @@ Engine::Engine(Parts parts)
 
 // A reader that has caught up waits 2 µs. Otherwise it would pull each cache line away while the
 // writer still needs it.
-[[gnu::noinline]] bool Engine::PollStream() {
+bool Engine::PollStream() {
   if (next_poll_ != Time() && Now() < next_poll_) return false;
   const bool arrived = link_.peers()->PollBatch();
   next_poll_ = arrived && link_.peers()->has_caught_up() ? Now() + kBatchDelay : Time();
@@ -89,7 +89,7 @@ void Engine::BeforeArm() {
   }
 }
 
-[[gnu::flatten]] void Engine::Receive(const Frame& frame) {
+void Engine::Receive(const Frame& frame) {
   link_.traffic().NoteReceived(frame.header);
   Admit(frame);
 }

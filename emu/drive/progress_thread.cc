@@ -10,7 +10,6 @@
 namespace fauxband::emu {
 namespace {
 
-using std::chrono::microseconds;
 using std::chrono::milliseconds;
 
 // More than the few polls that an event-driven program makes after each event.
@@ -24,11 +23,6 @@ constexpr unsigned kPollsPerFind = 16;
 constexpr unsigned kBytesPerPoll = 256;
 // A call delivers this many rounds of loopback frames, a few megabytes. The thread does the rest.
 constexpr int kRoundsPerCall = 16;
-// A running peer answers sooner. One that has not may be waiting for our core.
-constexpr unsigned kPollsBeforeYield = 512;
-constexpr unsigned kPollsBeforeYieldWhenCrowded = 64;
-// A yield that takes longer has let another thread run.
-constexpr Time kFruitlessYield = microseconds(2);
 // How many polls a thread lingers for: long enough for the peer's thread to wake up. It is a count,
 // so that it takes longer on a slow or emulated machine, as a wake-up does.
 constexpr uint64_t kLinger = 4096;
@@ -58,7 +52,7 @@ absl::StatusOr<std::unique_ptr<Service>> ProgressThread::StartService(ServiceFun
   return StartServiceThread(std::move(function), {});
 }
 
-[[gnu::flatten]] void ProgressThread::Transmit() {
+void ProgressThread::Transmit() {
   try {
     engine_.Transmit();
     if (engine_.link().traffic().TakeExpectedReply()) LingerForReply();
@@ -77,7 +71,7 @@ absl::StatusOr<std::unique_ptr<Service>> ProgressThread::StartService(ServiceFun
   }
 }
 
-[[gnu::noinline]] void ProgressThread::WakeThread() {
+void ProgressThread::WakeThread() {
   wakes_by_ = Time::min();
   alarm_->Ring();
   // The thread may never hear of it.
@@ -95,11 +89,16 @@ bool ProgressThread::CheckDescriptorLost() {
   return engine_.has_lost_descriptor();
 }
 
-[[gnu::flatten]] void ProgressThread::BeforePoll() {
+void ProgressThread::BeforePoll() {
   const uint64_t polls = polls_.load(std::memory_order_relaxed);
-  if (has_lease()) return polls_.store(polls + PollBatch(), std::memory_order_relaxed);
-  polls_.store(polls + 1, std::memory_order_relaxed);
-  PollWithoutLease();
+  try {
+    polls_.store(polls + (has_lease() ? PollBatch() : 1), std::memory_order_relaxed);
+    if (!has_lease()) PollWithoutLease();
+  } catch (const std::bad_alloc&) {
+    WakeThread();
+    throw;
+  }
+  Transmit();
 }
 
 // Returns how many polls it counts as.
@@ -126,17 +125,6 @@ void ProgressThread::AfterArm() {
   // During the lease the thread may have put off its wake-up, so make sure that it is woken.
   if (wakes_by_ != Time::min()) wakes_by_ = std::max(wakes_by_, engine_.Now() + 2 * kLongestRest);
   AskForDoorbells();
-}
-
-bool ProgressThread::Idle(unsigned streak) {
-  const bool crowded = crowded_.load(std::memory_order_relaxed);
-  if (crowded ? streak < kPollsBeforeYieldWhenCrowded : (streak + 1) % kPollsBeforeYield != 0) {
-    return false;
-  }
-  const Time before = MonotonicNow();
-  std::this_thread::yield();
-  crowded_.store(MonotonicNow() - before > kFruitlessYield, std::memory_order_relaxed);
-  return true;
 }
 
 void ProgressThread::Run() {

@@ -21,6 +21,7 @@
 #include "emu/drive/backoff.h"
 #include "emu/drive/driver.h"
 #include "emu/drive/engine.h"
+#include "emu/drive/yielder.h"
 
 namespace fauxband::emu {
 
@@ -34,7 +35,7 @@ class ProgressThread final : public Driver {
   void BeforePoll() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void AfterArm() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   bool CheckDescriptorLost() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
-  bool Idle(unsigned streak) override;
+  bool Idle(unsigned streak) override { return yielder_.YieldIfDue(streak); }
   Wakeup Wait(absl::FunctionRef<bool()> /*done*/, Time /*deadline*/,
               absl::FunctionRef<Wakeup()> sleep) override {
     return sleep();
@@ -78,8 +79,7 @@ class ProgressThread final : public Driver {
   std::thread thread_;
   // Changed under the lock, and read without it too.
   std::atomic<uint64_t> polls_ = 0;
-  // Whether the last yield found another thread that wanted the core.
-  std::atomic<bool> crowded_ = false;
+  Yielder yielder_;
 
   bool stopping_ ABSL_GUARDED_BY(kEmulatorLock) = false;
   // When the thread next wakes by itself. Work that is due earlier must raise the alarm.

@@ -34,7 +34,7 @@ CompletionQueue::CompletionQueue(Adapter& adapter, Spec spec, Use<Quota> quota)
       entries_(spec.capacity),
       timestamps_(spec.timestamps) {}
 
-[[gnu::flatten]] absl::StatusOr<int> CompletionQueue::Poll(std::span<ibv_wc> completions) {
+absl::StatusOr<int> CompletionQueue::Poll(std::span<ibv_wc> completions) {
   if (overrun_) return ErrnoError(EOVERFLOW, "the CQ overran its %d entries", capacity());
   const size_t count = std::min(completions.size(), entries_.size());
   for (ibv_wc& wc : completions.first(count)) {

@@ -156,8 +156,7 @@ std::optional<ResponderError> InboundMessage::PlaceWrite(const Frame& frame) {
   if (frame.header.has(Header::kImmediate) && qp_.TakeReceive() == nullptr) {
     return ResponderError{ResponderError::kNoReceive};
   }
-  if (qp_.adapter().node().dma().Write(qp_.TagFor(DmaTag::Cause::kPeerRequest), payload,
-                                       memory + placed_))
+  if (qp_.node().dma().Write(qp_.TagFor(DmaTag::Cause::kPeerRequest), payload, memory + placed_))
     return std::nullopt;
   return AsResponderError(ResponderError::kNoAccess, UnmappedError(first_.key));
 }

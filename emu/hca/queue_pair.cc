@@ -58,6 +58,7 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(ProtectionDomain& p
 QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota> quota)
     : pd_(&pd),
       adapter_(pd.adapter()),
+      node_(adapter_.node()),
       observers_(adapter_.node().observers()),
       quota_(std::move(quota)),
       send_cq_(spec.send_cq),
@@ -86,7 +87,7 @@ std::string QueuePair::name() const {
 }
 
 std::string QueuePair::peer_name() const {
-  const Topology& topology = adapter().node().topology();
+  const Topology& topology = node_.topology();
   const bool is_placed = topology.has_many_hosts() && peer_port_ != kNoPort;
   return absl::StrFormat("%sqp 0x%06x", is_placed ? topology.NameOfPort(peer_port_) + " " : "",
                          attributes_.dest_qp_num);
@@ -213,7 +214,7 @@ absl::Status QueuePair::PostToSendQueue(Post post) {
     observers_.Tell(&Observer::OnSendPosted, *this, position);
   }
   if (TraitsOf(state()).flushes_sends) FlushSends();
-  Interceptor* interceptor = adapter().node().interceptor();
+  Interceptor* interceptor = node_.interceptor();
   if (interceptor == nullptr || !interceptor->DefersSends(*this)) Schedule();
   return absl::OkStatus();
 }
@@ -271,7 +272,7 @@ void QueuePair::Receive(const Frame& frame) {
 
 void QueuePair::Transmit() {
   if (responder_ != nullptr) responder_->Transmit();
-  if (TraitsOf(state()).transmits) requester_->Transmit();
+  if (!sends_.empty() && TraitsOf(state()).transmits) requester_->Transmit();
   if (attributes_.sq_draining != 0 && !requester_->is_busy()) {
     attributes_.sq_draining = 0;
     if (attributes_.en_sqd_async_notify != 0) Raise(IBV_EVENT_SQ_DRAINED);
@@ -294,7 +295,7 @@ std::string QueuePair::WhyUnanswered(const Header& probe) const {
   if (peer_port_ == kNoPort) return "the ah_attr of that QP leads to no device";
   if (probe.source_qp != attributes_.dest_qp_num || probe.source_port != peer_port_) {
     return absl::StrFormat("that QP is connected to qp 0x%06x on %s", attributes_.dest_qp_num,
-                           adapter().node().topology().NameOfPort(peer_port_));
+                           node_.topology().NameOfPort(peer_port_));
   }
   if (const uint16_t pkey = DevicePort::Pkey(attributes_.pkey_index);
       !DevicePort::PkeysMatch(probe.pkey, pkey)) {
@@ -307,7 +308,7 @@ std::string QueuePair::WhyUnanswered(const Header& probe) const {
   return "";
 }
 
-void QueuePair::Schedule() { adapter().node().Schedule(*this); }
+void QueuePair::Schedule() { node_.Schedule(*this); }
 
 Header QueuePair::HeaderFor(Opcode opcode) const {
   Header header = addressed_;
@@ -335,7 +336,7 @@ void QueuePair::NoteFailure(std::string failure) {
   std::string failure =
       absl::StrFormat("%s (wr_id %d) failed with %s: %s", sends_[0].operation->name,
                       sends_[0].wr_id, StatusName(status), reason);
-  if (const Interceptor* interceptor = adapter().node().interceptor()) {
+  if (const Interceptor* interceptor = node_.interceptor()) {
     const std::string blame = interceptor->Blame(*this, status);
     if (!blame.empty()) absl::StrAppend(&failure, "; see ", blame);
   }
@@ -350,7 +351,7 @@ void QueuePair::NoteFailure(std::string failure) {
 }
 
 const TakenReceive* QueuePair::TakeReceive() {
-  Interceptor* interceptor = adapter().node().interceptor();
+  Interceptor* interceptor = node_.interceptor();
   if (!holds_receive_ && interceptor != nullptr && interceptor->HidesReceives(*this))
     return nullptr;
   if (!holds_receive_) holds_receive_ = srq_ ? srq_->Take(taken_) : receives_.Take(taken_);

@@ -20,6 +20,8 @@
 
 namespace fauxband::emu {
 
+class Node;
+
 // A QP's state, queues and completions. The protocol is in its Requester and Responder.
 class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
  public:
@@ -94,6 +96,7 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
 
   // For the requester and the responder.
   Adapter& adapter() const { return adapter_; }
+  Node& node() const { return node_; }
   Accessor accessor() const { return {pd_.get(), number_}; }
   DmaTag TagFor(DmaTag::Cause cause, uint64_t wr_id = 0) const {
     return {cause, DeviceOf(port_->id()), number_, wr_id};
@@ -139,6 +142,7 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
 
   Use<ProtectionDomain> pd_;
   Adapter& adapter_;
+  Node& node_;
   const Observers& observers_;
   Use<Quota> quota_;
   Use<CompletionQueue> send_cq_;

@@ -34,7 +34,7 @@ constexpr const char* kNoOwner = "no process on the fabric owns that QP number";
 class ReliableRequester final : public Requester, private Prober, private Timer {
  public:
   explicit ReliableRequester(QueuePair& qp)
-      : Timer(qp.adapter().node().timers()),
+      : Timer(qp.node().timers()),
         qp_(qp),
         sends_(qp.sends()),
         link_(qp.adapter().link()),
@@ -229,7 +229,7 @@ bool ReliableRequester::AcknowledgeBefore(Sequence end) {
   return reached >= end || started_ == 0;
 }
 
-[[gnu::noinline]] void ReliableRequester::TakeData(Frame response, Sequence first) {
+void ReliableRequester::TakeData(Frame response, Sequence first) {
   const SendWqe& request = sends_[0];
   if (first < unanswered_) response = response.Without(unanswered_ - first);
   const uint64_t offset = (unanswered_ - request.first) * mtu();
@@ -291,24 +291,24 @@ void ReliableRequester::Retire() {
   waiting_ = Waiting::kOutRnrDelay;
   ++qp_.counters().rnr_waits;
   qp_.observers().Tell(&Observer::OnRnrWait, qp_, RnrDelay(timer_code));
-  StartTimer(qp_.adapter().node().DeadlineAfter(RnrDelay(timer_code)));
+  StartTimer(qp_.node().DeadlineAfter(RnrDelay(timer_code)));
 }
 
 void ReliableRequester::RestartAckTimer() {
   waiting_ = Waiting::kForAnswer;
   const uint8_t timeout = qp_.attributes().timeout;
   if (timeout == 0 || next_ == unanswered_) return StopTimer();
-  StartTimerWithDelay(qp_.adapter().node().Scaled(AckTimeout(timeout)));
+  StartTimerWithDelay(qp_.node().Scaled(AckTimeout(timeout)));
 }
 
 // With nothing in flight no answer is due. But a request that waits behind a partition times out,
 // as if it had been sent.
-[[gnu::noinline]] void ReliableRequester::AwaitRoom() {
+void ReliableRequester::AwaitRoom() {
   const uint8_t timeout = qp_.attributes().timeout;
   if (timeout == 0 || next_ != unanswered_ || waiting_ != Waiting::kForAnswer) return;
   waiting_ = Waiting::kForRoom;
   next_look_ = kFirstLook;
-  StartTimerWithDelay(qp_.adapter().node().Scaled(AckTimeout(timeout)));
+  StartTimerWithDelay(qp_.node().Scaled(AckTimeout(timeout)));
 }
 
 void ReliableRequester::OnTimer() {
@@ -345,7 +345,7 @@ void ReliableRequester::Probe() {
   }
   if (!link_.SendNow(probe, {})) return OnTimeout(kNoOwner);
   waiting_ = Waiting::kForProbeEcho;
-  qp_.adapter().node().AwaitEcho(*this);
+  qp_.node().AwaitEcho(*this);
   LookAgainLater();
 }
 

@@ -21,7 +21,7 @@ class ReliableResponder final : public Responder {
   explicit ReliableResponder(QueuePair& qp)
       : qp_(qp),
         link_(qp.adapter().link()),
-        dma_(qp.adapter().node().dma()),
+        dma_(qp.node().dma()),
         message_(qp),
         expected_(qp.attributes().rq_psn) {
     resources_.reserve(2 * max_reads());
@@ -159,11 +159,11 @@ std::optional<ResponderError> ReliableResponder::ExecuteReadOrAtomic(const Frame
 
 // RC-3: sends the ACK of a batch now, since the response or NAK that would replace it may have to
 // wait for room.
-[[gnu::noinline]] void ReliableResponder::SendBatchAck() {
+void ReliableResponder::SendBatchAck() {
   if (resources_.empty() && !fatal_.has_value()) SendAcknowledgement();
 }
 
-[[gnu::noinline]] std::optional<ResponderError> ReliableResponder::CheckResourceAvailable() const {
+std::optional<ResponderError> ReliableResponder::CheckResourceAvailable() const {
   if (message_.in_progress()) {
     return ResponderError{ResponderError::kInvalidRequest,
                           "the request came in the middle of another"};
@@ -288,7 +288,7 @@ void ReliableResponder::Transmit() {
   if (has_responses() || probe_.has_value()) SendResponses();
 }
 
-[[gnu::flatten, gnu::noinline]] void ReliableResponder::SendResponses() {
+void ReliableResponder::SendResponses() {
   while (!resources_.empty()) {
     ResponderResource& resource = resources_.front();
     const bool is_read = resource.opcode == Opcode::kReadResponse;
@@ -328,7 +328,7 @@ bool ReliableResponder::SendAtomicResult(ResponderResource& resource) {
 }
 
 // Sends the next frame of a read's response.
-[[gnu::noinline]] bool ReliableResponder::SendReadData(ResponderResource& resource) {
+bool ReliableResponder::SendReadData(ResponderResource& resource) {
   const auto refuse = [&](ResponderError error) {
     const Sequence failed = resource.next;
     resources_.clear();

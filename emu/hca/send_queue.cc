@@ -74,6 +74,7 @@ bool IsInline(const Operation& operation, unsigned flags) {
 SendQueue::SendQueue(const Accessor& owner, ibv_qp_type type, const ibv_qp_cap& capacity,
                      bool signal_all)
     : owner_(owner),
+      adapter_(owner.pd->adapter()),
       type_(type),
       max_segments_(capacity.max_send_sge),
       max_inline_(capacity.max_inline_data),
@@ -132,10 +133,9 @@ absl::Status SendQueue::Stage(const ibv_send_wr& request, size_t position) {
   const Operation& operation = kOperations[request.opcode];
   if (operation.is_local) return CheckRoom(position);
 
-  const uint32_t max_segments =
-      request.opcode == IBV_WR_RDMA_READ
-          ? std::min(max_segments_, owner_.pd->adapter().limits().max_sge_rd)
-          : max_segments_;
+  const uint32_t max_segments = request.opcode == IBV_WR_RDMA_READ
+                                    ? std::min(max_segments_, adapter_.limits().max_sge_rd)
+                                    : max_segments_;
   FAUX_ASSIGN_OR_RETURN(const auto list,
                         CheckedList(request.sg_list, request.num_sge, max_segments));
   if (type_ == IBV_QPT_UD && request.wr.ud.ah == nullptr) {
@@ -154,7 +154,7 @@ absl::Status SendQueue::CheckOpcode(ibv_wr_opcode opcode) const {
     return ErrnoError(EINVAL, "a %s QP has no %s", type_ == IBV_QPT_UC ? "UC" : "UD",
                       operation.name);
   }
-  return CheckFeature(owner_.pd->adapter(), opcode);
+  return CheckFeature(adapter_, opcode);
 }
 
 absl::Status SendQueue::CheckRoom(size_t position) const {
@@ -166,14 +166,14 @@ absl::Status SendQueue::CheckRoom(size_t position) const {
 }
 
 DmaTag SendQueue::TagFor(DmaTag::Cause cause, uint64_t wr_id) const {
-  return {cause, owner_.pd->adapter().id(), owner_.qp_number, wr_id};
+  return {cause, adapter_.id(), owner_.qp_number, wr_id};
 }
 
 absl::Status SendQueue::CopyInline(uint64_t wr_id, std::span<const ibv_sge> list, size_t position) {
   FAUX_RETURN_IF_ERROR(
       CheckAtMost("the inline data's size", TotalLength(list), "max_inline_data", max_inline_));
   std::span<std::byte> room = std::as_writable_bytes(queue_.RoomAt(position));
-  Dma& dma = owner_.pd->adapter().node().dma();
+  Dma& dma = adapter_.node().dma();
   const DmaTag tag = TagFor(DmaTag::Cause::kInlineData, wr_id);
   for (const ibv_sge& segment : list) {
     if (!dma.Read(tag, reinterpret_cast<const std::byte*>(segment.addr),
@@ -187,8 +187,8 @@ absl::Status SendQueue::CopyInline(uint64_t wr_id, std::span<const ibv_sge> list
 
 absl::Status SendQueue::Gather(const SendWqe& request, uint64_t offset, std::span<std::byte> to) {
   if (!request.has(IBV_SEND_INLINE)) {
-    return owner_.pd->adapter().keys().Gather(
-        owner_, TagFor(DmaTag::Cause::kSendQueue, request.wr_id), ListOf(request), offset, to);
+    return adapter_.keys().Gather(owner_, TagFor(DmaTag::Cause::kSendQueue, request.wr_id),
+                                  ListOf(request), offset, to);
   }
   std::ranges::copy(std::as_bytes(queue_.RoomOf(request)).subspan(offset, to.size()), to.begin());
   return absl::OkStatus();
@@ -196,8 +196,8 @@ absl::Status SendQueue::Gather(const SendWqe& request, uint64_t offset, std::spa
 
 absl::Status SendQueue::Scatter(const SendWqe& request, uint64_t offset,
                                 std::span<const std::byte> from) {
-  return owner_.pd->adapter().keys().Scatter(
-      owner_, TagFor(DmaTag::Cause::kSendQueue, request.wr_id), ListOf(request), offset, from);
+  return adapter_.keys().Scatter(owner_, TagFor(DmaTag::Cause::kSendQueue, request.wr_id),
+                                 ListOf(request), offset, from);
 }
 
 bool SendQueue::Complete(ibv_wc_status status, CompletionQueue& cq) {

@@ -114,6 +114,7 @@ class SendQueue {
   absl::Status CopyInline(uint64_t wr_id, std::span<const ibv_sge> list, size_t position);
 
   Accessor owner_;
+  Adapter& adapter_;
   ibv_qp_type type_;
   uint32_t max_segments_;
   uint32_t max_inline_;

@@ -55,7 +55,7 @@ bool FrameWriter::Trim() {
   return true;
 }
 
-[[gnu::noinline]] uint64_t FrameWriter::LookAtReader() {
+uint64_t FrameWriter::LookAtReader() {
   if (!has_queue()) return 0;
   const uint64_t read = memory_->read.load(std::memory_order_acquire);
   is_broken_ |= read < read_ || read > written_ || read % kLine != 0;

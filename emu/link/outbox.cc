@@ -82,7 +82,7 @@ bool Outbox::TrySend(const Header& header, std::span<const std::byte> payload) {
   backlog_bytes_ += sizeof(WaitingFrame) + payload.size();
 }
 
-[[gnu::noinline]] void Outbox::Resume(absl::FunctionRef<void()> transmit) {
+void Outbox::Resume(absl::FunctionRef<void()> transmit) {
   for (; has_backlog(); backlog_.pop_front()) {
     const WaitingFrame& frame = backlog_.front();
     if (!TrySend(frame.header, frame.payload)) return;

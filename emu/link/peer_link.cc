@@ -10,7 +10,7 @@
 namespace fauxband::emu {
 
 // If this fails, the socket is full of doorbells already, or the peer is gone.
-[[gnu::noinline]] void PeerLink::RingDoorbell() const {
+void PeerLink::RingDoorbell() const {
   const GuestScope guest;
   RetryShortage([this] { return send(socket_.get(), "", 1, MSG_NOSIGNAL); });
 }

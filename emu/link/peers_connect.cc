@@ -32,7 +32,7 @@ bool Peers::Shortage::HasLasted(Time now) {
   return now - since_ >= kShortagePatience;
 }
 
-[[gnu::noinline]] Peers::Peer* Peers::FindOrConnect(ProcessNumber number) {
+Peers::Peer* Peers::FindOrConnect(ProcessNumber number) {
   if (const auto known = peers_.find(number); known != peers_.end()) return known->second.get();
   const GuestScope guest;
   const std::optional<Member> member = membership_.FindMember(number);

@@ -82,7 +82,7 @@ bool Peers::has_backlog() const {
 }
 
 // Flush puts it back, at the end, if it is still held up.
-[[gnu::noinline]] void Peers::ResumeOne() {
+void Peers::ResumeOne() {
   OutboxOf(held_up_.front()).Resume([this] { receiver_->TransmitScheduled(); });
 }
 

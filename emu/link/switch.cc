@@ -63,7 +63,7 @@ bool Switch::LeaseQpNumbers(HostIndex host, uint32_t block) {
 
 Outbox* Switch::OutboxFor(const Header& header) {
   const QpBlock block = DestinationBlockOf(header);
-  if (block != foreign_block_ && IsForThisProcess(header, block)) return &loopback_outbox_;
+  if (block != foreign_block_ && IsForThisProcess(header, block)) return UseLoopback();
   return peers_ != nullptr && !IsLostOnTheWay(header) ? peers_->OutboxToLessee(block) : nullptr;
 }
 
@@ -145,7 +145,7 @@ bool Switch::Multicast(const Frame& frame, Sender& sender) {
   for (const ProcessNumber member : multicast_members_) {
     if (!reserve_in(peers_->OutboxToMember(member))) return false;
   }
-  if (!reserve_in(&loopback_outbox_)) return false;
+  if (!reserve_in(UseLoopback())) return false;
   NoteSent(header, frame.payload);
   for (const Reservation& room : multicast_rooms_) {
     std::ranges::copy(frame.payload, room.payload);
@@ -175,6 +175,7 @@ bool Switch::HasRoute(const Header& probe) {
 
 void Switch::ResumeLoopback() {
   if (loopback_outbox_.is_held_up()) loopback_outbox_.Resume([this] { node_->Transmit(); });
+  is_loopback_in_use_ = has_local_frames();
 }
 
 void Switch::Disown() {

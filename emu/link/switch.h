@@ -54,7 +54,7 @@ class Switch final : public Link {
   // Call this after reading them.
   void ResumeLoopback();
   bool has_local_frames() const {
-    return !loopback_reader_.empty() || loopback_outbox_.is_held_up();
+    return is_loopback_in_use_ && (!loopback_reader_.empty() || loopback_outbox_.is_held_up());
   }
 
   TrafficPattern& traffic() { return traffic_; }
@@ -68,6 +68,10 @@ class Switch final : public Link {
 
   // Null if the frame has nowhere to go, or cannot get there.
   Outbox* OutboxFor(const Header& header);
+  Outbox* UseLoopback() {
+    is_loopback_in_use_ = true;
+    return &loopback_outbox_;
+  }
   bool IsLostOnTheWay(const Header& header) const;
   bool IsCutOff(Header header, ProcessNumber number) const;
   bool IsForThisProcess(const Header& header, QpBlock block);
@@ -85,6 +89,8 @@ class Switch final : public Link {
   QpBlock foreign_block_ = kNoQpBlock;
   std::unique_ptr<Peers> peers_;
 
+  // Every call asks for local frames, and this spares most of them the look.
+  bool is_loopback_in_use_ = false;
   QueueMapping loopback_;
   // It is resumed after each read, and needs no doorbell.
   static constexpr bool kIsLoopbackPolled = true;

@@ -16,27 +16,6 @@ Frame Frame::Slice(uint32_t skip, uint32_t count) const {
   return part;
 }
 
-bool IsWellFormed(const Header& header) {
-  if (static_cast<size_t>(header.opcode) >= kOpcodeTraits.size()) return false;
-  if (header.payload_size > kMaxPayload) return false;
-  if (header.mtu < IBV_MTU_256 || header.mtu > IBV_MTU_4096) return false;
-  if ((header.psn | header.source_qp | header.destination_qp) > kPsnMask) return false;
-  if (header.has(Header::kGlobalRoute) && header.payload_size < sizeof(ibv_grh)) return false;
-  if (header.destination_qp == kMulticastQp && header.opcode == Opcode::kSend &&
-      header.service == IBV_QPT_UD && !header.has(Header::kGlobalRoute)) {
-    return false;
-  }
-  switch (header.opcode) {
-    case Opcode::kCompareSwap:
-    case Opcode::kFetchAdd:
-      return header.payload_size == sizeof(AtomicOperands);
-    case Opcode::kAtomicAck:
-      return header.payload_size == sizeof(uint64_t);
-    default:
-      return true;
-  }
-}
-
 Header ReplyTo(const Header& request, Opcode opcode) {
   return {.source_qp = request.destination_qp,
           .destination_qp = request.source_qp,
