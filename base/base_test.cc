@@ -135,5 +135,16 @@ TEST(ReadSmallFileTest, RefusesAnEndlessFile) {
   EXPECT_THAT(ReadSmallFile("/dev/zero", 1000), FailsSaying("limit of 1000 bytes"));
 }
 
+TEST(WriteFile, ReplacesAFileAndGivesUpOnAPipeWithoutAReader) {
+  const std::string path = testing::TempDir() + "/written";
+  ASSERT_TRUE(WriteFile(path, "a longer text").ok());
+  ASSERT_TRUE(WriteFile(path, "short").ok());
+  EXPECT_EQ(ReadSmallFile(path, 100).value_or(""), "short");
+  ASSERT_EQ(unlink(path.c_str()), 0);
+  ASSERT_EQ(mkfifo(path.c_str(), S_IRWXU), 0);
+  EXPECT_EQ(WriteFile(path, "text", Time()).message(),
+            "cannot write " + path + ": nothing reads this pipe");
+}
+
 }  // namespace
 }  // namespace fauxband

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -102,6 +103,21 @@ absl::StatusOr<std::string> ReadSmallFile(const std::string& path, size_t max_si
     }
   }
   return ErrnoError(EFBIG, "%s: the file is larger than the limit of %d bytes", path, max_size);
+}
+
+absl::Status WriteFile(const std::string& path, absl::string_view content, Time patience) {
+  const std::string what = "cannot write " + path;
+  constexpr int kFlags = O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC;
+  for (const Time end = MonotonicNow() + patience;;) {
+    const UniqueFd file(open(path.c_str(), kFlags | O_NONBLOCK, DEFFILEMODE));
+    if (file.valid() || errno != ENXIO) {
+      const bool is_written =
+          file.valid() && fcntl(file.get(), F_SETFL, kFlags) == 0 && WriteAll(file.get(), content);
+      return is_written ? absl::OkStatus() : LastSystemError(what);
+    }
+    if (MonotonicNow() >= end) return ErrnoError(ENXIO, "%s: nothing reads this pipe", what);
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
 }
 
 std::vector<char*> ArgumentVector(std::vector<std::string>& args) {

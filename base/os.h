@@ -46,6 +46,9 @@ int QuietThreadCount();
 // has two seconds to get a writer. It or a terminal must end within `patience`.
 absl::StatusOr<std::string> ReadSmallFile(const std::string& path, size_t max_size,
                                           Time patience = std::chrono::seconds(10));
+// Replaces what a file holds. A pipe must get a reader within `patience`.
+absl::Status WriteFile(const std::string& path, absl::string_view content,
+                       Time patience = std::chrono::seconds(10));
 
 // Pointers into `args`, and a null one, as exec takes them.
 std::vector<char*> ArgumentVector(std::vector<std::string>& args);

@@ -62,11 +62,11 @@ std::string DescribeAdapter(Adapter& adapter) {
   using Counters = DevicePort::Counters;
   std::string text = absl::StrFormat(
       "  %s, %s: pd %d, mr %d, mw %d, cq %d, srq %d, ah %d, qp %d; dropped for checksum %d, "
-      "P_Key %d, Q_Key %d, no receive %d\n",
+      "P_Key %d, Q_Key %d, no receive %d, stopped peer %d\n",
       adapter.label(), DescribePorts(adapter), held.pd.users(), held.mr.users(), held.mw.users(),
       held.cq.users(), held.srq.users(), held.ah.users(), held.qp.users(),
       dropped(&Counters::bad_checksum), dropped(&Counters::bad_pkey), dropped(&Counters::bad_qkey),
-      dropped(&Counters::no_receive));
+      dropped(&Counters::no_receive), dropped(&Counters::stopped_peer));
   if (held.qp.in_use()) {
     absl::StrAppendFormat(&text, kRow, "QP", "TYPE", "STATE", "PEER", "SEND-Q", "RECV-Q", "SEND-CQ",
                           "RECV-CQ", "REQUESTS", "RECEIVES", "RETRIES", "RNR");

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <fstream>
 #include <iostream>
 #include <string>
 #include <vector>
@@ -72,10 +71,7 @@ absl::Status CheckReportPaths(const Options& options) {
 absl::Status WriteReports(const Options& options, const RunResult& run) {
   absl::Status status;
   for (const ReportFile& file : ReportFiles(options)) {
-    std::ofstream stream(file.path);
-    stream << file.render(run);
-    stream.close();
-    if (!stream) status.Update(LastSystemError(absl::StrCat("cannot write ", file.path)));
+    status.Update(WriteFile(file.path, file.render(run)));
   }
   return status;
 }

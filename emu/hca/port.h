@@ -21,6 +21,8 @@ class DevicePort {
     // Datagrams that found no receive.
     uint32_t no_receive = 0;
     uint32_t bad_checksum = 0;
+    // UD and UC packets that it sent to a process which had long been stopped.
+    uint32_t stopped_peer = 0;
   };
 
   DevicePort(const Topology& topology, PortId id)

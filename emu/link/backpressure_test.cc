@@ -87,6 +87,8 @@ TEST_F(BackpressureTest, UcWritesToAStoppedProcessEndHoweverManyThereAre) {
                   ASSERT_EQ(Finish(party.channel, write), IBV_WC_SUCCESS);
               }),
               HasSubstr("UD and UC packets for process"));
+  // All but the 16 MiB of the backlog, and what the queue holds.
+  EXPECT_GT(party.device.counters().stopped_peer, 60 * (1 << 20) / 4096);
 }
 
 TEST_F(BackpressureTest, QpsThatWaitForRoomAllGetTheirTurn) {

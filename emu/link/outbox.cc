@@ -47,9 +47,10 @@ bool Outbox::MaySkipTheWait(const Header& header) const {
          stall_ >= (backlog_bytes_ < kMaxUnreliableBacklog ? kBacklogAfter : kDropAfter);
 }
 
-[[gnu::noinline]] void Outbox::CommitStaged(const Header& header) {
-  if (backlog_bytes_ >= kMaxUnreliableBacklog) return;
+[[gnu::noinline]] bool Outbox::CommitStaged(const Header& header) {
+  if (backlog_bytes_ >= kMaxUnreliableBacklog) return false;
   HoldBack(header, std::span(staging_).first(header.payload_size));
+  return true;
 }
 
 void Outbox::SendNow(const Header& header, std::span<const std::byte> payload) {

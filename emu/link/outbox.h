@@ -37,9 +37,11 @@ class Outbox {
                ? writer_.PayloadRoom(header.payload_size)
                : ReserveOrWait(header, sender);
   }
-  void Commit(const Header& header, const std::byte* payload) {
-    if (payload != staging_.data()) return writer_.Commit(header);
-    CommitStaged(header);
+  // False if the frame is dropped, since the reader has stopped.
+  bool Commit(const Header& header, const std::byte* payload) {
+    if (payload == staging_.data()) return CommitStaged(header);
+    writer_.Commit(header);
+    return true;
   }
   void SendNow(const Header& header, std::span<const std::byte> payload);
 
@@ -63,7 +65,7 @@ class Outbox {
 
   std::byte* ReserveOrWait(Header& header, Link::Sender& sender);
   bool MaySkipTheWait(const Header& header) const;
-  void CommitStaged(const Header& header);
+  bool CommitStaged(const Header& header);
   bool IsProbeNeeded(const Header& probe);
   bool TrySend(const Header& header, std::span<const std::byte> payload);
   void HoldBack(const Header& header, std::span<const std::byte> payload);

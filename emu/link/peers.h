@@ -16,6 +16,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "base/guarded_fd.h"
 #include "base/intrusive_list.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "emu/link/membership.h"
 #include "emu/link/outbox.h"
@@ -116,7 +117,7 @@ class Peers final : private Timer {
   class Shortage {
    public:
     // Call this at each failure.
-    bool HasLasted(Time now);
+    bool HasLasted(Time now, Time patience = kShortagePatience);
     void End() { last_ = {}; }
 
    private:

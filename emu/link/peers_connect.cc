@@ -14,6 +14,9 @@
 namespace fauxband::emu {
 namespace {
 
+// Hundreds of processes on a few cores keep each other waiting for tens of seconds.
+constexpr Time kPatienceWithOthers = std::chrono::minutes(2);
+
 std::string WithAdvice(const absl::Status& failure) {
   const int error = ErrnoOf(failure);
   const char* advice = "";
@@ -26,10 +29,10 @@ std::string WithAdvice(const absl::Status& failure) {
 
 }  // namespace
 
-bool Peers::Shortage::HasLasted(Time now) {
+bool Peers::Shortage::HasLasted(Time now, Time patience) {
   if (last_ == Time() || now - last_ > kShortagePatience) since_ = now;
   last_ = now;
-  return now - since_ >= kShortagePatience;
+  return now - since_ >= patience;
 }
 
 Peers::Peer* Peers::FindOrConnect(ProcessNumber number) {
@@ -74,9 +77,10 @@ bool Peers::ShouldRetry(const Peer& peer, const absl::Status& failure) {
   }
   if (error == ENOENT || error == ECONNREFUSED) return false;
   if (MayPass(failure)) {
-    const bool has_lasted = connect_shortage_.HasLasted(clock_.Now());
     // These two end when other processes run, and those may be stopped for any time.
     const bool is_up_to_others = error == ETOOMANYREFS || error == EAGAIN;
+    const bool has_lasted = connect_shortage_.HasLasted(
+        clock_.Now(), is_up_to_others ? kPatienceWithOthers : kShortagePatience);
     if (is_up_to_others ? has_lasted : error == EMFILE) {
       Complain("packets for another process must wait: " + WithAdvice(failure));
     }
@@ -91,10 +95,13 @@ void Peers::ConnectWaiting() {
   // By index, since losing a peer may add to them.
   for (size_t index = 0; index < unlinked_.size();) {
     const auto found = peers_.find(unlinked_[index]);
-    Peer* const peer = found != peers_.end() ? found->second.get() : nullptr;
-    const absl::Status connected =
-        peer != nullptr && !peer->reader.has_value() ? Connect(*peer) : absl::OkStatus();
-    if (!connected.ok() && ShouldRetry(*peer, connected)) {
+    if (found == peers_.end() || found->second->reader.has_value()) {
+      unlinked_.erase(unlinked_.begin() + static_cast<ptrdiff_t>(index));
+      continue;
+    }
+    Peer& peer = *found->second;
+    const absl::Status connected = Connect(peer);
+    if (!connected.ok() && ShouldRetry(peer, connected)) {
       StartTicking();
       // Only a full backlog of connections is the trouble of one peer alone.
       if (ErrnoOf(connected) != EAGAIN) break;
@@ -102,7 +109,7 @@ void Peers::ConnectWaiting() {
       continue;
     }
     unlinked_.erase(unlinked_.begin() + static_cast<ptrdiff_t>(index));
-    if (!connected.ok()) Lose(peer->member);
+    if (!connected.ok()) Lose(peer.member);
   }
   ResumeAll();
 }

@@ -82,6 +82,11 @@ bool Switch::IsLostOnTheWay(const Header& header) const {
   return false;
 }
 
+void Switch::CountDrop(const Header& header) const {
+  DevicePort& port = node_->FindAdapter(header.source_port)->port(PortNumberOf(header.source_port));
+  port.counters().stopped_peer += Frame{header}.packets();
+}
+
 void Switch::NoteSent(const Header& header, std::span<const std::byte> payload) const {
   if (!node_->observers().empty())
     node_->observers().Tell(&Observer::OnFrameSent, Frame{header, payload});
@@ -98,7 +103,7 @@ void Switch::NoteSent(const Header& header, std::span<const std::byte> payload) 
   NoteSent(header, {reservation.payload, header.payload_size});
   auto* const outbox = static_cast<Outbox*>(reservation.route);
   if (outbox == nullptr) return;
-  outbox->Commit(header, reservation.payload);
+  if (!outbox->Commit(header, reservation.payload)) return CountDrop(header);
   if (outbox == &loopback_outbox_) return;
   traffic_.NoteSent(header);
   if (traffic_.is_sending_stream() && outbox->writer().has_queue())
@@ -149,7 +154,7 @@ bool Switch::Multicast(const Frame& frame, Sender& sender) {
   NoteSent(header, frame.payload);
   for (const Reservation& room : multicast_rooms_) {
     std::ranges::copy(frame.payload, room.payload);
-    static_cast<Outbox*>(room.route)->Commit(header, room.payload);
+    if (!static_cast<Outbox*>(room.route)->Commit(header, room.payload)) CountDrop(header);
   }
   return true;
 }

@@ -75,6 +75,7 @@ class Switch final : public Link {
   bool IsLostOnTheWay(const Header& header) const;
   bool IsCutOff(Header header, ProcessNumber number) const;
   bool IsForThisProcess(const Header& header, QpBlock block);
+  void CountDrop(const Header& header) const;
   void NoteSent(const Header& header, std::span<const std::byte> payload) const;
 
   const Topology& topology_;

@@ -1,5 +1,6 @@
 #include "emu/profile/load.h"
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/testing/status_matchers.h"
 #include "emu/profile/format.h"
@@ -110,7 +111,8 @@ TEST(ProfileTest, NestingOfAnyKindAndDepthIsRefused) {
 TEST(ProfileTest, CommentsAndTextDoNotNest) {
   const std::string deep = "[[[[[[[[[[{{{{{{{{{{..........";
   for (const std::string quote : {"'", "\"", "'''", R"(""")"}) {
-    EXPECT_EQ(Must(Parse("# it's " + deep + "\nname = " + quote + deep + quote)).name, deep);
+    EXPECT_EQ(Must(Parse(absl::StrCat("# it's ", deep, "\nname = ", quote, deep, quote))).name,
+              deep);
   }
   EXPECT_EQ(Must(Parse(R"(name = "\")" + deep + "\"")).name, "\"" + deep);
 }

@@ -39,8 +39,10 @@ void FailCalls(const FailingCall& call, int nth, Time duration, std::atomic<int>
   std::promise<int> listener;
   std::thread([call, nth, duration, &failures, ready = listener.get_future()]() mutable {
     const int fd = ready.get();
+    if (fd < 0) return;
     std::optional<Time> end;
-    for (seccomp_notif made = {}; fd >= 0; made = {}) {
+    for (;;) {
+      seccomp_notif made = {};
       if (ioctl(fd, SECCOMP_IOCTL_NOTIF_RECV, &made) != 0) continue;
       const bool counts = !IsSpared(made.data);
       const bool is_first = counts && nth-- == 0;
