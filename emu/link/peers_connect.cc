@@ -16,6 +16,8 @@ namespace {
 
 // Hundreds of processes on a few cores keep each other waiting for tens of seconds.
 constexpr Time kPatienceWithOthers = std::chrono::minutes(2);
+// A new link takes more descriptors than it keeps, so near the limit a short lack is no news.
+constexpr Time kPatienceBeforeComplaint = std::chrono::seconds(1);
 
 std::string WithAdvice(const absl::Status& failure) {
   const int error = ErrnoOf(failure);
@@ -81,7 +83,9 @@ bool Peers::ShouldRetry(const Peer& peer, const absl::Status& failure) {
     const bool is_up_to_others = error == ETOOMANYREFS || error == EAGAIN;
     const bool has_lasted = connect_shortage_.HasLasted(
         clock_.Now(), is_up_to_others ? kPatienceWithOthers : kShortagePatience);
-    if (is_up_to_others ? has_lasted : error == EMFILE) {
+    const bool lacks_descriptors =
+        error == EMFILE && connect_shortage_.HasLasted(clock_.Now(), kPatienceBeforeComplaint);
+    if (is_up_to_others ? has_lasted : lacks_descriptors) {
       Complain("packets for another process must wait: " + WithAdvice(failure));
     }
     if (is_up_to_others || !has_lasted) return true;
@@ -188,7 +192,8 @@ absl::Status Peers::Accept(GuardedFd& socket, const Hello& hello) {
 void Peers::NoteStarvation(const absl::Status& failure) {
   must_accept_again_ = true;
   StartTicking();
-  if (ErrnoOf(failure) == EMFILE)
+  if (ErrnoOf(failure) == EMFILE &&
+      accept_shortage_.HasLasted(clock_.Now(), kPatienceBeforeComplaint))
     Complain("packets from another process must wait: " + WithAdvice(failure));
   if (!accept_shortage_.HasLasted(clock_.Now()) || std::exchange(is_starved_, true)) return;
   membership_.SetStarved(true);
