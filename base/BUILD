@@ -124,6 +124,11 @@ faux_library(
 )
 
 faux_library(
+    name = "newer_verbs",
+    hdrs = ["newer_verbs.h"],
+)
+
+faux_library(
     name = "mtu",
     hdrs = ["mtu.h"],
 )

@@ -71,4 +71,7 @@ class EventFlag {
   GuardedFd fd_;
 };
 
+// Whether the calling thread has one of the CAP_* of <linux/capability.h>.
+bool HasCapability(int capability);
+
 }  // namespace fauxband

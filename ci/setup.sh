@@ -53,6 +53,28 @@ need_packages() {
     die "apt could not install: ${missing[*]}"
 }
 
+# Unpacks the named packages into ./root.
+unpack_packages() {
+  local archive
+  say "downloading with apt, not installing: $*"
+  apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$@" >&2 || return
+  for archive in ./*.deb; do
+    dpkg-deb -x "$archive" root && rm "$archive" || return
+  done
+}
+
+# Unpacks a package into $FAUXBAND_CACHE/NAME, unless done. Installing it would start its server.
+need_unpacked_package() (
+  [[ ! -d $FAUXBAND_CACHE/$1 ]] && command -v dpkg-query >/dev/null || return 0
+  mkdir -p "$FAUXBAND_CACHE"
+  draft=$(mktemp -d "$FAUXBAND_CACHE/$1.XXXXXX")
+  trap 'rm -rf "$draft"' EXIT
+  cd "$draft" || exit
+  unpack_packages "$1" || { as_root apt-get update -qq >&2 && unpack_packages "$1"; } ||
+    die "apt could not download $1"
+  mv root "$FAUXBAND_CACHE/$1"
+)
+
 # need_conda_tool NAME SPEC...: puts conda-forge packages in $FAUXBAND_CACHE/NAME, unless done.
 need_conda_tool() {
   local place=$FAUXBAND_CACHE/$1

@@ -182,7 +182,7 @@ TEST_F(CommandTest, ConformLeavesAnotherIaToTheUsersDatConf) {
 }
 
 TEST_F(CommandTest, ProfileListsAndShows) {
-  EXPECT_THAT(OutputOf(Fauxband({"profile", "list"})), HasSubstr("\ntiny     Limits so low"));
+  EXPECT_THAT(OutputOf(Fauxband({"profile", "list"})), HasSubstr("\ntiny           Limits so low"));
   EXPECT_THAT(OutputOf(Fauxband({"profile", "show", "tiny"})), HasSubstr("\nmax_qp = 16\n"));
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/os.h"
 #include "cli/placement.h"
+#include "cli/sysfs_keeper.h"
 #include "emu/faults/power.h"
 #include "emu/link/inquiry.h"
 
@@ -38,16 +39,28 @@ void HostKeeper::Reload() {
   live_rules_ = *live_rules;
   rules_ = *std::move(rules);
   std::erase_if(rules_, [](const SharedRule& shared) {
-    return !shared.rule || !TraitsOf(shared.rule->kind).acts_on_processes;
+    return !shared.rule ||
+           !(TraitsOf(shared.rule->kind).acts_on_processes || ShowsInSysfs(*shared.rule));
   });
+}
+
+void HostKeeper::FollowInSysfs() {
+  const auto shows = [](const SharedRule& shared) { return ShowsInSysfs(*shared.rule); };
+  if (!std::exchange(may_show_outage_, std::ranges::any_of(rules_, shows)) && !may_show_outage_)
+    return;
+  if (!UpdateSysfs(settings_.run_folder, topology_, rules_, MonotonicNow())) return;
+  // Another command may have changed the rules, and /sys, since we read them.
+  Reload();
+  UpdateSysfs(settings_.run_folder, topology_, rules_, MonotonicNow());
 }
 
 Time HostKeeper::Enforce() {
   Reload();
   const Time now = MonotonicNow();
+  FollowInSysfs();
   Time next = now + kPollInterval;
   for (const SharedRule& shared : rules_) {
-    Follow(shared, now);
+    if (TraitsOf(shared.rule->kind).acts_on_processes) Follow(shared, now);
     next = std::min({next, shared.outages().NextChange(now),
                      progress_[{shared.start, shared.text}].next_sweep});
     if (shared.outages().CanTrigger(now)) next = std::min(next, now + kTriggerPollInterval);

@@ -10,7 +10,7 @@
 namespace fauxband::cli {
 
 // Does to a host's processes what `crash` and `pause` say. One that has opened a device stops by
-// itself, at the very moment.
+// itself, at the very moment. It also keeps the run's /sys in step with the other outages.
 class HostKeeper {
  public:
   // `settings.fabric` is the fabric's folder.
@@ -33,6 +33,7 @@ class HostKeeper {
   };
 
   void Reload();
+  void FollowInSysfs();
   void Follow(const SharedRule& shared, Time now);
   void Crash(const SharedRule& shared, const emu::Outage& outage, Time now) const;
   void Pause(const SharedRule& shared, Time now) const;
@@ -41,6 +42,8 @@ class HostKeeper {
   const emu::Topology topology_;
   std::optional<std::vector<emu::LiveRule>> live_rules_;
   std::vector<SharedRule> rules_;
+  // False once /sys is known to be as no rule had touched it.
+  bool may_show_outage_ = true;
   // By the rule's start and text.
   std::map<std::pair<Time, std::string>, Progress> progress_;
   // The hosts that may have stopped processes.

@@ -165,6 +165,8 @@ absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& in
   settings.fabric = fabric;
   settings.run_folder = folder->path();
   HostKeeper hosts(settings);
+  // The command may look at /sys first thing.
+  hosts.Enforce();
   FAUX_ASSIGN_OR_RETURN(const std::optional<int> status,
                         supervisor.Run(arguments.operands(), environment, timeout,
                                        [&hosts] { return hosts.Enforce(); }));

@@ -17,7 +17,7 @@ absl::StatusOr<int> ListProfiles(const Arguments& /*arguments*/) {
   std::string text;
   for (const emu::BuiltinProfile& profile : emu::BuiltinProfiles()) {
     const absl::string_view comment = absl::StripPrefix(profile.text, "# ");
-    absl::StrAppendFormat(&text, "%-8s %s\n", profile.name, comment.substr(0, comment.find('\n')));
+    absl::StrAppendFormat(&text, "%-14s %s\n", profile.name, comment.substr(0, comment.find('\n')));
   }
   return Print(text);
 }
@@ -58,7 +58,8 @@ Command ProfileCommand() {
                           "output of ibv_devinfo -v; - is the standard input.",
                .options = {{.name = "device",
                             .value_name = "NAME",
-                            .help = "The device to import, if FILE has several",
+                            .help = "The device to import, if FILE has several. NAME#2 is the "
+                                    "second of that name.",
                             .is_abbreviable = true},
                            {.name = "port",
                             .value_name = "N",

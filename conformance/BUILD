@@ -1,6 +1,8 @@
 load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary", "faux_test")
 load("//bazel:prefix.bzl", "installed_files")
 
+exports_files(["random_profile.sh"])
+
 installed_files(
     name = "install",
     files = {":fauxband-conformance": "lib/fauxband/"},

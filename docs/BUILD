@@ -1,6 +1,7 @@
-# A test runs the commands in these pages.
+# Tests run the commands in these pages, or compare their lists.
 exports_files([
     "faults.md",
+    "fidelity.md",
     "hosts.md",
 ])
 

@@ -31,7 +31,7 @@ faux_library(
     deps = [
         "//base:child_environment",
         "//base:status",
-        "//dropin/sysfs:tree",
+        "//emu/sysfs",
         "//emu/topology",
         "@com_google_absl//absl/strings",
     ],

@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "dropin/sysfs/tree.h"
+#include "emu/sysfs/tree.h"
 
 namespace fauxband::dropin {
 namespace {
@@ -31,7 +31,7 @@ absl::Status AddDropIns(const std::string& libraries, const std::string& scratch
   if (access(folder.c_str(), F_OK) != 0) return absl::OkStatus();
   environment.Prepend("LD_LIBRARY_PATH", folder);
   // An outer run's tree would show the wrong devices.
-  environment.Unset(kSysfsVariable);
+  environment.Unset(emu::kSysfsVariable);
   if (preload == Preload::kNone) return absl::OkStatus();
 
   // An RPATH outranks LD_LIBRARY_PATH, but not a library of the same soname that is loaded already.
@@ -41,10 +41,10 @@ absl::Status AddDropIns(const std::string& libraries, const std::string& scratch
   environment.Prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
   if (preload == Preload::kVerbs) return absl::OkStatus();
 
-  const std::string tree = scratch + "/hosts";
-  FAUX_RETURN_IF_ERROR(WriteSysfsTrees(tree, topology));
-  environment.Set(kSysfsVariable, tree);
-  environment.Set(kSysfsHostsVariable, absl::StrCat(topology.hosts().size()));
+  const std::string tree = emu::SysfsRootIn(scratch);
+  FAUX_RETURN_IF_ERROR(emu::WriteSysfsTrees(tree, topology));
+  environment.Set(emu::kSysfsVariable, tree);
+  environment.Set(emu::kSysfsHostsVariable, absl::StrCat(topology.hosts().size()));
   AddPreloaded(folder, "libfauxband-sysfs.so", environment);
   return absl::OkStatus();
 }

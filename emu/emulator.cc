@@ -87,11 +87,22 @@ void Emulator::Arm(CompletionQueue& cq, bool solicited_only) {
   });
 }
 
-ibv_port_attr Emulator::QueryPort(const DevicePort& port) {
-  return Run([&] {
-    if (driver_ != nullptr) faults().UpdateOutages();
-    return port.attributes();
+void Emulator::UpdateOutages() {
+  if (driver_ != nullptr) faults().UpdateOutages();
+}
+
+std::vector<Adapter*> Emulator::PresentAdapters() {
+  return AsOfNow([this] {
+    std::vector<Adapter*> present;
+    for (Adapter& adapter : adapters()) {
+      if (!adapter.is_removed()) present.push_back(&adapter);
+    }
+    return present;
   });
+}
+
+ibv_port_attr Emulator::QueryPort(const DevicePort& port) {
+  return AsOfNow([&] { return port.attributes(); });
 }
 
 void Emulator::SetPacketJudge(PacketJudge judge) {

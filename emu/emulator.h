@@ -12,6 +12,7 @@
 #include <new>
 #include <span>
 #include <type_traits>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "base/futex_lock.h"
@@ -93,7 +94,17 @@ class Emulator {
   absl::StatusOr<int> Poll(CompletionQueue& cq, std::span<ibv_wc> completions)
       ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   void Arm(CompletionQueue& cq, bool solicited_only) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
-  // As of this moment, and so the same in every process of the host.
+  // Runs `body` once the devices are as the outages have them at this moment, and so the same in
+  // every process of the host.
+  template <typename Body>
+  std::invoke_result_t<Body> AsOfNow(Body body) ABSL_LOCKS_EXCLUDED(kEmulatorLock) {
+    return Run([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+      UpdateOutages();
+      return body();
+    });
+  }
+  // Those of adapters() that have not been removed.
+  std::vector<Adapter*> PresentAdapters() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   ibv_port_attr QueryPort(const DevicePort& port) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   // Judges every packet that arrives at this process from now on. Null ends that.
   void SetPacketJudge(PacketJudge judge) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
@@ -128,6 +139,7 @@ class Emulator {
   FutexLock& mutex() ABSL_LOCK_RETURNED(kEmulatorLock) { return mutex_; }
   absl::Status Assemble(const Settings& settings, bool simulated);
   void End();
+  void UpdateOutages() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
   template <typename Body>
   std::invoke_result_t<Body> CallBody(Body& body) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {

@@ -41,7 +41,7 @@ TEST_F(ClusterTest, EachHostHasItsOwnPortSpace) {
   CmSide second(On(2));
   ASSERT_OK(first.Listen(any));
   ASSERT_OK(second.Listen(any));
-  EXPECT_THAT(CmSide(On(1)).Listen(any), FailsWith(EADDRINUSE));
+  EXPECT_THAT(CmSide(On(1)).Listen(any), FailsWith(EADDRNOTAVAIL));
   EXPECT_THAT(CmSide(On(0)).Listen(AddressAt(1)), FailsWith(EADDRNOTAVAIL));
 
   CmSide client(On(0));

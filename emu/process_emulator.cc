@@ -14,6 +14,7 @@
 #include "emu/drive/driver.h"
 #include "emu/fabric.h"
 #include "emu/last_thread.h"
+#include "emu/own_sysfs.h"
 
 namespace fauxband::emu {
 namespace {
@@ -59,6 +60,7 @@ absl::StatusOr<Emulator*> ProcessEmulator::Get() {
     FAUX_ASSIGN_OR_RETURN(const Settings settings, SettingsFromEnvironment());
     FAUX_ASSIGN_OR_RETURN(std::unique_ptr<Emulator> started, Emulator::Start(settings));
     own = started.release();
+    JoinSysfs(own);
     ExitAfterLastThreadOfProgram();
   }
   return own.load();

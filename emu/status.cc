@@ -54,7 +54,7 @@ std::string DescribePorts(Adapter& adapter) {
 
 std::string DescribeAdapter(Adapter& adapter) {
   const Adapter::Quotas& held = adapter.quotas();
-  const auto dropped = [&adapter](uint32_t DevicePort::Counters::*counter) {
+  const auto dropped = [&adapter](uint64_t DevicePort::Counters::*counter) {
     uint64_t sum = 0;
     for (DevicePort& port : adapter.ports()) sum += port.counters().*counter;
     return sum;

@@ -26,6 +26,7 @@ jobs:
           - {name: fuzzers, script: ci/fuzz}
           - {name: linters, script: ci/lint}
           - {name: guest, script: ci/test-guest --rxe --siw}
+          - {name: differential, script: ci/test-differential}
     runs-on: ubuntu-24.04
     container:
       image: debian:12

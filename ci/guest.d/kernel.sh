@@ -21,16 +21,6 @@ refresh_package_lists() {
   as_root apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
 }
 
-# Unpacks the named packages into ./root.
-unpack_packages() {
-  local archive
-  say "downloading with apt, not installing: $*"
-  apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$@" >&2 || return
-  for archive in ./*.deb; do
-    dpkg-deb -x "$archive" root && rm "$archive" || return
-  done
-}
-
 unpack_kernel() {
   local release
   release=$(kernel_release)

@@ -112,6 +112,11 @@ REQUIRED(Dto, RequestDuringTheHandshakeIsRefusedOrCarriedOut, "DTO-1") {
   EXPECT_RETURNS(returned, DAT_INVALID_STATE, DAT_SUCCESS);
   if (returned != DAT_SUCCESS) return;
   EXPECT_EQ(StateOf(scene.ep.handle), kConnected);
+  if (IsIwarp()) {
+    AWAIT(StateOf(scene.peer.handle) == kConnected);
+    MUST(Receive(scene.ep, {}));
+    MUST(Send(scene.peer, {}));
+  }
   ExpectCompletion(scene.peer.recv_evd, 0);
 }
 

@@ -64,6 +64,15 @@ REQUIRED(Ep, QueryRepeatsTheCreation, "EP-CREATE-1 GEN-3") {
   }
 }
 
+// A provider may make its queues only when it connects.
+ADVISORY(Ep, DeepestRequestQueueConnects, "EP-CREATE-2") {
+  constexpr DAT_COUNT kDeepestOfAnyCard = 32768;
+  DAT_EP_ATTR deepest = Attributes();
+  deepest.max_request_dtos = std::min(limits().max_dto_per_ep, kDeepestOfAnyCard);
+  deepest.max_request_iov = deepest.max_rdma_read_iov = deepest.max_rdma_write_iov = 1;
+  ExpectMessagePasses(NewPair({.attributes = deepest}));
+}
+
 REQUIRED(Ep, DefaultAttributesWork, "EP-CREATE-1") {
   Pair pair = {NewEp(), NewEp()};
   for (Endpoint* ep : {&pair.active, &pair.passive}) {

@@ -170,6 +170,7 @@ REQUIRED_FOR_EACH(Fault, TransfersSurviveABadNetwork, "FAULT-1 EVD-ORDER-1",
                         {"Corrupt", "corrupt every=11 times=3"},
                         {"NotReady", "rnr times=2"},
                         {"Jitter", "jitter"}}) {
+  if (std::string_view(param).starts_with("rnr")) NeedHeldSends();
   const Pair pair = NewPair();
   const Buffer& local = pair.active.buffer;
   const Buffer& remote = pair.passive.buffer;
@@ -314,6 +315,7 @@ ADVISORY(Fault, FailedSrqTakesItsEpsWithIt, "FAULT-4") {
 
 ADVISORY(Fault, ExhaustedSrqBreaksOnlyTheConnectionThatRunsOutOfRetries,
          "FAULT-5 DTO-9 SRQ-POST-2") {
+  NeedHeldSends();
   setenv("FAUXBAND_DAT_RNR_RETRY", "1", 1);  // NOLINT(concurrency-mt-unsafe): read at open.
   SwitchTo(OpenIa());
   DAT_SRQ_HANDLE srq = NewSrq();

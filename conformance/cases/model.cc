@@ -147,6 +147,7 @@ struct Side {
   Endpoint ep;
   DAT_EP_STATE state = kUnconnected;
   std::deque<uint64_t> receives;
+  bool must_hear_first = false;
 
   void EndWith(DAT_EVENT_NUMBER number) {
     ExpectEndedBy(ep, number);
@@ -188,6 +189,7 @@ ADVISORY_FOR_EACH(Model, EpsFollowTheStateTable,
     for (Side* side : {peer, self}) {
       Await(side->ep.connect_evd, DAT_CONNECTION_EVENT_ESTABLISHED);
       side->state = kConnected;
+      side->must_hear_first = side == self && IsIwarp();
     }
   };
   const auto reject = [&] {
@@ -216,7 +218,7 @@ ADVISORY_FOR_EACH(Model, EpsFollowTheStateTable,
   };
   const auto send = [&] {
     const bool connected = self->state == kConnected;
-    if (connected && peer->receives.empty()) return;
+    if (connected && (peer->receives.empty() || self->must_hear_first)) return;
     if (!expect_only_in(connected || self->state == kDisconnected,
                         Send(self->ep, {}, ++next_cookie_)))
       return;
@@ -225,6 +227,7 @@ ADVISORY_FOR_EACH(Model, EpsFollowTheStateTable,
     if (!connected) return;
     ExpectCompletion(peer->ep.recv_evd, peer->receives.front());
     peer->receives.pop_front();
+    peer->must_hear_first = false;
   };
   Walk(param, 300,
        {connect, connect, accept, accept, accept, reject, disconnect, reset, reset, receive,

@@ -233,14 +233,20 @@ REQUIRED(Rmr, PzScopeServesEveryConnection, "RMR-EP-1") {
   EXPECT_EQ(ReadRemote(NewPair(), Start(context)), "lent");
 }
 
+// No attribute tells whether an adapter can do that, so a provider can only refuse the call.
+DAT_RETURN SkipIfItCannotInvalidate(DAT_RETURN returned) {
+  SkipUnless(DAT_GET_TYPE(returned) != DAT_MODEL_NOT_SUPPORTED, "a send cannot invalidate");
+  return returned;
+}
+
 REQUIRED(Rmr, SendInvalidatesThePeersContext, "DTO-11") {
   DAT_RMR_HANDLE rmr = NewRmrForEp();
   const Pair pair = NewPair();
   const DAT_RMR_CONTEXT context = Bind(rmr, pair.passive, memory_);
   MUST(Receive(pair.passive, {pair.passive.buffer.Local(0, 8)}));
-  MUST(dat_ep_post_send_with_invalidate(pair.active.handle, 1,
-                                        Keep({pair.active.buffer.Put(0, "done")}), {},
-                                        DAT_COMPLETION_DEFAULT_FLAG, DAT_TRUE, context));
+  MUST(SkipIfItCannotInvalidate(dat_ep_post_send_with_invalidate(
+      pair.active.handle, 1, Keep({pair.active.buffer.Put(0, "done")}), {},
+      DAT_COMPLETION_DEFAULT_FLAG, DAT_TRUE, context)));
   ExpectCompletion(pair.active.request_evd, 0);
   ExpectCompletion(pair.passive.recv_evd, 0);
   EXPECT_EQ(pair.passive.buffer.Get(0, 4), "done");
@@ -253,8 +259,8 @@ ADVISORY_FOR_EACH(Rmr, ReceiveTellsOfAnInvalidation, "DTO-11",
   const Pair pair = NewPair();
   const DAT_RMR_CONTEXT context = Bind(rmr, pair.passive, memory_);
   MUST(Receive(pair.passive, {}));
-  MUST(dat_ep_post_send_with_invalidate(pair.active.handle, 0, nullptr, {},
-                                        DAT_COMPLETION_DEFAULT_FLAG, param, context));
+  MUST(SkipIfItCannotInvalidate(dat_ep_post_send_with_invalidate(
+      pair.active.handle, 0, nullptr, {}, DAT_COMPLETION_DEFAULT_FLAG, param, context)));
   ExpectCompletion(pair.active.request_evd, 0);
   const Completion received = ExpectCompletion(pair.passive.recv_evd, 0);
   if (param == DAT_TRUE) {

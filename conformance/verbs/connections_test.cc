@@ -1,5 +1,7 @@
 // The connection manager. A test's name starts with its rule.
 
+#include <linux/capability.h>
+
 #include <string>
 
 #include "conformance/verbs/fixture.h"
@@ -111,6 +113,152 @@ TEST_F(Cm, CM5_DisconnectingFailsOnlyTheCallersQp) {
   ASSERT_EQ(rdma_disconnect(server_), 0);
   EXPECT_EQ(AttributesOf(server_->qp).qp_state, IBV_QPS_ERR);
   EXPECT_NE(Expect(RDMA_CM_EVENT_DISCONNECTED).id, first);
+}
+
+TEST_F(Cm, CM5_ADisconnectWaitsForThePeersCallAndTimewaitFollows) {
+  Establish();
+  ASSERT_EQ(rdma_disconnect(client_), 0);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_DISCONNECTED).id, server_);
+  ExpectQuiet();
+  ASSERT_EQ(rdma_disconnect(server_), 0);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_DISCONNECTED).id, client_);
+  const rdma_cm_id* first = Expect(RDMA_CM_EVENT_TIMEWAIT_EXIT).id;
+  EXPECT_NE(Expect(RDMA_CM_EVENT_TIMEWAIT_EXIT).id, first);
+}
+
+TEST_F(Cm, CM5_ADisconnectBeforeTheRtuSendsNothing) {
+  rdma_conn_param terms = {.qp_num = 0x1234};
+  rdma_cm_id* client = Resolve(rdma_get_local_addr(Listen()));
+  rdma_destroy_qp(client);
+  ASSERT_EQ(rdma_connect(client, &terms), 0);
+  rdma_cm_id* server = Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id;
+  ASSERT_EQ(rdma_accept(server, &terms), 0);
+  ASSERT_EQ(rdma_disconnect(server), 0);
+  Expect(RDMA_CM_EVENT_CONNECT_RESPONSE);
+  ASSERT_EQ(rdma_establish(client), 0);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_ESTABLISHED).id, server);
+  ExpectQuiet();
+}
+
+TEST_F(Cm, CM4_TheRightToReadFollowsTheDepthThatThePeerAskedFor) {
+  Establish({.responder_resources = 1}, {.responder_resources = 1, .initiator_depth = 1});
+  EXPECT_EQ(AttributesOf(server_->qp).qp_access_flags & kRemoteAccess, IBV_ACCESS_REMOTE_WRITE);
+  EXPECT_EQ(AttributesOf(client_->qp).qp_access_flags & kRemoteAccess, kRemoteAccess);
+}
+
+TEST_F(Cm, CM4_AQpHasNoRemoteRightBeforeThereIsARequest) {
+  EXPECT_EQ(AttributesOf(Resolve(rdma_get_local_addr(Listen()))->qp).qp_access_flags, 0);
+}
+
+TEST_F(Cm, CM3_AWithdrawnRequestGivesNoEventAndCannotBeAccepted) {
+  Request();
+  Destroy(client_);
+  ExpectQuiet();
+  EXPECT_EQ(With(0, rdma_accept, server_), EINVAL);
+}
+
+TEST_F(Cm, CM3_AnAcceptThatIsRefusedRejectsTheRequest) {
+  Request();
+  EXPECT_EQ(With(197, rdma_accept, server_), EINVAL);
+  EXPECT_EQ(AttributesOf(server_->qp).qp_state, IBV_QPS_ERR);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_REJECTED).status, 28);
+}
+
+TEST_F(Cm, CM3_AReplyCanBeTakenBackAndIsThenTheRequestersLastEvent) {
+  Request();
+  ASSERT_EQ(rdma_accept(server_, nullptr), 0);
+  ASSERT_EQ(rdma_reject(server_, nullptr, 0), 0);
+  AwaitMessages();
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_CONNECT_ERROR).id, client_);
+  ExpectQuiet();
+}
+
+TEST_F(Cm, CM3_RefusingTheVendorsOptionsHasStatus35) {
+  Request();
+  ASSERT_EQ(rdma_reject_ece(server_, nullptr, 0), 0);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_REJECTED).status, 35);
+}
+
+class Ports : public CmTest {
+ protected:
+  rdma_cm_id* IdWith(int option) {
+    rdma_cm_id* id = MakeId();
+    int on = 1;
+    EXPECT_EQ(rdma_set_option(id, RDMA_OPTION_ID, option, &on, sizeof on), 0);
+    return id;
+  }
+
+  // 0 or errno.
+  template <typename Address>
+  static int Bind(rdma_cm_id* id, Address address) {
+    return rdma_bind_addr(id, reinterpret_cast<sockaddr*>(&address)) == 0 ? 0 : errno;
+  }
+};
+
+TEST_F(Ports, CM7_AClashWithAWildcardIsAnAddressThatIsNotAvailable) {
+  rdma_cm_id* any = MakeId();
+  ASSERT_EQ(Bind(any, sockaddr_in{AF_INET}), 0);
+  address_.sin_port = rdma_get_src_port(any);
+  EXPECT_EQ(Bind(MakeId(), address_), EADDRNOTAVAIL);
+  EXPECT_EQ(Bind(MakeId(), sockaddr_in{AF_INET, address_.sin_port}), EADDRNOTAVAIL);
+  EXPECT_EQ(Bind(MakeId(), sockaddr_in6{AF_INET6, address_.sin_port}), EADDRNOTAVAIL);
+}
+
+TEST_F(Ports, CM7_AResolvedIdIsNoLongerAWildcard) {
+  address_.sin_port = rdma_get_src_port(Resolve(rdma_get_local_addr(Listen())));
+  EXPECT_EQ(Bind(MakeId(), address_), EADDRINUSE);
+}
+
+TEST_F(Ports, CM7_EachFamilyHasThePortToItselfUnderAfonly) {
+  rdma_cm_id* six = IdWith(RDMA_OPTION_ID_AFONLY);
+  ASSERT_EQ(Bind(six, sockaddr_in6{AF_INET6}), 0);
+  ASSERT_EQ(rdma_listen(six, 1), 0);
+  address_.sin_port = rdma_get_src_port(six);
+  auto* const server = reinterpret_cast<sockaddr*>(&address_);
+  ASSERT_EQ(rdma_connect(Resolve(server), nullptr), 0);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_REJECTED).status, 8);
+
+  rdma_cm_id* four = MakeId();
+  ASSERT_EQ(Bind(four, sockaddr_in{AF_INET, address_.sin_port}), 0);
+  ASSERT_EQ(rdma_listen(four, 1), 0);
+  ASSERT_EQ(rdma_connect(Resolve(server), nullptr), 0);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_CONNECT_REQUEST).listen_id, four);
+}
+
+TEST_F(Ports, CM7_IdsShareAPortUnderReuseaddrUntilOneListens) {
+  rdma_cm_id* first = IdWith(RDMA_OPTION_ID_REUSEADDR);
+  rdma_cm_id* second = IdWith(RDMA_OPTION_ID_REUSEADDR);
+  ASSERT_EQ(Bind(first, address_), 0);
+  address_.sin_port = rdma_get_src_port(first);
+  ASSERT_EQ(Bind(second, address_), 0);
+  EXPECT_EQ(Bind(MakeId(), address_), EADDRINUSE);
+  EXPECT_EQ(rdma_listen(second, 1), -1);
+  Destroy(first);
+  ASSERT_EQ(rdma_listen(second, 1), 0);
+  EXPECT_EQ(Bind(IdWith(RDMA_OPTION_ID_REUSEADDR), address_), EADDRINUSE);
+}
+
+TEST_F(Ports, CM7_APortBelow1024NeedsPrivilege) {
+  address_.sin_port = htons(999);
+  WithoutCapability(CAP_NET_BIND_SERVICE, [&] { EXPECT_EQ(Bind(MakeId(), address_), EACCES); });
+}
+
+TEST_F(Ports, CM7_RequestsBeyondTheBacklogAreDropped) {
+  rdma_cm_id* listener = MakeId();
+  ASSERT_EQ(Bind(listener, address_), 0);
+  ASSERT_EQ(rdma_listen(listener, 1), 0);
+  for (rdma_cm_id* client :
+       {Resolve(rdma_get_local_addr(listener)), Resolve(rdma_get_local_addr(listener))})
+    ASSERT_EQ(rdma_connect(client, nullptr), 0);
+  AwaitMessages();
+  Expect(RDMA_CM_EVENT_CONNECT_REQUEST);
+  ExpectQuiet();
+}
+
+TEST_F(Cm, CM3_EstablishOnThePassiveSideRejectsTheRequest) {
+  ASSERT_EQ(rdma_connect(Resolve(rdma_get_local_addr(Listen())), nullptr), 0);
+  EXPECT_EQ(rdma_establish(Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id), -1);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_REJECTED).status, 28);
 }
 
 TEST_F(Cm, CM5_DestroyingAnIdDisconnectsItsPeer) {

@@ -2,12 +2,17 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <stdexcept>
 #include <system_error>
+#include <utility>
 
 void PrintTo(const ibv_wc& wc, std::ostream* out) {
   *out << "wr_id " << wc.wr_id << ": " << ibv_wc_status_str(wc.status);
@@ -101,6 +106,17 @@ ibv_qp_attr AttributesOf(ibv_qp* qp) {
   return attributes;
 }
 
+void WithoutCapability(int capability, const std::function<void()>& body) {
+  __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> held = {};
+  Require(syscall(SYS_capget, &header, held.data()) == 0, "capget");
+  auto fewer = held;
+  fewer[CAP_TO_INDEX(capability)].effective &= ~CAP_TO_MASK(capability);
+  Require(syscall(SYS_capset, &header, fewer.data()) == 0, "capset");
+  body();
+  Require(syscall(SYS_capset, &header, held.data()) == 0, "capset");
+}
+
 ibv_qp_state StateOf(const End& end) { return AttributesOf(end.qp).qp_state; }
 
 bool IsReadable(int fd, int milliseconds) {
@@ -166,7 +182,7 @@ ibv_ah_attr VerbsTest::PathToSelf() const {
 }
 
 void VerbsTest::Connect(const End& end, uint32_t peer, const Link& link) {
-  ibv_qp_attr attributes = {.path_mtu = IBV_MTU_1024,
+  ibv_qp_attr attributes = {.path_mtu = link.mtu,
                             .qkey = kQkey,
                             .rq_psn = link.psn,
                             .sq_psn = link.psn,
@@ -280,11 +296,39 @@ CmEvent CmTest::Expect(rdma_cm_event_type type) {
                            std::to_string(copy.status) + ", not " + rdma_event_str(type));
 }
 
-void CmTest::Establish(rdma_conn_param request, rdma_conn_param reply) {
+// A request that nobody listens for makes a round trip behind them.
+void CmTest::AwaitMessages() {
+  rdma_event_channel* const own =
+      std::exchange(channel_, Required(rdma_create_event_channel(), "channel"));
+  MakeNonBlocking(channel_->fd);
+  rdma_cm_id* const deaf = MakeId();
+  sockaddr_in address = {.sin_family = AF_INET, .sin_addr = address_.sin_addr};
+  Require(rdma_bind_addr(deaf, reinterpret_cast<sockaddr*>(&address)) == 0, "rdma_bind_addr");
+  rdma_cm_id* const marker = Resolve(rdma_get_local_addr(deaf));
+  Require(rdma_connect(marker, nullptr) == 0, "rdma_connect");
+  Expect(RDMA_CM_EVENT_REJECTED);
+  Destroy(marker);
+  Destroy(deaf);
+  rdma_destroy_event_channel(std::exchange(channel_, own));
+}
+
+void CmTest::ExpectQuiet() {
+  AwaitMessages();
+  rdma_cm_event* event = nullptr;
+  if (rdma_get_cm_event(channel_, &event) != 0) return;
+  ADD_FAILURE() << "got " << rdma_event_str(event->event);
+  rdma_ack_cm_event(event);
+}
+
+void CmTest::Request(rdma_conn_param request) {
   client_ = Resolve(rdma_get_local_addr(Listen()));
   Require(rdma_connect(client_, &request) == 0, "rdma_connect");
   server_ = Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id;
   AddQp(server_);
+}
+
+void CmTest::Establish(rdma_conn_param request, rdma_conn_param reply) {
+  Request(request);
   Require(rdma_accept(server_, &reply) == 0, "rdma_accept");
   Expect(RDMA_CM_EVENT_ESTABLISHED);
   Expect(RDMA_CM_EVENT_ESTABLISHED);

@@ -8,6 +8,7 @@
 #include <rdma/rdma_cma.h>
 
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <source_location>
 #include <span>
@@ -55,6 +56,7 @@ struct Link {
   uint8_t retry_count = 6;
   uint8_t rnr_retry = 7;
   ibv_qp_state state = IBV_QPS_RTS;
+  ibv_mtu mtu = IBV_MTU_1024;
 };
 
 // A signalled request. The remote fields count for reads, writes and atomics.
@@ -135,7 +137,12 @@ class CmTest : public testing::Test {
   static void AddQp(rdma_cm_id* id);
   // Waits for the next event, which must be of this type.
   CmEvent Expect(rdma_cm_event_type type);
-  // Makes client_ and server_, and connects them.
+  // Returns once the connection messages that are on their way have been dealt with.
+  void AwaitMessages();
+  void ExpectQuiet();
+  // Makes client_ and server_, whose request has not been answered.
+  void Request(rdma_conn_param request = {});
+  // The same, and connects them.
   void Establish(rdma_conn_param request = {}, rdma_conn_param reply = {});
 
   sockaddr_in address_ = {};
@@ -148,5 +155,7 @@ class CmTest : public testing::Test {
 };
 
 ibv_qp_attr AttributesOf(ibv_qp* qp);
+// Runs `body` without one of the CAP_* of <linux/capability.h>.
+void WithoutCapability(int capability, const std::function<void()>& body);
 
 }  // namespace fauxband::verbs_test

@@ -1,5 +1,7 @@
 // Queue pairs, completion queues and shared receive queues. A test's name starts with its rule.
 
+#include <linux/capability.h>
+
 #include <array>
 #include <atomic>
 #include <set>
@@ -30,6 +32,31 @@ TEST_F(Qp, QP1_AMissingOrExtraAttributeChangesNothing) {
   EXPECT_EQ(ibv_modify_qp(end.qp, &attributes, kRequired | IBV_QP_SQ_PSN), EINVAL);
   EXPECT_EQ(StateOf(end), IBV_QPS_RESET);
   EXPECT_EQ(ibv_modify_qp(end.qp, &attributes, kRequired), 0);
+}
+
+TEST_F(Qp, QP1_AnUnknownRightIsRefused) {
+  ibv_qp_attr attributes = {.qp_state = IBV_QPS_INIT, .qp_access_flags = 1 << 16, .port_num = 1};
+  EXPECT_EQ(ibv_modify_qp(MakeEnd().qp, &attributes,
+                          IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT),
+            EINVAL);
+}
+
+TEST_F(Qp, QP1_AnAlternatePathNeedsInfiniBandAndOnePort) {
+  MakePair();
+  ibv_qp_attr attributes = {.qp_state = IBV_QPS_RTS, .alt_ah_attr = PathToSelf()};
+  EXPECT_EQ(ibv_modify_qp(a_.qp, &attributes, IBV_QP_STATE | IBV_QP_ALT_PATH), EINVAL);
+  attributes.alt_port_num = 1;
+  EXPECT_EQ(ibv_modify_qp(a_.qp, &attributes, IBV_QP_STATE | IBV_QP_ALT_PATH),
+            port_.link_layer == IBV_LINK_LAYER_ETHERNET ? EINVAL : 0);
+}
+
+TEST_F(Qp, QP1_AControlledQkeyNeedsPrivilege) {
+  const End end = MakeEnd({.type = IBV_QPT_UD});
+  Connect(end, 0);
+  ibv_qp_attr attributes = {.qp_state = IBV_QPS_RTS, .qkey = 0x80010000};
+  WithoutCapability(CAP_NET_RAW, [&] {
+    EXPECT_EQ(ibv_modify_qp(end.qp, &attributes, IBV_QP_STATE | IBV_QP_QKEY), EPERM);
+  });
 }
 
 TEST_F(Qp, QP2_ReceivesMayBePostedFromInit) {
@@ -118,6 +145,17 @@ TEST_F(Qp, QP6_ASlotIsTakenUntilItsCompletionIsPolled) {
   EXPECT_EQ(Post(a_, write), 0);
 }
 
+TEST_F(Qp, QP6_SoIsTheSlotOfAReceive) {
+  MakePair();
+  const uint32_t depth = AttributesOf(b_.qp).cap.max_recv_wr;
+  for (uint64_t id = 0; id < depth; ++id) ASSERT_EQ(PostReceive(b_, id, {b_.Part(8)}), 0);
+  ASSERT_EQ(Post(a_, Work{1, IBV_WR_SEND, {a_.Part(8)}}), 0);
+  ASSERT_THAT(Next(a_), Completed(1));
+  EXPECT_EQ(PostReceive(b_, depth, {b_.Part(8)}), ENOMEM);
+  ASSERT_THAT(Next(b_), Completed(0));
+  EXPECT_EQ(PostReceive(b_, depth, {b_.Part(8)}), 0);
+}
+
 TEST_F(Qp, QP6_BadWrIsTheFirstRequestNotTaken) {
   MakePair();
   const uint32_t depth = AttributesOf(b_.qp).cap.max_recv_wr;
@@ -159,6 +197,22 @@ TEST_F(Qp, QP10_NumbersHave24BitsAndAreNotReusedSoon) {
     EXPECT_TRUE(qp->qp_num > 1 && qp->qp_num < 1 << 24 && numbers.insert(qp->qp_num).second);
     ASSERT_EQ(ibv_destroy_qp(qp), 0);
   }
+}
+
+TEST_F(Qp, QP11_TheGidsOfAPathAreOfOneFamily) {
+  if (port_.link_layer != IBV_LINK_LAYER_ETHERNET) GTEST_SKIP() << "only RoCE has families";
+  ibv_ah_attr path = PathToSelf();
+  path.grh.sgid_index = 0;
+  EXPECT_EQ(ibv_create_ah(pd_, &path), nullptr);
+  EXPECT_EQ(errno, EINVAL);
+}
+
+TEST_F(Qp, QP11_AnEmptyEntryIsNoSourceGid) {
+  ibv_ah_attr path = PathToSelf();
+  path.is_global = 1;
+  path.grh.sgid_index = 7;
+  EXPECT_EQ(ibv_create_ah(pd_, &path), nullptr);
+  EXPECT_EQ(errno, ENODATA);
 }
 
 class Cq : public VerbsTest {

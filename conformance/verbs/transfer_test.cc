@@ -127,6 +127,22 @@ TEST_F(Rc, RC5_TheResponderGetsAnAccessErrorEvent) {
   EXPECT_EQ(NextEvent(), IBV_EVENT_QP_ACCESS_ERR);
 }
 
+TEST_F(Rc, RC5_AWriteWithImmediateAndABadKeyFailsItsReceive) {
+  MakePair();
+  ASSERT_EQ(PostReceive(b_, 1, {}), 0);
+  EXPECT_EQ(Outcome({2, IBV_WR_RDMA_WRITE_WITH_IMM, {a_.Part(8)}, Remote(b_, kBufferSize)}),
+            IBV_WC_REM_ACCESS_ERR);
+  EXPECT_THAT(Next(b_), Completed(1, IBV_WC_LOC_ACCESS_ERR));
+}
+
+TEST_F(Rc, RC5_InvalidatingABadKeyIsAnAccessErrorAtTheSender) {
+  MakePair();
+  ASSERT_EQ(PostReceive(b_, 1, {b_.Part(8)}), 0);
+  EXPECT_EQ(Outcome({2, IBV_WR_SEND_WITH_INV, {a_.Part(8)}, {}, IBV_SEND_SIGNALED, 0x07ff77}),
+            IBV_WC_REM_ACCESS_ERR);
+  EXPECT_THAT(Next(b_), Completed(1, IBV_WC_MW_BIND_ERR));
+}
+
 TEST_F(Rc, RC5_TheRegionMustHaveTheRightAndThePd) {
   for (const auto& [pd, access] : {std::pair<ibv_pd*, unsigned>(pd_, IBV_ACCESS_REMOTE_READ),
                                    std::pair(ibv_alloc_pd(context_), kAllAccess)}) {
@@ -259,6 +275,15 @@ TEST_F(Ud, UD1_AQkeyWithItsTopBitSetMeansTheQpsOwn) {
   EXPECT_EQ(Next(b_).byte_len, 48);
 }
 
+TEST_F(Ud, UD1_AReceiveThatIsTooSmallFailsItsQp) {
+  const End small = MakeEnd({.type = IBV_QPT_UD});
+  Connect(small, 0);
+  ASSERT_EQ(PostReceive(small, 2, {small.Part(47)}), 0);
+  ASSERT_EQ(Send(8, kQkey, PathToSelf(), small.qp->qp_num), IBV_WC_SUCCESS);
+  EXPECT_THAT(Next(small), Completed(2, IBV_WC_LOC_LEN_ERR));
+  EXPECT_EQ(StateOf(small), IBV_QPS_ERR);
+}
+
 TEST_F(Ud, UD1_ADatagramAboveTheMtuIsAnError) {
   EXPECT_EQ(Send((128 << port_.active_mtu) + 1), IBV_WC_LOC_LEN_ERR);
 }
@@ -304,6 +329,21 @@ TEST_F(Mr, MR1_MemoryMustBeMappedWithTheRights) {
   ASSERT_EQ(munmap(page, 4096), 0);
   EXPECT_EQ(ibv_reg_mr(pd_, page, 4096, 0), nullptr);
   EXPECT_EQ(errno, EFAULT);
+}
+
+TEST_F(Mr, MR1_ARegionNeedsAPageAndAnAddressAtItsOwnOffset) {
+  alignas(4096) static uint8_t page[4096];
+  EXPECT_EQ(ibv_reg_mr(pd_, page, 0, 0), nullptr);
+  EXPECT_EQ(errno, EINVAL);
+  EXPECT_EQ(ibv_reg_mr_iova(pd_, page, 8, 0x10001, 0), nullptr);
+  EXPECT_EQ(errno, EINVAL);
+}
+
+TEST_F(Mr, MR1_TheRightToBindWindowsNeedsWritablePages) {
+  void* const page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  EXPECT_EQ(ibv_reg_mr(pd_, page, 4096, IBV_ACCESS_MW_BIND), nullptr);
+  EXPECT_EQ(errno, EFAULT);
+  munmap(page, 4096);
 }
 
 TEST_F(Mr, MR1_ARegionMayHaveItsOwnAddress) {

@@ -1,5 +1,7 @@
 // rdma_getaddrinfo.
 
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netdb.h>
 
 #include <cstring>
@@ -40,14 +42,45 @@ void ChooseService(const rdma_addrinfo& hints, rdma_addrinfo& info) {
                                                        : RDMA_PS_TCP;
 }
 
+bool HasAddressBesidesLoopback() {
+  ifaddrs* list = nullptr;
+  if (getifaddrs(&list) != 0) return false;
+  bool found = false;
+  for (const ifaddrs* each = list; each != nullptr; each = each->ifa_next) {
+    found |= each->ifa_addr != nullptr && SocketAddress::From(each->ifa_addr) &&
+             (each->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP;
+  }
+  freeifaddrs(list);
+  return found;
+}
+
+// Such a program goes on to find each device's address among those of the interfaces. Where there
+// is only loopback it would find none, and is better served by device 0.
+bool AsksForAnyDevice(const char* node, const char* service, const rdma_addrinfo& hints) {
+  return (hints.ai_flags & RAI_PASSIVE) != 0 && service == nullptr &&
+         absl::string_view(node) == "localhost" &&
+         (hints.ai_family == AF_UNSPEC || hints.ai_family == AF_INET) &&
+         HasAddressBesidesLoopback();
+}
+
 // Gives getaddrinfo's result.
 int LookUp(const char* node, const char* service, const rdma_addrinfo& hints, rdma_addrinfo& info) {
   const bool passive = (hints.ai_flags & RAI_PASSIVE) != 0;
-  const bool as_ib = hints.ai_family == AF_IB;
+  if (AsksForAnyDevice(node, service, hints)) {
+    const sockaddr_in any = LocalhostOfNoDevice();
+    info.ai_family = AF_INET;
+    SetIfEmpty(info.ai_src_addr, info.ai_src_len, reinterpret_cast<const sockaddr*>(&any),
+               sizeof any);
+    return 0;
+  }
+  constexpr int kMeansGid = RAI_FAMILY | RAI_NUMERICHOST;
+  const bool is_ib_hint = hints.ai_family == AF_IB;
+  const bool as_ib = is_ib_hint && (hints.ai_flags & kMeansGid) == kMeansGid;
+  const int ib_family = (hints.ai_flags & RAI_FAMILY) != 0 ? AF_INET6 : AF_UNSPEC;
   const addrinfo wanted = {
       .ai_flags = (passive ? AI_PASSIVE : 0) |
                   ((hints.ai_flags & RAI_NUMERICHOST) != 0 ? AI_NUMERICHOST : 0),
-      .ai_family = as_ib ? AF_INET6 : hints.ai_family,
+      .ai_family = is_ib_hint ? ib_family : hints.ai_family,
       .ai_socktype = info.ai_qp_type == IBV_QPT_UD ? SOCK_DGRAM : SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = getaddrinfo(node, service, &wanted, &found); error != 0) return error;

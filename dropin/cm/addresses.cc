@@ -86,6 +86,15 @@ SocketAddress AddressOfPortLike(const SocketAddress& address, const emu::Topolog
               0);
 }
 
+sockaddr_in LocalhostOfNoDevice() {
+  return {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {'a', 'n', 'y'}};
+}
+
+bool IsLocalhostOfNoDevice(const sockaddr& address) {
+  const sockaddr_in marked = LocalhostOfNoDevice();
+  return std::memcmp(&address, &marked, sizeof marked) == 0;
+}
+
 bool IsMulticast(const SocketAddress& address) { return emu::IsMulticastGid(emu::GidOf(address)); }
 
 ibv_ah_attr PathToGroup(const SocketAddress& address, bool is_gid, const ibv_ah_attr& to_self) {

@@ -29,4 +29,9 @@ bool IsMulticast(const SocketAddress& address);
 // The path to the group that a multicast address names.
 ibv_ah_attr PathToGroup(const SocketAddress& address, bool is_gid, const ibv_ah_attr& to_self);
 
+// 127.0.0.1 is the address of device 0, but on Linux it is that of no device, and programs bind to
+// `localhost` to mean any. rdma_getaddrinfo gives this for that name, with a mark in its padding.
+sockaddr_in LocalhostOfNoDevice();
+bool IsLocalhostOfNoDevice(const sockaddr& address);
+
 }  // namespace fauxband::dropin

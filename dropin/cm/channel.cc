@@ -77,6 +77,10 @@ absl::StatusOr<CmEvent*> CmChannel::Get() {
     FAUX_ASSIGN_OR_RETURN(QueuedCmEvent queued, events_.Take(emulator_));
     CmEvent* const event = queued.event.release();
     Id& id = *static_cast<Id*>(event->id);
+    if (id.Hides(*event)) {
+      Acknowledge(event).IgnoreError();
+      continue;
+    }
     const absl::Status status = id.Process(*event);
     if (status.ok()) return event;
     // A request that cannot be shown to the program is refused.

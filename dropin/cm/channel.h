@@ -19,6 +19,8 @@ struct CmEvent : rdma_cm_event {
   // event's id. Null if that is nobody's.
   Id* owner = nullptr;
   std::vector<std::byte> private_data;
+  // A fault rule has made it up, so that there is nothing to do for it.
+  bool is_forced = false;
 };
 
 struct QueuedCmEvent {

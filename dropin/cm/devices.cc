@@ -4,6 +4,7 @@
 
 #include <cassert>
 #include <list>
+#include <vector>
 
 namespace fauxband::dropin {
 
@@ -19,7 +20,7 @@ absl::StatusOr<CmDevice*> CmDevice::Get(emu::Emulator& emulator, const emu::Adap
     // A context passes from an emulator that has ended to the next, or a program that starts many
     // would run out of descriptors.
     if (context->emulator().has_ended() && !Object::AnyLiveIn(*context)) context->MoveTo(emulator);
-    if (&context->emulator() == &emulator) return &known;
+    if (&context->emulator() == &emulator && context->CheckPresent().ok()) return &known;
   }
   FAUX_ASSIGN_OR_RETURN(Context * context, Context::Open(device, emulator));
   return &opened->emplace_back(*context);
@@ -47,11 +48,11 @@ ibv_context** rdma_get_devices(int* num_devices) {
   if (num_devices != nullptr) *num_devices = 0;
   return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_context**> {
     FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
-    const size_t count = emulator->adapters().size();
+    const std::vector<emu::Adapter*> adapters = emulator->PresentAdapters();
+    const size_t count = adapters.size();
     auto list = std::make_unique<ibv_context*[]>(count + 1);
     for (size_t index = 0; index < count; ++index) {
-      FAUX_ASSIGN_OR_RETURN(const CmDevice* device,
-                            CmDevice::Get(*emulator, emulator->adapters()[index]));
+      FAUX_ASSIGN_OR_RETURN(const CmDevice* device, CmDevice::Get(*emulator, *adapters[index]));
       list[index] = device->context();
     }
     if (num_devices != nullptr) *num_devices = static_cast<int>(count);

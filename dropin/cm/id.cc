@@ -91,6 +91,7 @@ absl::Status Id::Destroy() {
   if (dying_.exchange(true)) return IdBeingDestroyed();
   Run(emulator_, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     state_ = State::kIdle;
+    StopWatchingDevice();
     connection_.reset();
     bound_port_.reset();
     for (const QueuedCmEvent& queued : ExtractEvents()) {
@@ -150,9 +151,15 @@ absl::Status Id::SetOption(int level, int name, const void* value, size_t size) 
       FAUX_ASSIGN_OR_RETURN(type_of_service_, OptionValue<uint8_t>(value, size));
       return absl::OkStatus();
     }
-    case RDMA_OPTION_ID_REUSEADDR:
-      // Connections never keep a port from being bound again.
-      return OptionValue<int>(value, size).status();
+    case RDMA_OPTION_ID_REUSEADDR: {
+      FAUX_ASSIGN_OR_RETURN(const int reuse, OptionValue<int>(value, size));
+      if (reuse != 0 ? state_ == State::kListening : state_ != State::kIdle) {
+        return ErrnoError(EINVAL, "the id is already in use");
+      }
+      shares_port_ = reuse != 0;
+      if (bound_port_ != nullptr) bound_port_->Share();
+      return absl::OkStatus();
+    }
     case RDMA_OPTION_ID_AFONLY: {
       FAUX_ASSIGN_OR_RETURN(const int only, OptionValue<int>(value, size));
       if (is_in_use()) return ErrnoError(EINVAL, "the id is already in use");
@@ -176,6 +183,7 @@ emu::PortSpace Id::space() const {
 }
 
 absl::Status Id::CheckState(State wanted, const char* complaint) const {
+  if (state_ == State::kRemoved) return ErrnoError(ENODEV, "the id's device has been removed");
   return state_ == wanted ? absl::OkStatus() : ErrnoError(EINVAL, "%s", complaint);
 }
 
@@ -193,16 +201,25 @@ CmEvent& Id::Queue(rdma_cm_event_type type, int status) {
 }
 
 void Id::OnDelivery(const CmEvent& delivered) {
-  listener_ = nullptr;
+  if (listener_ != nullptr) --std::exchange(listener_, nullptr)->waiting_requests_;
   end_delivered_ |= delivered.event == RDMA_CM_EVENT_DISCONNECTED;
+}
+
+// librdmacm has a CONNECT_ERROR stand for what follows from it.
+bool Id::Hides(const CmEvent& delivered) const {
+  return had_connect_error_ && (delivered.event == RDMA_CM_EVENT_REJECTED ||
+                                delivered.event == RDMA_CM_EVENT_DISCONNECTED);
 }
 
 absl::Status Id::Process(CmEvent& delivered) {
   const auto fail_as = [&](rdma_cm_event_type type, const absl::Status& status) {
     if (status.ok()) return;
     delivered.event = type;
-    delivered.status = -Refuse("rdma_get_cm_event", status);
+    Refuse("rdma_get_cm_event", status);
+    // librdmacm puts the result of the call that failed there.
+    delivered.status = -1;
   };
+  if (delivered.is_forced && delivered.event != RDMA_CM_EVENT_REJECTED) return absl::OkStatus();
   switch (delivered.event) {
     case RDMA_CM_EVENT_CONNECT_REQUEST:
       Publish();
@@ -214,6 +231,7 @@ absl::Status Id::Process(CmEvent& delivered) {
       if (qp == nullptr) break;
       delivered.event = RDMA_CM_EVENT_ESTABLISHED;
       fail_as(RDMA_CM_EVENT_CONNECT_ERROR, ConfirmReply());
+      had_connect_error_ = delivered.status != 0;
       break;
     case RDMA_CM_EVENT_REJECTED:
       FailQp();

@@ -41,11 +41,11 @@ class Id final : public rdma_cm_id {
   absl::Status ResolveAddress(const sockaddr* source, const sockaddr* destination);
   absl::Status ResolveRoute();
 
-  absl::Status Listen();
+  absl::Status Listen(int backlog);
   absl::StatusOr<Id*> GetRequest();
   absl::Status Connect(const rdma_conn_param* parameters);
   absl::Status Accept(const rdma_conn_param* parameters);
-  absl::Status Reject(const void* private_data, size_t size);
+  absl::Status Reject(const void* private_data, size_t size, emu::RejectReason reason);
   absl::Status Establish();
   absl::Status Notify(ibv_event_type type);
   absl::Status Disconnect();
@@ -56,10 +56,20 @@ class Id final : public rdma_cm_id {
 
   // For the channel. Process fails only for a request.
   void OnDelivery(const CmEvent& delivered) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  bool Hides(const CmEvent& delivered) const;
   absl::Status Process(CmEvent& delivered) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
  private:
-  enum class State : uint8_t { kIdle, kBound, kResolved, kRouted, kListening, kActive, kPassive };
+  enum class State : uint8_t {
+    kIdle,
+    kBound,
+    kResolved,
+    kRouted,
+    kListening,
+    kActive,
+    kPassive,
+    kRemoved
+  };
 
   struct Membership {
     SocketAddress address;
@@ -90,6 +100,9 @@ class Id final : public rdma_cm_id {
   emu::Adapter& adapter() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     return *emulator_.node().FindAdapter(local_port_);
   }
+  bool is_iwarp() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    return adapter().profile().is_iwarp();
+  }
   emu::DevicePort& device_port() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     return adapter().port(emu::PortNumberOf(local_port_));
   }
@@ -100,6 +113,7 @@ class Id final : public rdma_cm_id {
   bool FindRoute(const SocketAddress& remote) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   absl::Status StartConnecting(const rdma_conn_param* parameters, const Qp* own_qp)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  absl::Status CheckHasQp(const rdma_conn_param* parameters) const;
   absl::Status SendReply(const rdma_conn_param* parameters, Qp* own_qp)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void ShowAddresses() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
@@ -108,7 +122,11 @@ class Id final : public rdma_cm_id {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   // Its own, and those of the requests to it that the program has not got yet.
   std::vector<QueuedCmEvent> ExtractEvents() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
-  bool Admits(const emu::Route& request) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  // From now on it gets the events of its device.
+  void WatchDevice() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void StopWatchingDevice() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  void OnDeviceEvent(ibv_event_type type, uint8_t port)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void OnRequest(emu::CmEvent request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void OnConnectionEvent(emu::CmEvent happened) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   void Describe(std::vector<std::byte> private_data, CmEvent& to) const
@@ -117,7 +135,8 @@ class Id final : public rdma_cm_id {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   absl::StatusOr<emu::QpChange> ChangeTo(ibv_qp_state state) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
-  absl::Status Activate(Qp& own_qp) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  absl::Status Activate(Qp& own_qp, const emu::QpChange& rights) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
   emu::Emulator& emulator_;
   const emu::HostIndex host_;
@@ -141,10 +160,16 @@ class Id final : public rdma_cm_id {
 
   uint8_t type_of_service_ ABSL_GUARDED_BY(kEmulatorLock) = 0;
   std::optional<uint8_t> ack_timeout_ ABSL_GUARDED_BY(kEmulatorLock);
-  bool own_family_only_ ABSL_GUARDED_BY(kEmulatorLock) = false;
+  std::optional<bool> own_family_only_ ABSL_GUARDED_BY(kEmulatorLock);
+  bool shares_port_ ABSL_GUARDED_BY(kEmulatorLock) = false;
+  // To a listener, that the program has not got yet.
+  int waiting_requests_ ABSL_GUARDED_BY(kEmulatorLock) = 0;
 
   std::unique_ptr<emu::BoundPort> bound_port_ ABSL_GUARDED_BY(kEmulatorLock);
   emu::ConnectionPtr connection_ ABSL_GUARDED_BY(kEmulatorLock);
+  std::optional<int> subscription_ ABSL_GUARDED_BY(kEmulatorLock);
+  bool is_accepted_ ABSL_GUARDED_BY(kEmulatorLock) = false;
+  std::atomic<bool> had_connect_error_ = false;
   bool end_delivered_ ABSL_GUARDED_BY(kEmulatorLock) = false;
   std::vector<Membership> groups_ ABSL_GUARDED_BY(kEmulatorLock);
 };

@@ -1,5 +1,7 @@
 // An id's addresses, its device and its route.
 
+#include <functional>
+
 #include "dropin/cm/addresses.h"
 #include "dropin/cm/id.h"
 
@@ -17,13 +19,21 @@ absl::Status Id::Bind(const sockaddr* address) {
   {
     const EmulatorLock lock(emulator_);
     FAUX_RETURN_IF_ERROR(CheckState(State::kIdle, "the id is bound already"));
-    FAUX_RETURN_IF_ERROR(BindPort(wanted, address->sa_family == AF_IB));
+    FAUX_RETURN_IF_ERROR(
+        BindPort(IsLocalhostOfNoDevice(*address) ? SocketAddress::Ipv4(INADDR_ANY) : wanted,
+                 address->sa_family == AF_IB));
   }
   return AttachDevice();
 }
 
 absl::Status Id::BindPort(const SocketAddress& address, bool as_ib) {
-  FAUX_ASSIGN_OR_RETURN(bound_port_, emulator_.connections().Bind(host_, space(), address));
+  // As in Linux, only the IPv6 wildcard takes both families unless it is told not to.
+  const bool may_take_both =
+      address.is_wildcard() && !own_family_only_.value_or(address.family() == AF_INET);
+  FAUX_ASSIGN_OR_RETURN(
+      bound_port_, emulator_.connections().Bind(
+                       host_, space(), address,
+                       {.is_one_family = !as_ib && !may_take_both, .is_shared = shares_port_}));
   state_ = State::kBound;
   shows_ib_addresses_ = as_ib;
   local_ = bound_port_->address();
@@ -54,9 +64,13 @@ absl::Status Id::ResolveAddress(const sockaddr* source, const sockaddr* destinat
     }
     if (FindRoute(remote)) {
       state_ = State::kResolved;
+      bound_port_->NoteResolved();
       ShowAddresses();
       Queue(RDMA_CM_EVENT_ADDR_RESOLVED);
     } else {
+      emulator_.node().observers().Explain(
+          absl::StrFormat("rdma_resolve_addr: no device that this one can reach has the address %s",
+                          remote.ToString()));
       Queue(RDMA_CM_EVENT_ADDR_ERROR, -EHOSTUNREACH);
     }
   }
@@ -71,7 +85,9 @@ bool Id::FindRoute(const SocketAddress& remote) {
   const emu::PortId own = is_bound ? local_port_ : emu::PortAt(host_, 0);
   const emu::PortId destination = to_group ? own : emulator_.connections().Resolve(host_, remote);
   const emu::PortId source = is_bound ? own : topology.ChooseSource(host_, destination);
-  if (!topology.AreLinked(source, destination)) return false;
+  if (!topology.AreLinked(source, destination) ||
+      emulator_.node().FindAdapter(source)->is_removed())
+    return false;
   if (!is_bound) {
     // As in Linux, a connection to an address of the caller's own host starts from that address.
     SocketAddress local = remote;
@@ -99,6 +115,24 @@ absl::Status Id::ResolveRoute() {
   return Complete();
 }
 
+void Id::WatchDevice() {
+  if (!subscription_.has_value())
+    subscription_ = adapter().Subscribe(std::bind_front(&Id::OnDeviceEvent, this));
+}
+
+void Id::StopWatchingDevice() {
+  if (subscription_.has_value()) adapter().Unsubscribe(*std::exchange(subscription_, std::nullopt));
+}
+
+void Id::OnDeviceEvent(ibv_event_type type, uint8_t port) {
+  if (state_ == State::kRemoved) return;
+  if (type == IBV_EVENT_GID_CHANGE && port == device_port().number())
+    Queue(RDMA_CM_EVENT_ADDR_CHANGE);
+  if (type != IBV_EVENT_DEVICE_FATAL || !adapter().is_removed()) return;
+  state_ = State::kRemoved;
+  Queue(RDMA_CM_EVENT_DEVICE_REMOVAL);
+}
+
 absl::Status Id::AttachDevice() {
   if (device_ != nullptr) return absl::OkStatus();
   const emu::Adapter* bound_adapter = nullptr;
@@ -107,6 +141,7 @@ absl::Status Id::AttachDevice() {
     const EmulatorLock lock(emulator_);
     if (local_port_ == emu::kNoPort) return absl::OkStatus();
     bound_adapter = &adapter();
+    WatchDevice();
     port = local_port_;
   }
   FAUX_ASSIGN_OR_RETURN(CmDevice * device, CmDevice::Get(emulator_, *bound_adapter));
@@ -129,6 +164,7 @@ void Id::ShowAddresses() {
 }
 
 void Id::ShowRoute() {
+  if (is_iwarp()) return;
   constexpr uint8_t kExactly = 2;
   const emu::DevicePort& port = device_port();
   const ibv_ah_attr path = port.PathTo(remote_port_);

@@ -45,15 +45,17 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
                   [&](Id& found) { return found.ResolveAddress(src_addr, dst_addr); });
 }
 
-int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
-  return CallOnId(__func__, id, [](Id& found) { return found.ResolveRoute(); });
+int rdma_resolve_route(rdma_cm_id* id, int timeout_ms) {
+  return CallOnId(__func__, id, [&](Id& found) {
+    return timeout_ms != 0 ? found.ResolveRoute() : ErrnoError(EINVAL, "timeout_ms is 0");
+  });
 }
 
 __be16 rdma_get_src_port(rdma_cm_id* id) { return PortOf(id->route.addr.src_addr); }
 __be16 rdma_get_dst_port(rdma_cm_id* id) { return PortOf(id->route.addr.dst_addr); }
 
-int rdma_listen(rdma_cm_id* id, int /*backlog*/) {
-  return CallOnId(__func__, id, [](Id& found) { return found.Listen(); });
+int rdma_listen(rdma_cm_id* id, int backlog) {
+  return CallOnId(__func__, id, [&](Id& found) { return found.Listen(backlog); });
 }
 
 int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
@@ -65,12 +67,15 @@ int rdma_accept(rdma_cm_id* id, rdma_conn_param* conn_param) {
 }
 
 int rdma_reject(rdma_cm_id* id, const void* private_data, uint8_t private_data_len) {
-  return CallOnId(__func__, id,
-                  [&](Id& found) { return found.Reject(private_data, private_data_len); });
+  return CallOnId(__func__, id, [&](Id& found) {
+    return found.Reject(private_data, private_data_len, emu::RejectReason::kConsumer);
+  });
 }
 
 int rdma_reject_ece(rdma_cm_id* id, const void* private_data, uint8_t private_data_len) {
-  return rdma_reject(id, private_data, private_data_len);
+  return CallOnId(__func__, id, [&](Id& found) {
+    return found.Reject(private_data, private_data_len, emu::RejectReason::kVendorOption);
+  });
 }
 
 int rdma_establish(rdma_cm_id* id) {

@@ -92,12 +92,12 @@ absl::Status CreateQpFor(Id& id, ibv_pd* pd, ibv_qp_init_attr& attributes) {
   return absl::OkStatus();
 }
 
-absl::Status CreateSrqFor(Id& id, ibv_srq_init_attr_ex attributes) {
+absl::Status CreateSrqFor(Id& id, ibv_srq_init_attr_ex attributes, ibv_srq_attr& granted) {
   if (id.srq != nullptr) return ErrnoError(EINVAL, "the id has an SRQ already");
   const bool names_pd = (attributes.comp_mask & IBV_SRQ_INIT_ATTR_PD) != 0;
   FAUX_ASSIGN_OR_RETURN(attributes.pd, ChoosePd(id, names_pd ? attributes.pd : nullptr));
   attributes.comp_mask |= IBV_SRQ_INIT_ATTR_PD;
-  FAUX_ASSIGN_OR_RETURN(id.srq, CreateSrq(attributes));
+  FAUX_ASSIGN_OR_RETURN(id.srq, CreateSrq(attributes, granted));
   id.pd = attributes.pd;
   return absl::OkStatus();
 }
@@ -155,14 +155,14 @@ void rdma_destroy_qp(rdma_cm_id* id) { CallOnId(__func__, id, DestroyQp, Dying::
 int rdma_create_srq(rdma_cm_id* id, ibv_pd* pd, ibv_srq_init_attr* attr) {
   return CallOnId(__func__, id, [&](Id& found) -> absl::Status {
     FAUX_RETURN_IF_ERROR(CheckGiven(attr, "attr"));
-    return CreateSrqFor(found, Extended(*attr, pd));
+    return CreateSrqFor(found, Extended(*attr, pd), attr->attr);
   });
 }
 
 int rdma_create_srq_ex(rdma_cm_id* id, ibv_srq_init_attr_ex* attr) {
   return CallOnId(__func__, id, [&](Id& found) -> absl::Status {
     FAUX_RETURN_IF_ERROR(CheckGiven(attr, "attr"));
-    return CreateSrqFor(found, *attr);
+    return CreateSrqFor(found, *attr, attr->attr);
   });
 }
 

@@ -4,8 +4,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
+#include <numeric>
 
 #include "base/explain.h"
 #include "base/shortage.h"
@@ -75,8 +77,8 @@ absl::Status EventFd::Peek() const {
 
 void Unacknowledged::Add(emu::Checker* checker, emu::HeldResource kind) {
   const MutexLock lock(mutex_);
-  ++count_;
-  if (checker == nullptr) return;
+  if (++balances_[static_cast<size_t>(kind)] == 0) none_left_.NotifyAll();
+  if (checker == nullptr || balances_[static_cast<size_t>(kind)] <= 0) return;
   checker_ = checker;
   ++held_[static_cast<size_t>(kind)];
   checker->Count(kind, 1);
@@ -89,26 +91,38 @@ absl::Status Unacknowledged::Acknowledge(unsigned count, emu::HeldResource kind)
     held -= returned;
     checker_->Count(kind, -returned);
   }
-  const uint64_t before = count_;
-  count_ -= std::min<uint64_t>(count, before);
-  if (count_ == 0) none_left_.NotifyAll();
-  if (count <= before) return absl::OkStatus();
-  return ErrnoError(EINVAL, "%d events are acknowledged, but only %d await that", count, before);
+  int64_t& balance = balances_[static_cast<size_t>(kind)];
+  const int64_t before = std::exchange(balance, balance - count);
+  if (balance == 0) none_left_.NotifyAll();
+  if (balance >= 0) return absl::OkStatus();
+  return ErrnoError(EINVAL, "%d events are acknowledged, but only %d await that", count,
+                    std::max<int64_t>(before, 0));
+}
+
+std::string Unacknowledged::DescribeImbalance() const {
+  const int64_t surplus = -std::ranges::min(balances_);
+  if (surplus > 0)
+    return absl::StrFormat("%d more events have been acknowledged than delivered", surplus);
+  return absl::StrFormat("%d events are not acknowledged",
+                         std::reduce(balances_.begin(), balances_.end()));
 }
 
 absl::Status Unacknowledged::CheckCanWait(const emu::Emulator& emulator) {
   const MutexLock lock(mutex_);
-  if (count_ == 0 || emulator.CheckOtherThreadsRun().ok()) return absl::OkStatus();
-  return ErrnoError(EDEADLK, "this would wait for ever: %d events are not acknowledged", count_);
+  if (is_even() || emulator.CheckOtherThreadsRun().ok()) return absl::OkStatus();
+  return ErrnoError(EDEADLK, "this would wait for ever: %s", DescribeImbalance());
 }
 
 void Unacknowledged::AwaitNone(const char* object) {
   const GuestScope guest;
   const MutexLock lock(mutex_);
-  const auto none = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return count_ == 0; };
+  const auto none = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return is_even(); };
   if (none_left_.WaitFor(mutex_, kLongWait, none)) return;
-  const std::string message = absl::StrFormat(
-      "destroying the %s waits until %d of its events are acknowledged", object, count_);
+  const std::string message =
+      std::ranges::min(balances_) < 0
+          ? absl::StrFormat("destroying the %s waits for ever: %s", object, DescribeImbalance())
+          : absl::StrFormat("destroying the %s waits until %d of its events are acknowledged",
+                            object, std::reduce(balances_.begin(), balances_.end()));
   if (checker_ == nullptr || !checker_->Add(emu::Check::kUnackedEvents, message)) Explain(message);
   none_left_.Wait(mutex_, none);
 }

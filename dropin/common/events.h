@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -96,21 +97,27 @@ class Unacknowledged {
  public:
   // `checker`, if there is one, is told of the event and of its acknowledgement.
   void Add(emu::Checker* checker, emu::HeldResource kind);
-  // EINVAL if there are fewer; none is left then.
+  // EINVAL if there are fewer. As in libibverbs the surplus counts, against the events to come.
   absl::Status Acknowledge(unsigned count, emu::HeldResource kind);
 
-  // EDEADLK if there are some, and no other thread could acknowledge them.
+  // EDEADLK unless as many were acknowledged as delivered, if no other thread could change that.
   absl::Status CheckCanWait(const emu::Emulator& emulator);
-  // Waits until there are none, and says on stderr if that takes long.
+  // Waits until the two numbers are equal, and says on stderr if that takes long.
   void AwaitNone(const char* object) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
  private:
+  using Counts = std::array<int64_t, emu::kHeldResourceKinds>;
+
+  bool is_even() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return balances_ == Counts(); }
+  std::string DescribeImbalance() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
   Mutex mutex_ ABSL_ACQUIRED_AFTER(kEmulatorLock);
   CondVar none_left_;
-  uint64_t count_ ABSL_GUARDED_BY(mutex_) = 0;
+  // By kind: those delivered, less those acknowledged.
+  Counts balances_ ABSL_GUARDED_BY(mutex_) = {};
   emu::Checker* checker_ ABSL_GUARDED_BY(mutex_) = nullptr;
   // By kind, those that the checker knows of.
-  std::array<int64_t, emu::kHeldResourceKinds> held_ ABSL_GUARDED_BY(mutex_) = {};
+  Counts held_ ABSL_GUARDED_BY(mutex_) = {};
 };
 
 }  // namespace fauxband::dropin

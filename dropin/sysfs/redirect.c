@@ -11,6 +11,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "dropin/sysfs/internal.h"
+
 char* getenv(const char* name);
 unsigned long long strtoull(const char* text, char** end, int base);
 int snprintf(char* buffer, size_t size, const char* format, ...);
@@ -52,6 +54,21 @@ static void NameTree(char* tree, size_t size) {
 // As of the start, for a program that has cleared its environment since.
 static char first_tree[PATH_MAX];
 
+// The emulator of this process, once it has one, knows best what state its devices are in.
+static bool (*_Atomic name_own_tree)(char* tree, size_t size);
+
+void fauxband_sysfs_follow(bool (*name_tree)(char* tree, size_t size)) {
+  name_own_tree = name_tree;
+}
+
+bool FindTree(char* tree, size_t size) {
+  bool (*const ask)(char*, size_t) = name_own_tree;
+  if (ask && ask(tree, size)) return true;
+  NameTree(tree, size);
+  if (!*tree && !getenv("FAUXBAND_RUN_FOLDER")) (void)snprintf(tree, size, "%s", first_tree);
+  return *tree;
+}
+
 static int IsRedirected(const char* path) {
   for (size_t index = 0; path && index < sizeof kFolders / sizeof *kFolders; ++index) {
     const size_t length = strlen(kFolders[index]);
@@ -66,11 +83,10 @@ __attribute__((noinline)) static Word CallInTree(Call call, Word* arguments, int
   const char* const path = (const char*)arguments[path_index];
   const int saved_errno = errno;
   char moved[PATH_MAX];
-  NameTree(moved, sizeof moved);
-  if (!*moved && !getenv("FAUXBAND_RUN_FOLDER")) memcpy(moved, first_tree, sizeof moved);
-  const size_t length = strlen(moved);
+  const size_t length = FindTree(moved, sizeof moved) ? strlen(moved) : 0;
   if (length > 0 && length + strlen(path) < sizeof moved) {
     memcpy(moved + length, path, strlen(path) + 1);
+    RefreshCounters(moved, length);
     arguments[path_index] = (Word)moved;
   }
   errno = saved_errno;
@@ -86,17 +102,17 @@ __attribute__((constructor)) static void NoteFirstTree(void) {
 // Defines `name`, whose argument number `path_index` is a path, on top of the next `name` in line.
 // `version` is for those that libc keeps only for old programs. That one is looked up at the start,
 // since dlsym wipes a pending dlerror. Another library's constructor may call before that.
-#define REDIRECT_VERSION(name, path_index, version)             \
-  static _Atomic Call next_##name;                              \
-  __attribute__((constructor)) static void Find_##name(void) {  \
-    if (!next_##name) next_##name = Next(#name, version);       \
-  }                                                             \
-  Word name(Word a, Word b, Word c, Word d, Word e) {           \
-    Find_##name();                                              \
-    Word arguments[] = {a, b, c, d, e};                         \
-    return IsRedirected((const char*)arguments[path_index])     \
-               ? CallInTree(next_##name, arguments, path_index) \
-               : next_##name(a, b, c, d, e);                    \
+#define REDIRECT_VERSION(name, path_index, version)                 \
+  static _Atomic Call next_##name;                                  \
+  __attribute__((constructor)) static void Find_##name(void) {      \
+    if (!next_##name) next_##name = (Call)FindNext(#name, version); \
+  }                                                                 \
+  Word name(Word a, Word b, Word c, Word d, Word e) {               \
+    Find_##name();                                                  \
+    Word arguments[] = {a, b, c, d, e};                             \
+    return IsRedirected((const char*)arguments[path_index])         \
+               ? CallInTree(next_##name, arguments, path_index)     \
+               : next_##name(a, b, c, d, e);                        \
   }
 #define REDIRECT(name, path_index) REDIRECT_VERSION(name, path_index, NULL)
 
@@ -108,13 +124,13 @@ __attribute__((constructor)) static void NoteFirstTree(void) {
 #define AT_GLIBC "GLIBC_2.17"
 #endif
 
-static Call Next(const char* name, const char* version) {
+void* FindNext(const char* name, const char* version) {
   const int saved_errno = errno;
   void* const call = version ? dlvsym(RTLD_NEXT, name, version) : dlsym(RTLD_NEXT, name);
   // A libc that lacks one must leave the program no error of ours.
   if (!call) dlerror();
   errno = saved_errno;
-  return (Call)call;
+  return call;
 }
 
 // clang-format off

@@ -30,6 +30,7 @@ faux_library(
         "//tests/dropin:__pkg__",
     ],
     deps = [
+        "//base:newer_verbs",
         "//base:os",
         "//base:use",
         "//dropin/common",

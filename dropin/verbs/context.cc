@@ -13,8 +13,6 @@
 namespace fauxband::dropin {
 namespace {
 
-constexpr int kCompletionVectors = 4;
-
 std::deque<Device>& KnownDevices() ABSL_EXCLUSIVE_LOCKS_REQUIRED(objects_mutex) {
   static auto* const devices = new std::deque<Device>;
   return *devices;
@@ -60,14 +58,18 @@ absl::StatusOr<Object*> ObjectOf(const ibv_async_event& event) {
 }  // namespace
 
 Device& DeviceFor(const emu::Adapter& adapter) {
+  const bool is_iwarp = adapter.profile().is_iwarp();
+  const ibv_transport_type transport = is_iwarp ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
   const MutexLock lock(objects_mutex);
   for (Device& device : KnownDevices()) {
-    if (device.id == adapter.id() && device.name == adapter.name()) return device;
+    if (device.id == adapter.id() && device.name == adapter.name() &&
+        device.transport_type == transport)
+      return device;
   }
   Device& device = KnownDevices().emplace_back();
   device.id = adapter.id();
-  device.node_type = IBV_NODE_CA;
-  device.transport_type = IBV_TRANSPORT_IB;
+  device.node_type = is_iwarp ? IBV_NODE_RNIC : IBV_NODE_CA;
+  device.transport_type = transport;
   absl::SNPrintF(device.name, sizeof device.name, "%s", adapter.name());
   absl::SNPrintF(device.dev_name, sizeof device.dev_name, "uverbs%d", adapter.index());
   absl::SNPrintF(device.dev_path, sizeof device.dev_path, "/sys/class/infiniband_verbs/%s",
@@ -99,10 +101,10 @@ Context::Context(Device& device, emu::Emulator& emulator, EventFd event_fd, Uniq
   context = {.device = &device,
              .cmd_fd = command_fd_.number(),
              .async_fd = events_.fd(),
-             .num_comp_vectors = kCompletionVectors,
+             .num_comp_vectors = static_cast<int>(adapter().limits().num_comp_vectors),
              .abi_compat = __VERBS_ABI_IS_EXTENDED};
   for (const auto add :
-       {AddQueryCalls, AddWindowCalls, AddCqCalls, AddSrqCalls, AddQpCalls, AddUnsupportedCalls}) {
+       {AddQueryCalls, AddMemoryCalls, AddCqCalls, AddSrqCalls, AddQpCalls, AddUnsupportedCalls}) {
     add(*this);
   }
 }
@@ -111,13 +113,23 @@ void Context::MoveTo(emu::Emulator& emulator) {
   hold_ = emulator.Hold();
   const EmulatorLock lock(emulator);
   emulator_ = &emulator;
+  removals_ = adapter().removals();
   events_.Extract(nullptr);
   subscription_ = std::make_shared<int>();
-  *subscription_ =
-      adapter().Subscribe([this, own = std::weak_ptr(subscription_)](ibv_event_type type, int port)
-                              ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-                                if (!own.expired()) Queue({{{.port_num = port}, type}, nullptr});
-                              });
+  *subscription_ = adapter().Subscribe(
+      [this, own = std::weak_ptr(subscription_)](ibv_event_type type, int port)
+          ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+            if (own.expired()) return;
+            // The last that it hears of is its own removal.
+            const bool is_removal = type == IBV_EVENT_DEVICE_FATAL && adapter().is_removed();
+            if (adapter().removals() == removals_ + (is_removal ? 1 : 0))
+              Queue({{{.port_num = port}, type}, nullptr});
+          });
+}
+
+absl::Status Context::CheckPresent() const {
+  if (adapter().removals() == removals_) return absl::OkStatus();
+  return ErrnoError(EIO, "%s has been removed since it was opened", adapter().label());
 }
 
 void Context::DropEventsOf(const Object& object) { events_.Extract(&object); }
@@ -134,7 +146,8 @@ ibv_device** ibv_get_device_list(int* num_devices) {
   return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_device**> {
     FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
     std::vector<Device*> devices;
-    for (const emu::Adapter& adapter : emulator->adapters()) devices.push_back(&DeviceFor(adapter));
+    for (const emu::Adapter* adapter : emulator->PresentAdapters())
+      devices.push_back(&DeviceFor(*adapter));
     auto* const list = new ibv_device*[devices.size() + 1]();
     std::ranges::copy(devices, list);
     if (num_devices != nullptr) *num_devices = static_cast<int>(devices.size());
@@ -167,10 +180,8 @@ ibv_context* ibv_open_device(ibv_device* device) {
     FAUX_ASSIGN_OR_RETURN(Device * found, FindDevice(device));
     FAUX_ASSIGN_OR_RETURN(emu::Emulator * emulator, emu::Emulator::Current());
     FAUX_ASSIGN_OR_RETURN(const emu::Adapter* adapter, FindAdapter(*emulator, *found));
-    {
-      const EmulatorLock lock(*emulator);
-      FAUX_RETURN_IF_ERROR(adapter->Admit("ibv_open_device"));
-    }
+    FAUX_RETURN_IF_ERROR(
+        emulator->AsOfNow([adapter] { return adapter->Admit("ibv_open_device"); }));
     FAUX_ASSIGN_OR_RETURN(Context * context, Context::Open(DeviceFor(*adapter), *emulator));
     return context->abi();
   });

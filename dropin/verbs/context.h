@@ -42,6 +42,8 @@ class Context final : public Object, private verbs_context {
   ibv_context* abi() { return &context; }
   emu::Emulator& current_emulator() const { return *emulator_; }
   emu::Adapter& adapter() const { return *emulator_->node().FindAdapter(device_id_); }
+  // EIO once the device has been removed, even if it is back.
+  absl::Status CheckPresent() const;
   // EINVAL if the device has no such port.
   absl::StatusOr<emu::DevicePort*> FindPort(uint32_t number) const;
   // Has a context without objects serve the same device in another emulator.
@@ -60,6 +62,8 @@ class Context final : public Object, private verbs_context {
   std::shared_ptr<void> hold_;
   emu::Emulator* emulator_;
   const emu::PortId device_id_;
+  // The adapter's count of them when this was opened.
+  int removals_ = 0;
   // Only so that the program finds an open descriptor in cmd_fd.
   GuardedFd command_fd_;
   EventQueue<AsyncEvent> events_;
@@ -70,7 +74,7 @@ class Context final : public Object, private verbs_context {
 
 // The calls that verbs.h makes through a context. Each is defined beside its entry points.
 void AddQueryCalls(verbs_context& verbs);
-void AddWindowCalls(verbs_context& verbs);
+void AddMemoryCalls(verbs_context& verbs);
 void AddCqCalls(verbs_context& verbs);
 void AddSrqCalls(verbs_context& verbs);
 void AddQpCalls(verbs_context& verbs);

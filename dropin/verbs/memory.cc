@@ -22,6 +22,7 @@ class Region final : public Object, public ibv_mr {
 
   absl::Status Init(Pd& domain, const emu::RegionSpec& spec)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    FAUX_RETURN_IF_ERROR(CheckPinnable(spec));
     FAUX_ASSIGN_OR_RETURN(region_, emu::MemoryRegion::Create(domain.emulated(), spec));
     IssueHandle(handle);
     Show(domain, spec);
@@ -36,6 +37,7 @@ class Region final : public Object, public ibv_mr {
     const EmulatorLock lock(emulator());
     emu::RegionSpec spec = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0 ? wanted : spec_;
     spec.access = (flags & IBV_REREG_MR_CHANGE_ACCESS) != 0 ? wanted.access : spec_.access;
+    FAUX_RETURN_IF_ERROR(CheckPinnable(spec));
     FAUX_RETURN_IF_ERROR(region_->Reregister(domain.emulated(), spec));
     Show(domain, spec);
     return absl::OkStatus();
@@ -44,6 +46,23 @@ class Region final : public Object, public ibv_mr {
  private:
   absl::Status CheckUnused() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     return emu::CheckUnused(*region_, "memory region");
+  }
+
+  // MR-1: what Linux asks of a region before the adapter sees it.
+  absl::Status CheckPinnable(const emu::RegionSpec& spec) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    const uint64_t lead = reinterpret_cast<uintptr_t>(spec.memory) % getpagesize();
+    if (lead + spec.length == 0) return ErrnoError(EINVAL, "the region has no page");
+    if (spec.io_address % getpagesize() != lead) {
+      return ErrnoError(EINVAL,
+                        "iova %#x and the address %p are at different offsets in their pages",
+                        spec.io_address, spec.memory);
+    }
+    // A window may grant writes, so the pages are pinned for them.
+    if ((spec.access & (IBV_ACCESS_MW_BIND | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ON_DEMAND)) !=
+        IBV_ACCESS_MW_BIND)
+      return absl::OkStatus();
+    return emulator().node().dma().CheckMapped(spec.memory, spec.length, /*writable=*/true);
   }
 
   void Show(Pd& domain, const emu::RegionSpec& spec) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
@@ -102,6 +121,55 @@ absl::StatusOr<ibv_mr*> Register(ibv_pd* pd, const emu::RegionSpec& spec) {
   return Create<Region>(domain->owner(), *domain, spec);
 }
 
+// What libibverbs checks of an ibv_rereg_mr itself. The rest is the kernel's command.
+absl::Status CheckChanges(int flags, const void* address, size_t length, int access) {
+  if ((flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) != 0) {
+    return ErrnoError(EINVAL, "flags %#x is no set of IBV_REREG_MR_CHANGE_*", flags);
+  }
+  if ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0 && (address == nullptr || length == 0)) {
+    return ErrnoError(EINVAL, "a new translation needs an address and a length");
+  }
+  if ((flags & IBV_REREG_MR_CHANGE_ACCESS) == 0 && access != 0) {
+    return ErrnoError(EINVAL, "access is given without IBV_REREG_MR_CHANGE_ACCESS");
+  }
+  return absl::OkStatus();
+}
+
+// An ibv_buf. Any memory suits the adapter.
+struct Buffer {
+  ibv_pd* pd;
+  size_t size;
+  std::unique_ptr<void, decltype(&std::free)> memory;
+};
+
+absl::Status CheckWithin(const Buffer* buffer, const ibv_pd* pd, const emu::RegionSpec& spec) {
+  FAUX_RETURN_IF_ERROR(CheckGiven(buffer, "buf"));
+  if (buffer->pd != pd) return ErrnoError(EINVAL, "the buffer was allocated for another PD");
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(spec.memory) - reinterpret_cast<uintptr_t>(buffer->memory.get());
+  if (offset <= buffer->size && spec.length <= buffer->size - offset) return absl::OkStatus();
+  return ErrnoError(EINVAL, "%d bytes at %p are not within the buffer's %d at %p", spec.length,
+                    spec.memory, buffer->size, buffer->memory.get());
+}
+
+absl::Status Advise(ibv_pd* pd, ibv_advise_mr_advice advice, uint32_t flags,
+                    std::span<const ibv_sge> ranges) {
+  FAUX_ASSIGN_OR_RETURN(const Pd* domain, Find<Pd>(pd));
+  FAUX_RETURN_IF_ERROR(
+      domain->owner().adapter().Require(&emu::Features::on_demand_paging, "on-demand paging"));
+  if (advice > IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT) return Lacks("such advice");
+  if ((flags & ~IBV_ADVISE_MR_FLAG_FLUSH) != 0)
+    return ErrnoError(EINVAL, "flags %#x has unknown bits", flags);
+  if (ranges.empty() || ranges.data() == nullptr) return ErrnoError(EINVAL, "sg_list is empty");
+  const EmulatorLock lock(domain->emulator());
+  for (const ibv_sge& range : ranges) {
+    FAUX_RETURN_IF_ERROR(domain->emulated().Prefetch(
+        range, /*for_write=*/advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE,
+        /*now=*/flags != 0 && advice != IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT));
+  }
+  return absl::OkStatus();
+}
+
 // The program's `rkey` changes at the post. It puts the old one back if the bind fails.
 absl::Status BindType1(ibv_qp* qp, ibv_mw* mw, const ibv_mw_bind& bind) {
   const ibv_mw_bind_info& info = bind.bind_info;
@@ -127,7 +195,11 @@ absl::Status Pd::Init() {
   return absl::OkStatus();
 }
 
-void AddWindowCalls(verbs_context& verbs) {
+void AddMemoryCalls(verbs_context& verbs) {
+  verbs.advise_mr = [](ibv_pd* pd, ibv_advise_mr_advice advice, uint32_t flags, ibv_sge* list,
+                       uint32_t count) {
+    return ReturnErrno("ibv_advise_mr", [&] { return Advise(pd, advice, flags, {list, count}); });
+  };
   ibv_context_ops& ops = verbs.context.ops;
   ops.alloc_mw = [](ibv_pd* pd, ibv_mw_type type) {
     return ReturnPointer("ibv_alloc_mw", [&]() -> absl::StatusOr<ibv_mw*> {
@@ -183,19 +255,11 @@ ibv_mr* ibv_reg_mr_ex(ibv_pd* pd, const RegionRequest* request) {
 }
 
 int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, size_t length, int access) {
-  // The emulator's failures change nothing, so the old region is always still valid.
-  static_assert(IBV_REREG_MR_ERR_INPUT == -1);
-  return ReturnMinusOne(__func__, [&]() -> absl::Status {
+  if (ReturnErrno(__func__, [&] { return CheckChanges(flags, addr, length, access); }) != 0)
+    return IBV_REREG_MR_ERR_INPUT;
+  const int error = ReturnErrno(__func__, [&]() -> absl::Status {
     FAUX_ASSIGN_OR_RETURN(Region * region, Find<Region>(mr));
-    if (flags == 0 || (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) != 0) {
-      return ErrnoError(EINVAL, "flags %#x is no set of IBV_REREG_MR_CHANGE_*", flags);
-    }
-    if ((flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0 && (addr == nullptr || length == 0)) {
-      return ErrnoError(EINVAL, "a new translation needs an address and a length");
-    }
-    if ((flags & IBV_REREG_MR_CHANGE_ACCESS) == 0 && access != 0) {
-      return ErrnoError(EINVAL, "access is given without IBV_REREG_MR_CHANGE_ACCESS");
-    }
+    if (flags == 0) return ErrnoError(EINVAL, "flags asks for no change");
     Pd* domain = &region->domain();
     if ((flags & IBV_REREG_MR_CHANGE_PD) != 0) {
       FAUX_ASSIGN_OR_RETURN(domain, Find<Pd>(pd));
@@ -203,27 +267,34 @@ int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, size_t length, i
     }
     return region->Reregister(flags, *domain, AtOwnAddress(addr, length, access));
   });
+  return error != 0 ? IBV_REREG_MR_ERR_CMD : 0;
 }
 
 int ibv_dereg_mr(ibv_mr* mr) {
   return ReturnErrno(__func__, [&] { return Destroy<Region>(mr); });
 }
 
-// Any memory suits the adapter, so the opaque ibv_buf is just the buffer's address.
 void* ibv_alloc_buf(ibv_pd* pd, size_t size, void** buf) {
   return ReturnPointer(__func__, [&]() -> absl::StatusOr<void*> {
     FAUX_RETURN_IF_ERROR(Find<Pd>(pd).status());
     FAUX_RETURN_IF_ERROR(CheckGiven(buf, "buf"));
-    const int error = posix_memalign(buf, sysconf(_SC_PAGESIZE), size);
+    void* memory = nullptr;
+    const int error = posix_memalign(&memory, getpagesize(), size);
     if (error != 0) return ErrnoError(error, "cannot allocate %d bytes", size);
-    return *buf;
+    Buffer buffer = {pd, size, {memory, std::free}};
+    *buf = new Buffer(std::move(buffer));
+    return memory;
   });
 }
 
-void ibv_free_buf(void* buf) { std::free(buf); }
+void ibv_free_buf(void* buf) { delete static_cast<Buffer*>(buf); }
 
-ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, void* /*buf*/, void* addr, size_t length, int access) {
-  return ReturnPointer(__func__, [&] { return Register(pd, AtOwnAddress(addr, length, access)); });
+ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, void* buf, void* addr, size_t length, int access) {
+  return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_mr*> {
+    const emu::RegionSpec spec = AtOwnAddress(addr, length, access);
+    FAUX_RETURN_IF_ERROR(CheckWithin(static_cast<Buffer*>(buf), pd, spec));
+    return Register(pd, spec);
+  });
 }
 
 // Regions pin nothing, so a fork cannot take their pages from the parent.

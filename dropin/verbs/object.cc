@@ -54,6 +54,8 @@ const char* NameOf(Kind kind) {
   return kNames[static_cast<size_t>(kind)];
 }
 
+absl::Status Object::CheckOwnerIsPresent() const { return owner_.CheckPresent(); }
+
 emu::Emulator& Object::emulator() const { return owner_.current_emulator(); }
 
 void Object::Publish(const void* key, std::unique_ptr<Object> object) {

@@ -37,6 +37,7 @@ class Object {
   Kind kind() const { return kind_; }
   Context& owner() const { return owner_; }
   emu::Emulator& emulator() const;
+  absl::Status CheckOwnerIsPresent() const;
   Unacknowledged& unacknowledged() { return unacknowledged_; }
 
   // Hands `object` to the table of live objects, where `key` finds it.
@@ -94,6 +95,7 @@ absl::StatusOr<T*> Create(Context& owner, Args&&... args) ABSL_LOCKS_EXCLUDED(kE
   T* const result = object.get();
   {
     const EmulatorLock lock(result->emulator());
+    FAUX_RETURN_IF_ERROR(result->CheckOwnerIsPresent());
     FAUX_RETURN_IF_ERROR(result->Init(std::forward<Args>(args)...));
   }
   Object::Publish(result->abi(), std::move(object));

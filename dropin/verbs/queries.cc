@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/newer_verbs.h"
 #include "dropin/verbs/context.h"
 
 #undef ibv_query_port
@@ -25,27 +26,56 @@ absl::Status CopyOut(const T& value, void* to, size_t size) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<const emu::DevicePort*> FindPort(ibv_context* context, uint32_t port_number) {
+// A copy, as it is now.
+absl::StatusOr<emu::DevicePort> PortOf(const Context& context, uint32_t port_number) {
+  FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* port, context.FindPort(port_number));
+  const GuestScope guest;
+  absl::StatusOr<emu::DevicePort> copy = context.emulator().AsOfNow([port] { return *port; });
+  FAUX_RETURN_IF_ERROR(context.CheckPresent());
+  return copy;
+}
+
+absl::StatusOr<emu::DevicePort> FindPort(ibv_context* context, uint32_t port_number) {
   FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
-  return found->FindPort(port_number);
+  return PortOf(*found, port_number);
 }
 
 absl::Status QueryPort(ibv_context* context, uint32_t port_number, void* attributes, size_t size) {
   FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
   FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* port, found->FindPort(port_number));
   const GuestScope guest;
-  return CopyOut(found->emulator().QueryPort(*port), attributes, size);
+  const ibv_port_attr now = found->emulator().QueryPort(*port);
+  FAUX_RETURN_IF_ERROR(found->CheckPresent());
+  return CopyOut(now, attributes, size);
+}
+
+ibv_odp_caps OnDemandCapabilities(const emu::Features& has) {
+  const uint32_t datagram = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV |
+                            (has.srq ? unsigned{IBV_ODP_SUPPORT_SRQ_RECV} : 0);
+  const uint32_t connected = datagram | IBV_ODP_SUPPORT_WRITE;
+  return {
+      .general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+      .per_transport_caps = {.rc_odp_caps = connected | IBV_ODP_SUPPORT_READ |
+                                            (has.atomics ? unsigned{IBV_ODP_SUPPORT_ATOMIC} : 0),
+                             .uc_odp_caps = has.uc ? connected : 0,
+                             .ud_odp_caps = has.ud ? datagram : 0}};
 }
 
 absl::Status QueryDevice(ibv_context* context, void* attributes, size_t size) {
   FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
+  FAUX_RETURN_IF_ERROR(found->CheckPresent());
   const ibv_device_attr basic = found->adapter().attributes();
-  return CopyOut(ibv_device_attr_ex{.orig_attr = basic,
-                                    .completion_timestamp_mask = INT64_MAX,
-                                    .hca_core_clock = kClockKilohertz,
-                                    .device_cap_flags_ex = basic.device_cap_flags,
-                                    .phys_port_cnt_ex = basic.phys_port_cnt},
-                 attributes, size);
+  const emu::Features& has = found->adapter().profile().features;
+  return CopyOut(
+      ibv_device_attr_ex{
+          .orig_attr = basic,
+          .odp_caps = has.on_demand_paging ? OnDemandCapabilities(has) : ibv_odp_caps{},
+          .completion_timestamp_mask = INT64_MAX,
+          .hca_core_clock = kClockKilohertz,
+          .device_cap_flags_ex = basic.device_cap_flags | (has.flush ? kDeviceFlush : 0) |
+                                 (has.atomic_write ? kDeviceAtomicWrite : 0),
+          .phys_port_cnt_ex = basic.phys_port_cnt},
+      attributes, size);
 }
 
 absl::Status QueryClock(ibv_context* context, ibv_values_ex* values) {
@@ -70,14 +100,14 @@ absl::StatusOr<ibv_gid_entry> GidEntry(const emu::DevicePort& port, int64_t inde
   return ibv_gid_entry{.gid = *gid,
                        .gid_index = static_cast<uint32_t>(index),
                        .port_num = port.number(),
-                       .gid_type = port.is_ethernet() ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_IB,
+                       .gid_type = port.GidType(index),
                        .ndev_ifindex = port.is_ethernet() ? if_nametoindex("lo") : 0};
 }
 
 // The older queries show an empty entry as zeros.
 absl::StatusOr<ibv_gid_entry> GidEntryOrZeros(ibv_context* context, uint8_t port, int64_t index) {
-  FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* found, FindPort(context, port));
-  absl::StatusOr<ibv_gid_entry> entry = GidEntry(*found, index);
+  FAUX_ASSIGN_OR_RETURN(const emu::DevicePort found, FindPort(context, port));
+  absl::StatusOr<ibv_gid_entry> entry = GidEntry(found, index);
   return ErrnoOf(entry.status()) == ENODATA ? ibv_gid_entry{} : entry;
 }
 
@@ -120,9 +150,10 @@ int ibv_query_port(ibv_context* context, uint8_t port_num, _compat_ibv_port_attr
 // In units of 100 Mb/s.
 int ibv_query_port_speed(ibv_context* context, uint32_t port_num, uint64_t* port_speed) {
   return ReturnErrno(__func__, [&]() -> absl::Status {
-    FAUX_RETURN_IF_ERROR(FindPort(context, port_num).status());
-    constexpr uint64_t kFourLanesOfEdr = 1000;
-    return CopyOut(kFourLanesOfEdr, port_speed, sizeof *port_speed);
+    FAUX_ASSIGN_OR_RETURN(const emu::DevicePort found, FindPort(context, port_num));
+    const emu::Profile& profile = found.profile();
+    return CopyOut(uint64_t{profile.active_width} * profile.active_speed_mbps / 100, port_speed,
+                   sizeof *port_speed);
   });
 }
 
@@ -144,9 +175,9 @@ int ibv_query_gid_type(ibv_context* context, uint8_t port_num, unsigned index, i
 int _ibv_query_gid_ex(ibv_context* context, uint32_t port_num, uint32_t gid_index,
                       ibv_gid_entry* entry, uint32_t flags, size_t entry_size) {
   return ReturnErrno("ibv_query_gid_ex", [&]() -> absl::Status {
-    FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* found, FindPort(context, port_num));
+    FAUX_ASSIGN_OR_RETURN(const emu::DevicePort found, FindPort(context, port_num));
     FAUX_RETURN_IF_ERROR(CheckGidQuery(flags, entry_size));
-    FAUX_ASSIGN_OR_RETURN(const ibv_gid_entry value, GidEntry(*found, gid_index));
+    FAUX_ASSIGN_OR_RETURN(const ibv_gid_entry value, GidEntry(found, gid_index));
     return CopyOut(value, entry, entry_size);
   });
 }
@@ -157,7 +188,8 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_
   const int error = ReturnErrno("ibv_query_gid_table", [&]() -> absl::Status {
     FAUX_ASSIGN_OR_RETURN(const Context* found, Find<Context>(context));
     FAUX_RETURN_IF_ERROR(CheckGidQuery(flags, entry_size));
-    for (const emu::DevicePort& port : found->adapter().ports()) {
+    for (size_t number = 1; number <= found->adapter().ports().size(); ++number) {
+      FAUX_ASSIGN_OR_RETURN(const emu::DevicePort port, PortOf(*found, number));
       for (uint32_t index = 0; index < port.limits().gid_tbl_len; ++index) {
         if (!port.Gid(index).has_value()) continue;
         if (count == max_entries) return ErrnoError(EINVAL, "there are more than %d GIDs", count);
@@ -173,8 +205,8 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, size_
 
 int ibv_query_pkey(ibv_context* context, uint8_t port_num, int index, __be16* pkey) {
   return ReturnMinusOne(__func__, [&]() -> absl::Status {
-    FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* found, FindPort(context, port_num));
-    const uint32_t entries = found->limits().pkey_tbl_len;
+    FAUX_ASSIGN_OR_RETURN(const emu::DevicePort found, FindPort(context, port_num));
+    const uint32_t entries = found.limits().pkey_tbl_len;
     if (index < 0 || std::cmp_greater_equal(index, entries)) {
       return ErrnoError(EINVAL, "there is no P_Key index %d; the table has %d entries", index,
                         entries);
@@ -185,8 +217,8 @@ int ibv_query_pkey(ibv_context* context, uint8_t port_num, int index, __be16* pk
 
 int ibv_get_pkey_index(ibv_context* context, uint8_t port_num, __be16 pkey) {
   return ReturnValue(__func__, -1, [&]() -> absl::StatusOr<int> {
-    FAUX_ASSIGN_OR_RETURN(const emu::DevicePort* found, FindPort(context, port_num));
-    for (uint32_t index = 0; index < found->limits().pkey_tbl_len; ++index) {
+    FAUX_ASSIGN_OR_RETURN(const emu::DevicePort found, FindPort(context, port_num));
+    for (uint32_t index = 0; index < found.limits().pkey_tbl_len; ++index) {
       if (emu::DevicePort::Pkey(index) == ntohs(pkey)) return index;
     }
     return ErrnoError(ENOENT, "the port has no P_Key %#x", ntohs(pkey));

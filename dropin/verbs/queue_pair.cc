@@ -1,5 +1,8 @@
 #include "dropin/verbs/queue_pair.h"
 
+#include <linux/capability.h>
+
+#include "base/os.h"
 #include "dropin/verbs/completion_queue.h"
 #include "dropin/verbs/posting.h"
 #include "dropin/verbs/shared_receive_queue.h"
@@ -10,6 +13,7 @@ namespace {
 absl::Status CheckExtensions(const ibv_qp_init_attr_ex& attributes) {
   const uint32_t mask = attributes.comp_mask;
   const ibv_qp_type type = attributes.qp_type;
+  if (type < IBV_QPT_RC) return ErrnoError(EINVAL, "there is no QP type %d", type);
   if (type == IBV_QPT_RAW_PACKET) return Lacks("raw packet QPs");
   if (type == IBV_QPT_XRC_SEND || type == IBV_QPT_XRC_RECV) return Lacks("XRC");
   if ((mask & ~(IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS |
@@ -54,10 +58,10 @@ absl::Status Qp::Init(Pd& domain, emu::QueuePair::Spec spec,
     if (!dying()) owner().Queue({{{.qp = abi()}, type}, this});
   };
   signal_all_ = spec.signal_all;
-  if ((attributes.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
-    FAUX_ASSIGN_OR_RETURN(batch_, SendBatch::Create(*this, attributes));
-  }
+  const bool has_batch = (attributes.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
+  if (has_batch) FAUX_RETURN_IF_ERROR(SendBatch::CheckOperations(*this, attributes));
   FAUX_ASSIGN_OR_RETURN(qp_, emu::QueuePair::Create(domain.emulated(), std::move(spec)));
+  if (has_batch) batch_ = std::make_unique<SendBatch>(*this, attributes.send_ops_flags);
   qp_base = {.context = owner().abi(),
              .qp_context = attributes.qp_context,
              .pd = domain.abi(),
@@ -73,6 +77,7 @@ absl::Status Qp::Init(Pd& domain, emu::QueuePair::Spec spec,
 
 // As in libibverbs, `state` follows the program's calls, and not the QP's own failures.
 absl::Status Qp::Modify(const ibv_qp_attr& attributes, int mask) {
+  FAUX_RETURN_IF_ERROR(CheckOwnerIsPresent());
   FAUX_RETURN_IF_ERROR(qp_->Modify(attributes, mask));
   if ((mask & IBV_QP_STATE) != 0) qp_base.state = attributes.qp_state;
   return absl::OkStatus();
@@ -157,6 +162,10 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     FAUX_ASSIGN_OR_RETURN(Qp * found, Find<Qp>(qp));
     FAUX_RETURN_IF_ERROR(CheckGiven(attr, "attr"));
     if ((attr_mask & IBV_QP_RATE_LIMIT) != 0) return Lacks("rate limits");
+    if ((attr_mask & IBV_QP_QKEY) != 0 && attr->qkey > INT32_MAX && !HasCapability(CAP_NET_RAW)) {
+      return ErrnoError(EPERM, "Q_Key %#x has its top bit set, which needs CAP_NET_RAW",
+                        attr->qkey);
+    }
     return Run(found->emulator(), [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
       return found->Modify(*attr, attr_mask);
     });

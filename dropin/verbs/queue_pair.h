@@ -8,8 +8,20 @@
 
 namespace fauxband::dropin {
 
+using FlushCall = void (*)(ibv_qp_ex* qp, uint32_t rkey, uint64_t address, size_t length,
+                           uint8_t type, uint8_t level);
+
+// An ibv_qp_ex of newer headers, which have wr_flush where ours may end.
+template <typename Base>
+struct WithFlush : Base {
+  FlushCall wr_flush;
+};
+template <typename Base>
+  requires requires(Base qp) { qp.wr_flush; }
+struct WithFlush<Base> : Base {};
+
 // Every QP has room to be an extended one, whose first member is the ibv_qp.
-class Qp final : public Object, public ibv_qp_ex {
+class Qp final : public Object, public WithFlush<ibv_qp_ex> {
  public:
   static constexpr Kind kKind = Kind::kQp;
 
@@ -17,7 +29,7 @@ class Qp final : public Object, public ibv_qp_ex {
   static Qp& From(ibv_qp_ex* qp) { return *static_cast<Qp*>(qp); }
   static Qp& From(ibv_qp* qp) { return From(reinterpret_cast<ibv_qp_ex*>(qp)); }
 
-  explicit Qp(Context& owner) : Object(kKind, owner), ibv_qp_ex{{.context = owner.abi()}} {}
+  explicit Qp(Context& owner) : Object(kKind, owner), WithFlush() { qp_base.context = owner.abi(); }
   absl::Status Init(Pd& domain, emu::QueuePair::Spec spec, const ibv_qp_init_attr_ex& attributes)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 

@@ -1,12 +1,18 @@
 #include "dropin/verbs/send_batch.h"
 
+#include <bit>
+
+#include "base/newer_verbs.h"
 #include "dropin/verbs/queue_pair.h"
 
 namespace fauxband::dropin {
 namespace {
 
-// Each IBV_QP_EX_WITH_* flag is the bit with its opcode's number.
-static_assert(IBV_QP_EX_WITH_SEND_WITH_INV == 1 << IBV_WR_SEND_WITH_INV);
+// The older IBV_QP_EX_WITH_* flags are the bits with their opcodes' numbers.
+uint64_t FlagFor(ibv_wr_opcode opcode) {
+  if (opcode == kWrFlush) return kQpWithFlush;
+  return opcode == kWrAtomicWrite ? kQpWithAtomicWrite : uint64_t{1} << opcode;
+}
 
 uint64_t OperationsOf(ibv_qp_type type, const emu::Features& has) {
   constexpr uint64_t kImmediate = IBV_QP_EX_WITH_SEND_WITH_IMM | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM;
@@ -18,6 +24,8 @@ uint64_t OperationsOf(ibv_qp_type type, const emu::Features& has) {
   if (type == IBV_QPT_RC) {
     operations |= IBV_QP_EX_WITH_RDMA_READ;
     if (has.send_with_invalidate) operations |= IBV_QP_EX_WITH_SEND_WITH_INV;
+    if (has.atomic_write) operations |= kQpWithAtomicWrite;
+    if (has.flush) operations |= kQpWithFlush;
     if (has.atomics) {
       operations |= IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
     }
@@ -27,19 +35,18 @@ uint64_t OperationsOf(ibv_qp_type type, const emu::Features& has) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<SendBatch>> SendBatch::Create(
-    Qp& qp, const ibv_qp_init_attr_ex& attributes) {
+absl::Status SendBatch::CheckOperations(const Qp& qp, const ibv_qp_init_attr_ex& attributes) {
   const uint64_t available =
       OperationsOf(attributes.qp_type, qp.owner().adapter().profile().features);
   if (const uint64_t missing = attributes.send_ops_flags & ~available; missing != 0) {
     return ErrnoError(EOPNOTSUPP, "on this device, this type of QP lacks send_ops_flags %#x",
                       missing);
   }
-  return std::unique_ptr<SendBatch>(new SendBatch(qp, attributes));
+  return absl::OkStatus();
 }
 
-SendBatch::SendBatch(Qp& qp, const ibv_qp_init_attr_ex& attributes)
-    : qp_(qp), operations_(attributes.send_ops_flags), capacity_(attributes.cap) {
+SendBatch::SendBatch(Qp& qp, uint64_t operations)
+    : qp_(qp), operations_(operations), capacity_(qp.emulated().attributes().cap) {
   AddCalls();
 }
 
@@ -82,11 +89,19 @@ void SendBatch::AddCalls() {
   qp_.wr_local_inv = [](Q qp, uint32_t rkey) {
     Of(qp).Add(IBV_WR_LOCAL_INV).invalidate_rkey = rkey;
   };
-  // No QP is made with these two, so they fail the batch.
-  qp_.wr_send_tso = [](Q qp, void*, uint16_t, uint16_t) { Of(qp).Add(IBV_WR_TSO); };
-  qp_.wr_atomic_write = [](Q qp, uint32_t, uint64_t, const void*) {
-    Of(qp).Add(IBV_WR_ATOMIC_WRITE);
+  qp_.wr_atomic_write = [](Q qp, uint32_t rkey, uint64_t address, const void* word) {
+    Of(qp).Add(kWrAtomicWrite).wr.atomic = {
+        address, emu::Load<uint64_t>({static_cast<const std::byte*>(word), sizeof(uint64_t)}), 0,
+        rkey};
   };
+  qp_.wr_flush = [](Q qp, uint32_t rkey, uint64_t address, size_t length, uint8_t type,
+                    uint8_t level) {
+    const auto [first, second] =
+        std::bit_cast<emu::AtomicOperands>(emu::FlushOperands{length, type, level});
+    Of(qp).Add(kWrFlush).wr.atomic = {address, first, second, rkey};
+  };
+  // No QP is made with this one, so it fails the batch.
+  qp_.wr_send_tso = [](Q qp, void*, uint16_t, uint16_t) { Of(qp).Add(IBV_WR_TSO); };
 
   qp_.wr_set_xrc_srqn = [](Q qp, uint32_t) { Of(qp).status_.Update(Lacks("XRC")); };
   qp_.wr_set_ud_addr = [](Q qp, ibv_ah* ah, uint32_t qp_number, uint32_t qkey) {
@@ -117,8 +132,8 @@ void SendBatch::Start() {
 }
 
 ibv_send_wr& SendBatch::Add(ibv_wr_opcode opcode) {
-  if ((operations_ >> opcode & 1) == 0) {
-    status_.Update(ErrnoError(EINVAL, "the QP's send_ops_flags lack %#x", 1 << opcode));
+  if ((operations_ & FlagFor(opcode)) == 0) {
+    status_.Update(ErrnoError(EINVAL, "the QP's send_ops_flags lack %#x", FlagFor(opcode)));
   } else if (requests_.size() == capacity_.max_send_wr && status_.ok()) {
     status_ = ErrnoError(ENOMEM, "the batch is longer than max_send_wr = %d", requests_.size());
   }
@@ -144,6 +159,8 @@ void SendBatch::SetList(std::span<const ibv_sge> list) {
                                   capacity_.max_send_sge));
   ibv_send_wr& request = Last();
   if (request.num_sge != 0) status_.Update(ErrnoError(EINVAL, "a request was given data twice"));
+  if (request.opcode >= kWrFlush)
+    status_.Update(ErrnoError(EINVAL, "a flush or an atomic write takes no data"));
   if (!status_.ok()) return;
   request.num_sge = static_cast<int>(list.size());
   segments_.insert(segments_.end(), list.begin(), list.end());

@@ -5,7 +5,6 @@
 #include <infiniband/verbs.h>
 
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -19,13 +18,12 @@ class Qp;
 
 class SendBatch {
  public:
-  // Also fills in the wr_* calls of `qp`. EOPNOTSUPP for an operation that the QP cannot do.
-  static absl::StatusOr<std::unique_ptr<SendBatch>> Create(Qp& qp,
-                                                           const ibv_qp_init_attr_ex& attributes);
+  // EOPNOTSUPP for an operation that the QP could not do.
+  static absl::Status CheckOperations(const Qp& qp, const ibv_qp_init_attr_ex& attributes);
+  // Also fills in the wr_* calls of `qp`.
+  SendBatch(Qp& qp, uint64_t operations);
 
  private:
-  SendBatch(Qp& qp, const ibv_qp_init_attr_ex& attributes);
-
   // For the calls that the program makes after ibv_wr_start.
   static SendBatch& Of(ibv_qp_ex* qp) ABSL_ASSERT_EXCLUSIVE_LOCK(Of(qp).mutex_);
   void AddCalls();

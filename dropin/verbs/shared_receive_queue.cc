@@ -18,7 +18,7 @@ absl::Status Srq::Init(Pd& domain, void* user_context, const ibv_srq_attr& attri
   return absl::OkStatus();
 }
 
-absl::StatusOr<ibv_srq*> CreateSrq(const ibv_srq_init_attr_ex& attributes) {
+absl::StatusOr<ibv_srq*> CreateSrq(const ibv_srq_init_attr_ex& attributes, ibv_srq_attr& granted) {
   const uint32_t mask = attributes.comp_mask;
   if (mask >= IBV_SRQ_INIT_ATTR_RESERVED || (mask & IBV_SRQ_INIT_ATTR_PD) == 0) {
     return ErrnoError(EINVAL, "comp_mask %#x has unknown bits, or lacks the PD", mask);
@@ -27,7 +27,12 @@ absl::StatusOr<ibv_srq*> CreateSrq(const ibv_srq_init_attr_ex& attributes) {
     return Lacks("XRC or tag matching");
   }
   FAUX_ASSIGN_OR_RETURN(Pd * domain, Find<Pd>(attributes.pd));
-  return Create<Srq>(domain->owner(), *domain, attributes.srq_context, attributes.attr);
+  FAUX_ASSIGN_OR_RETURN(
+      Srq * srq, Create<Srq>(domain->owner(), *domain, attributes.srq_context, attributes.attr));
+  const EmulatorLock lock(srq->emulator());
+  granted.max_wr = srq->emulated().attributes().max_wr;
+  granted.max_sge = srq->emulated().attributes().max_sge;
+  return srq;
 }
 
 ibv_srq_init_attr_ex Extended(const ibv_srq_init_attr& attributes, ibv_pd* pd) {
@@ -44,7 +49,8 @@ void AddSrqCalls(verbs_context& verbs) {
                      [&](const ibv_recv_wr& request) { return queue.emulated().Post(request); });
   };
   verbs.create_srq_ex = [](ibv_context*, ibv_srq_init_attr_ex* attributes) {
-    return ReturnPointer("ibv_create_srq_ex", [&] { return CreateSrq(*attributes); });
+    return ReturnPointer("ibv_create_srq_ex",
+                         [&] { return CreateSrq(*attributes, attributes->attr); });
   };
 }
 
@@ -53,7 +59,7 @@ extern "C" {
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
   return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_srq*> {
     FAUX_RETURN_IF_ERROR(CheckGiven(srq_init_attr, "srq_init_attr"));
-    return CreateSrq(Extended(*srq_init_attr, pd));
+    return CreateSrq(Extended(*srq_init_attr, pd), srq_init_attr->attr);
   });
 }
 

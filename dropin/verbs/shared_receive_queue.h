@@ -29,7 +29,8 @@ class Srq final : public Object, public ibv_srq {
   std::unique_ptr<emu::SharedReceiveQueue> srq_;
 };
 
-absl::StatusOr<ibv_srq*> CreateSrq(const ibv_srq_init_attr_ex& attributes);
+// Leaves the sizes that the SRQ got in `granted`.
+absl::StatusOr<ibv_srq*> CreateSrq(const ibv_srq_init_attr_ex& attributes, ibv_srq_attr& granted);
 ibv_srq_init_attr_ex Extended(const ibv_srq_init_attr& attributes, ibv_pd* pd);
 
 }  // namespace fauxband::dropin

@@ -10,7 +10,6 @@ void AddUnsupportedCalls(verbs_context& verbs) {
   verbs.open_xrcd = [](auto...) { return Unsupported<ibv_xrcd*>("ibv_open_xrcd", "XRC"); };
   verbs.open_qp = [](auto...) { return Unsupported<ibv_qp*>("ibv_open_qp", "XRC"); };
   verbs.get_srq_num = [](auto...) { return Unsupported<int>("ibv_get_srq_num", "XRC"); };
-  verbs.advise_mr = [](auto...) { return Unsupported<int>("ibv_advise_mr", "on-demand paging"); };
   verbs.alloc_dm = [](auto...) { return Unsupported<ibv_dm*>("ibv_alloc_dm", "device memory"); };
   verbs.alloc_td = [](auto...) { return Unsupported<ibv_td*>("ibv_alloc_td", "thread domains"); };
   verbs.modify_cq = [](auto...) { return Unsupported<int>("ibv_modify_cq", "CQ moderation"); };

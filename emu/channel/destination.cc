@@ -18,9 +18,10 @@ absl::StatusOr<Destination> Destination::Create(const Device& device, const ibv_
 absl::StatusOr<Destination> Destination::ForGroup(const Device& device, const MulticastGroup& group,
                                                   uint32_t qkey) {
   if (!IsMulticastGid(group.gid)) return ErrnoError(EINVAL, "the GID is no multicast address");
-  const bool over_ipv4 = device.adapter().port().is_ethernet() && IsIpv4Gid(group.gid);
   const ibv_ah_attr path = {
-      .grh = {.dgid = group.gid, .sgid_index = static_cast<uint8_t>(over_ipv4), .hop_limit = 1},
+      .grh = {.dgid = group.gid,
+              .sgid_index = device.adapter().port().ChooseGid(IsIpv4Gid(group.gid)),
+              .hop_limit = 1},
       .dlid = group.lid,
       .is_global = 1,
       .port_num = 1};

@@ -6,17 +6,23 @@ faux_library(
     name = "cm",
     srcs = [
         "connection.cc",
+        "connection_iwarp.cc",
         "manager.cc",
+        "ports.cc",
     ],
     hdrs = [
         "connection.h",
         "manager.h",
+        "ports.h",
     ],
     deps = [
         "//base:socket_address",
         "//base:status",
         "//emu/hca",
         "//emu/wire",
+        "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
     ],
     alwayslink = True,
 )

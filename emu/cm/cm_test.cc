@@ -50,12 +50,13 @@ TEST_F(CmTest, EachEventComesOnceWhicheverMessageIsLostRepeatedOrLate) {
       SCOPED_TRACE(::testing::Message() << static_cast<int>(victim) << " x" << fate.copies);
       CmSide client(emulator());
       CmSide server(emulator());
-      ASSERT_OK(server.Listen(address_.WithPort(1)));
+      ASSERT_OK(server.Listen(address_.WithPort(7001)));
       AfflictMessages(victim, fate, /*count=*/2);
-      ASSERT_OK(Establish(client, server, address_.WithPort(1)));
+      ASSERT_OK(Establish(client, server, address_.WithPort(7001)));
       ASSERT_OK(client->Disconnect());
-      EXPECT_FALSE(Must(Expect(client, Event::kDisconnected)).abnormal);
       EXPECT_FALSE(Must(Expect(server, Event::kDisconnected)).abnormal);
+      ASSERT_OK(server->Disconnect());
+      EXPECT_FALSE(Must(Expect(client, Event::kDisconnected)).abnormal);
       simulation_->RunFor(minutes(5));
       EXPECT_EQ(client.pending_events() + server.pending_events(), 0);
     }
@@ -163,7 +164,7 @@ TEST_F(CmTest, DisconnectStandsInForALostConfirmation) {
 TEST_F(CmTest, MoreMessagesThanAQueueHoldsNeedNoTimeout) {
   std::deque<CmSide> clients;
   for (int i = 0; i < 2000; ++i) {
-    ASSERT_OK(clients.emplace_back(emulator()).Connect(address_.WithPort(1)));
+    ASSERT_OK(clients.emplace_back(emulator()).Connect(address_.WithPort(7001)));
   }
   for (CmSide& client : clients) ASSERT_OK(Expect(client, Event::kRejected));
   EXPECT_LT(Now(), kTimeout);
@@ -176,7 +177,7 @@ TEST_F(CmTest, RequestDataIsLimitedAndPadded) {
                                                     {PortSpace::kDatagram, true, 180}}) {
     CmSide client(emulator());
     CmSide server(emulator());
-    const SocketAddress address = address_.WithPort(1);
+    const SocketAddress address = address_.WithPort(7001);
     ASSERT_OK(server.Listen(address, space));
     EXPECT_THAT(client.Connect(address, {{space}, {}, Data(field + 1), has_ip_header}),
                 FailsWith(EINVAL));
@@ -290,7 +291,8 @@ TEST_F(CmTest, TermsReachTheQpsWhichThenCarryData) {
   EXPECT_EQ(Finish(a, Work::Read({here_.All()}, there_.At())), IBV_WC_SUCCESS);
   EXPECT_EQ(Finish(b, Work::Read({there_.All()}, here_.At())), IBV_WC_SUCCESS);
   ASSERT_OK(client_->Disconnect());
-  ASSERT_OK(Expect(client_, Event::kDisconnected));
+  ASSERT_OK(Expect(server_, Event::kEstablished));
+  ASSERT_OK(Expect(server_, Event::kDisconnected));
   EXPECT_EQ(b.state(), IBV_QPS_RTS);
 }
 
@@ -323,9 +325,22 @@ TEST_F(CmTest, UnansweredDisconnectStillEnds) {
   EXPECT_TRUE(Must(Expect(client_, Event::kDisconnected)).abnormal);
 }
 
+// CM-5
+TEST_F(CmTest, DisconnectTimesOutIfThePeerNeverDoesItsPart) {
+  ASSERT_OK(Establish(client_, server_, address_));
+  client_->ReportTimewaitExit();
+  const Time start = emulator().Now();
+  ASSERT_OK(client_->Disconnect());
+  EXPECT_FALSE(Must(Expect(server_, Event::kDisconnected)).has_timed_out);
+  EXPECT_TRUE(Must(Expect(client_, Event::kDisconnected)).has_timed_out);
+  EXPECT_GE(emulator().Now() - start, 16 * kTimeout);
+  EXPECT_OK(Expect(client_, Event::kTimewaitExit));
+  EXPECT_EQ(server_.pending_events(), 0);
+}
+
 TEST_F(CmTest, PortIsHeldOnItsDeviceAndInItsSpace) {
   EXPECT_THAT(TryBind(address_), FailsWith(EADDRINUSE));
-  EXPECT_THAT(TryBind(SocketAddress::Ipv4(INADDR_ANY, 7000)), FailsWith(EADDRINUSE));
+  EXPECT_THAT(TryBind(SocketAddress::Ipv4(INADDR_ANY, 7000)), FailsWith(EADDRNOTAVAIL));
   EXPECT_OK(TryBind(DefaultAddressOf(0).WithPort(7000)));
   EXPECT_OK(TryBind(DefaultAddressOf(0).WithPort(7000)));
   EXPECT_OK(TryBind(address_, PortSpace::kDatagram));
@@ -334,8 +349,8 @@ TEST_F(CmTest, PortIsHeldOnItsDeviceAndInItsSpace) {
 
 TEST_F(CmTest, WildcardListenerHearsEveryDevice) {
   CmSide server(emulator());
-  ASSERT_OK(server.Listen(SocketAddress::Ipv4(INADDR_ANY, 1)));
-  ASSERT_OK(Establish(client_, server, address_.WithPort(1)));
+  ASSERT_OK(server.Listen(SocketAddress::Ipv4(INADDR_ANY, 7001)));
+  ASSERT_OK(Establish(client_, server, address_.WithPort(7001)));
   EXPECT_EQ(server->adapter().name(), "faux1");
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
+#include "base/newer_verbs.h"
 #include "emu/cm/manager.h"
 #include "emu/hca/node.h"
 #include "emu/hca/queue_pair.h"
@@ -14,6 +16,8 @@ using Kind = Message::Kind;
 constexpr Time kResponseTimeout = AckTimeout(kResponseTimeoutCode);
 constexpr Time kServiceTimeout = AckTimeout(kServiceTimeoutCode);
 
+// What Linux takes on RoCE: half a second.
+constexpr Time kTimewait = AckTimeout(17);
 constexpr Time kListenerPollInterval = std::chrono::milliseconds(2);
 
 // Scattered over the whole range, as real ones are, yet the same in every replay.
@@ -37,8 +41,10 @@ absl::Status CheckConnParams(const Adapter& adapter, const ConnParams& params) {
                      limits.max_qp_init_rd_atom);
 }
 
-absl::Status CheckPrivateData(std::span<const std::byte> private_data, size_t field_size) {
-  if (private_data.size() <= field_size) return absl::OkStatus();
+absl::StatusOr<size_t> FitPrivateData(const Adapter& adapter,
+                                      std::span<const std::byte> private_data, size_t field_size) {
+  if (adapter.profile().is_iwarp()) field_size = std::min(private_data.size(), kIwarpData);
+  if (private_data.size() <= field_size) return field_size;
   return ErrnoError(EINVAL, "%d bytes of private data are more than the %d that fit",
                     private_data.size(), field_size);
 }
@@ -59,7 +65,14 @@ Adapter& Connection::adapter() const { return *manager_.node().FindAdapter(route
 DevicePort& Connection::port() const { return adapter().port(PortNumberOf(route_.local_port)); }
 
 absl::StatusOr<QpChange> Connection::AttributesFor(ibv_qp_state state) const {
-  if (state == IBV_QPS_INIT) return ReliableInit(kAllRemoteAccess, port().number());
+  if (state_ > State::kEstablished)
+    return ErrnoError(ECONNRESET, "the connection or the request has ended");
+  // CM-4
+  if (state == IBV_QPS_INIT) {
+    const unsigned all = kAllRemoteAccess | (adapter().profile().features.flush ? kFlushRights : 0);
+    return ReliableInit(params_.responder_resources > 0 ? all : unsigned{IBV_ACCESS_REMOTE_WRITE},
+                        port().number());
+  }
   if (state != IBV_QPS_RTR && state != IBV_QPS_RTS) {
     return ErrnoError(EINVAL, "a connection has attributes only for INIT, RTR and RTS");
   }
@@ -102,17 +115,26 @@ absl::Status Connection::SetParams(const ConnParams& params) {
   }
   FAUX_RETURN_IF_ERROR(CheckConnParams(adapter(), params));
   params_ = params;
+  // MPA agrees on the depths. InfiniBand leaves that to the programs.
+  if (is_iwarp())
+    params_.initiator_depth = std::min(params.initiator_depth, peer_params_.responder_resources);
   return absl::OkStatus();
 }
 
 absl::Status Connection::Accept(std::span<const std::byte> private_data) {
-  const size_t field_size = is_sidr() ? kSidrRepData : kRepData;
-  FAUX_RETURN_IF_ERROR(CheckPrivateData(private_data, field_size));
+  FAUX_ASSIGN_OR_RETURN(
+      const size_t field_size,
+      FitPrivateData(adapter(), private_data, is_sidr() ? kSidrRepData : kRepData));
   if (state_ == State::kClosed && last_sent_.kind == Kind::kMra) {
     return ErrnoError(ECONNRESET, "the request has been withdrawn");
   }
   if (state_ != State::kReqReceived) return ErrnoError(EINVAL, "there is no request to accept");
   FAUX_RETURN_IF_ERROR(adapter().Admit("rdma_accept", params_.qp_number));
+  if (is_iwarp()) {
+    FAUX_RETURN_IF_ERROR(CheckIdleQp(adapter(), params_.qp_number));
+    HoldQp();
+    FAUX_RETURN_IF_ERROR(StartQp());
+  }
   const Message reply = Compose(Kind::kRep, private_data, field_size);
   if (is_sidr()) {
     Send(reply);
@@ -123,14 +145,15 @@ absl::Status Connection::Accept(std::span<const std::byte> private_data) {
   return absl::OkStatus();
 }
 
-absl::Status Connection::Reject(std::span<const std::byte> private_data) {
-  const size_t field_size = is_sidr() ? kSidrRepData : kRejData;
-  FAUX_RETURN_IF_ERROR(CheckPrivateData(private_data, field_size));
-  if (state_ != State::kReqReceived && state_ != State::kRepReceived) {
+absl::Status Connection::Reject(std::span<const std::byte> private_data, RejectReason reason) {
+  FAUX_ASSIGN_OR_RETURN(
+      const size_t field_size,
+      FitPrivateData(adapter(), private_data, is_sidr() ? kSidrRepData : kRejData));
+  if (is_sidr() || is_iwarp() ? state_ != State::kReqReceived : state_ >= State::kEstablished) {
     return ErrnoError(EINVAL, "there is no request or reply to reject");
   }
   Message reject = Compose(Kind::kRej, private_data, field_size);
-  reject.reason = RejectReason::kConsumer;
+  reject.reason = reason;
   Send(reject);
   Enter(State::kClosed);
   return absl::OkStatus();
@@ -140,23 +163,37 @@ absl::Status Connection::Establish() {
   if (state_ != State::kRepReceived)
     return ErrnoError(EINVAL, "there is no REP to answer with an RTU");
   Send(Compose(Kind::kRtu));
-  Enter(State::kEstablished);
+  BecomeEstablished(std::nullopt);
   return absl::OkStatus();
+}
+
+void Connection::BecomeEstablished(std::optional<CmEvent> event) {
+  Enter(State::kEstablished);
+  if (event.has_value()) Notify(*std::move(event));
+  if (Interceptor* interceptor = manager_.node().interceptor()) {
+    if (const auto forced = interceptor->OnEstablished(route_.local_port, qp_number()))
+      Force(*forced);
+  }
+  // Its QP has stopped meanwhile.
+  if (is_iwarp() && FindOwnQp() == nullptr) Disconnect().IgnoreError();
 }
 
 absl::Status Connection::AssumeEstablished() {
   if (state_ == State::kEstablished) return ErrnoError(EISCONN, "the connection is established");
   if (state_ != State::kRepSent) return ErrnoError(EINVAL, "no RTU is awaited");
-  Enter(State::kEstablished);
-  Notify({.kind = CmEvent::Kind::kEstablished});
+  BecomeEstablished(CmEvent{.kind = CmEvent::Kind::kEstablished});
   return absl::OkStatus();
 }
 
 absl::Status Connection::Disconnect() {
-  if (state_ == State::kDreqSent || state_ == State::kDisconnected) return absl::OkStatus();
-  if (state_ != State::kEstablished && state_ != State::kRepSent) {
+  if (state_ < State::kEstablished || state_ == State::kClosed) {
     return ErrnoError(EINVAL, "there is no connection to end");
   }
+  if (state_ == State::kDreqReceived) {
+    Send(Compose(Kind::kDrep));
+    Enter(State::kTimewait);
+  }
+  if (state_ != State::kEstablished) return absl::OkStatus();
   Message request = Compose(Kind::kDreq);
   request.abnormal = broken_ ? 1 : 0;
   SendUntilAnswered(request, State::kDreqSent);
@@ -167,6 +204,7 @@ void Connection::StartAsRequester(const ConnParams& params, std::span<const std:
                                   size_t field_size) {
   is_requester_ = true;
   params_ = params;
+  if (is_iwarp()) HoldQp();
   const Interceptor* interceptor = manager_.node().interceptor();
   if (manager_.node().link().is_shared() &&
       (interceptor == nullptr || !interceptor->has_jitter())) {
@@ -219,9 +257,9 @@ void Connection::Receive(const Message& message) {
     case Kind::kDreq:
       return OnDreq(message);
     case Kind::kDrep:
-      if (state_ != State::kDreqSent) return;
-      Enter(State::kDisconnected);
-      return Notify({.kind = CmEvent::Kind::kDisconnected});
+      if (state_ == State::kDreqSent) EndWithDisconnect({});
+      if (state_ == State::kDreqReceived) Enter(State::kTimewait);
+      return;
   }
 }
 
@@ -240,6 +278,7 @@ void Connection::OnRep(const Message& reply) {
     case State::kAwaitingListener:
       LearnPeer(reply);
       Enter(is_sidr() ? State::kClosed : State::kRepReceived);
+      if (is_iwarp()) return ConfirmIwarpReply(reply);
       return Notify({.kind = is_sidr() ? CmEvent::Kind::kEstablished : CmEvent::Kind::kReply,
                      .private_data = PrivateDataOf(reply)});
     case State::kRepReceived:
@@ -254,22 +293,38 @@ void Connection::OnRep(const Message& reply) {
   }
 }
 
+void Connection::ConfirmIwarpReply(const Message& reply) {
+  if (const absl::Status started = StartQp(); !started.ok()) {
+    Explain(absl::StrCat("has failed: ", started.message()));
+    Refuse(RejectReason::kConsumer);
+    return Notify(
+        {.kind = CmEvent::Kind::kRejected, .reason = RejectReason::kConsumer, .abnormal = true});
+  }
+  Send(Compose(Kind::kRtu));
+  BecomeEstablished(
+      CmEvent{.kind = CmEvent::Kind::kEstablished, .private_data = PrivateDataOf(reply)});
+}
+
 void Connection::OnRej(const Message& reject) {
+  // A fault rule may give that reason too, but for a connection that the peer has made.
+  const bool found_no_listener =
+      reject.reason == RejectReason::kNoListener && reject.source_id == 0;
   switch (state_) {
     case State::kEstablished:
     case State::kDreqSent:
       // The peer gave up before our RTU reached it.
-      if (reject.reason == RejectReason::kNoListener) return;
-      Enter(State::kDisconnected);
-      return Notify({.kind = CmEvent::Kind::kDisconnected});
+      if (found_no_listener) return;
+      break;
     case State::kAwaitingListener:
+    case State::kDreqReceived:
+    case State::kTimewait:
     case State::kDisconnected:
     case State::kClosed:
       return;
     default:
       break;
   }
-  if (reject.reason == RejectReason::kNoListener) {
+  if (found_no_listener) {
     // It answers an earlier copy of a request that has since found its listener.
     if (peer_has_answered()) return;
     if (const Time now = manager_.node().Now(); now < grace_end_) {
@@ -278,6 +333,7 @@ void Connection::OnRej(const Message& reject) {
       return StartTimer(now + kListenerPollInterval);
     }
   }
+  if (state_ == State::kReqSent) ExplainRefusal(reject);
   Enter(State::kClosed);
   Notify({.kind = CmEvent::Kind::kRejected,
           .reason = reject.reason,
@@ -285,27 +341,45 @@ void Connection::OnRej(const Message& reject) {
           .private_data = PrivateDataOf(reject)});
 }
 
-void Connection::OnDreq(const Message& request) {
-  // The peer's REP is lost or late. It will repeat the DREQ.
-  if (state_ == State::kReqSent) return;
-  manager_.Send(route_, peer_qp_, Compose(Kind::kDrep));
-  if (state_ == State::kDisconnected || state_ == State::kClosed) return;
-  if (state_ == State::kRepReceived) {
-    return OnRej({.reason = RejectReason::kWithdrawn, .abnormal = 1});
-  }
-  // Only an established peer sends a DREQ, so its RTU was lost.
-  if (state_ == State::kRepSent) Notify({.kind = CmEvent::Kind::kEstablished});
-  Enter(State::kDisconnected);
-  Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = request.abnormal != 0});
+void Connection::ExplainRefusal(const Message& reject) const {
+  if (reject.reason == RejectReason::kNoListener)
+    return Explain("was rejected: nothing listens there");
+  Explain(absl::StrFormat("was rejected with status %d: %s", static_cast<int>(reject.reason),
+                          reject.abnormal != 0
+                              ? "the listener has dropped the request, or has ended"
+                              : "the listening program has refused it"));
 }
 
-// CM-5: does what the DREQ or REJ would, which Linux sends for a process that has died.
+void Connection::Explain(absl::string_view outcome) const {
+  manager_.node().observers().Explain(absl::StrFormat(
+      "%s: the connection %s %s %s", adapter().label(), is_requester_ ? "to" : "from",
+      (is_requester_ ? route_.remote : route_.remote.WithPort(0)).ToString(), outcome));
+}
+
+// CM-5: the DREP waits for our own side to disconnect.
+void Connection::OnDreq(const Message& request) {
+  if (has_ended()) return void(manager_.Send(route_, peer_qp_, Compose(Kind::kDrep)));
+  // Otherwise it is a repeat, or the peer's REP is lost or late and it will send the DREQ again.
+  if (state_ < State::kRepSent || state_ == State::kDreqReceived) return;
+  if (state_ == State::kRepSent)
+    Notify({.kind = CmEvent::Kind::kEstablished, .is_implied = !is_iwarp()});
+  Enter(State::kDreqReceived);
+  if (released_) return Disconnect().IgnoreError();
+  Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = request.abnormal != 0});
+  // TCP closes the other half by itself.
+  if (is_iwarp()) Disconnect().IgnoreError();
+}
+
+void Connection::EndWithDisconnect(CmEvent event) {
+  Enter(State::kTimewait);
+  event.kind = CmEvent::Kind::kDisconnected;
+  Notify(std::move(event));
+}
+
+// CM-5: does what the DREQ, DREP or REJ would, which Linux sends for a process that has died.
 void Connection::OnPeerLost() {
-  if (state_ == State::kEstablished || state_ == State::kDreqSent) {
-    const bool abnormal = state_ == State::kEstablished;
-    Enter(State::kDisconnected);
-    return Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = abnormal});
-  }
+  if (state_ == State::kEstablished) return OnDreq({.abnormal = 1});
+  if (state_ == State::kDreqSent) return EndWithDisconnect({});
   OnRej({.reason = peer_has_answered() ? RejectReason::kConsumer : RejectReason::kNoListener,
          .abnormal = 1});
 }
@@ -329,12 +403,22 @@ bool Connection::HasPeerCrashed() const {
 
 void Connection::OnTimer() {
   if (state_ == State::kAwaitingListener) return SendReq();
-  if (state_ == State::kDisconnected || state_ == State::kClosed) return manager_.Forget(*this);
+  if (has_ended() && released_) return manager_.Forget(*this);
+  if (state_ == State::kTimewait) {
+    Enter(State::kDisconnected);
+    return Notify({.kind = CmEvent::Kind::kTimewaitExit});
+  }
   if (retries_++ < kMaxCmRetries) return Resend();
   if (state_ == State::kDreqSent) {
-    Enter(State::kDisconnected);
-    return Notify({.kind = CmEvent::Kind::kDisconnected, .abnormal = true});
+    if (!released_)
+      Explain(
+          "has ended without an answer; does the peer call rdma_disconnect when it gets "
+          "DISCONNECTED?");
+    return EndWithDisconnect({.abnormal = true, .has_timed_out = true});
   }
+  Explain(is_requester_ && peer_has_answered()
+              ? "is unreachable: the listening program neither accepted nor rejected it"
+              : "is unreachable: there was no answer");
   Refuse(RejectReason::kWithdrawn);
   Notify({.kind = CmEvent::Kind::kUnreachable});
 }
@@ -351,6 +435,7 @@ void Connection::Release() {
     case State::kRepSent:
       return Refuse(RejectReason::kConsumer);
     case State::kEstablished:
+    case State::kDreqReceived:
       return Disconnect().IgnoreError();
     case State::kDreqSent:
       return;
@@ -377,7 +462,8 @@ Message Connection::Compose(Kind kind, std::span<const std::byte> private_data,
 }
 
 void Connection::Refuse(RejectReason reason) {
-  Message reject = Compose(Kind::kRej, {}, is_sidr() ? kSidrRepData : kRejData);
+  Message reject =
+      Compose(Kind::kRej, {}, *FitPrivateData(adapter(), {}, is_sidr() ? kSidrRepData : kRejData));
   reject.reason = reason;
   reject.abnormal = 1;
   Send(reject);
@@ -409,7 +495,11 @@ void Connection::Resend() {
 void Connection::Enter(State state) {
   state_ = state;
   StopTimer();
-  if (!released_ || (state != State::kClosed && state != State::kDisconnected)) return;
+  if (state > State::kEstablished && is_iwarp()) LetGoOfQp();
+  if (!released_ && state == State::kTimewait && reports_timewait_exit_ && !is_iwarp()) {
+    StartTimer(manager_.node().DeadlineAfter(kTimewait));
+  }
+  if (!released_ || !has_ended()) return;
   // A responder is kept for as long as the REQ may be repeated, or that would look like a new one.
   const Time linger = is_requester_ ? Time() : (kMaxCmRetries + 1) * kResponseTimeout;
   StartTimer(manager_.node().DeadlineAfter(linger));

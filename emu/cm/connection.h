@@ -1,7 +1,8 @@
 // One side of one connection, or of one SIDR exchange.
 //
-// A connection never changes a QP of its own accord. Its owner calls Activate, or applies
-// AttributesFor itself, and moves the QP to ERR when it disconnects.
+// On InfiniBand and RoCE a connection never changes a QP of its own accord. Its owner calls
+// Activate, or applies AttributesFor itself, and moves the QP to ERR when it disconnects. On iWARP
+// the connection does all that, and ends when its QP stops.
 
 #pragma once
 
@@ -17,7 +18,9 @@
 
 #include "base/socket_address.h"
 #include "base/status.h"
+#include "emu/hca/interceptor.h"
 #include "emu/hca/qp_states.h"
+#include "emu/hca/queue_pair.h"
 #include "emu/wire/cm_message.h"
 #include "emu/wire/timer.h"
 
@@ -27,7 +30,6 @@ class Adapter;
 class Connection;
 class ConnectionManager;
 class DevicePort;
-class QueuePair;
 
 // Withdraws, refuses or disconnects, as the state requires. The manager keeps the connection for
 // as long as the peer may still need an answer.
@@ -44,12 +46,19 @@ struct CmEvent {
     kRejected,
     kUnreachable,
     kDisconnected,
+    kTimewaitExit,  // Only after ReportTimewaitExit.
+    kForced,        // By a fault rule. The connection itself is as it was.
   };
 
   Kind kind;
   RejectReason reason = RejectReason::kNone;
   // kRejected: no consumer called Reject. kDisconnected: the peer failed, or its process ended.
   bool abnormal = false;
+  // kDisconnected: our DREQ got no answer.
+  bool has_timed_out = false;
+  // kEstablished: the RTU was lost, and a DREQ shows that it was sent. Linux has no such event.
+  bool is_implied = false;
+  ForcedCmEvent forced;
   std::vector<std::byte> private_data;
   // For kRequest. Dropping it refuses the request, and is safe within the handler.
   ConnectionPtr request;
@@ -67,20 +76,25 @@ struct Route {
   PortId remote_port;
 };
 
-class Connection : private Timer {
+class Connection final : private Timer, private QueuePair::Stream {
  public:
   ~Connection() override = default;
 
   const Route& route() const { return route_; }
   Adapter& adapter() const;
   DevicePort& port() const;
+  bool is_iwarp() const;
+  uint32_t qp_number() const { return params_.qp_number; }
   // Known from kRequest or kReply on; for SIDR, from kRequest or kEstablished on.
   const ConnParams& peer_params() const { return peer_params_; }
+  const ConnParams& params() const { return params_; }
   bool peer_has_answered() const { return peer_id_ != 0; }
   // A request's events are lost until this is called.
   void set_handler(CmHandler handler) { handler_ = std::move(handler); }
+  void ReportTimewaitExit() { reports_timewait_exit_ = true; }
 
-  // What takes the QP to INIT, RTR or RTS.
+  // What takes the QP to INIT, RTR or RTS. ECONNRESET once the connection, or the attempt, has
+  // ended.
   absl::StatusOr<QpChange> AttributesFor(ibv_qp_state state) const;
   // Takes `qp` from INIT to RTS. `rnr_retry` overrides what the peer asked for.
   absl::Status Activate(QueuePair& qp, std::optional<uint8_t> rnr_retry = std::nullopt) const;
@@ -89,23 +103,29 @@ class Connection : private Timer {
   // request has been withdrawn, Accept is ECONNRESET.
   absl::Status SetParams(const ConnParams& params);
   absl::Status Accept(std::span<const std::byte> private_data);
-  // Also for a reply.
-  absl::Status Reject(std::span<const std::byte> private_data);
+  // Also for a reply, and to take back our own request or reply.
+  absl::Status Reject(std::span<const std::byte> private_data,
+                      RejectReason reason = RejectReason::kConsumer);
 
   absl::Status Establish();
   // For the side that accepted, when data arrives before the RTU. kEstablished follows.
   // EISCONN if it has been delivered already.
   absl::Status AssumeEstablished();
 
-  // kDisconnected follows, unless it has been delivered already.
+  // CM-5: sends a DREQ, or answers the peer's. kDisconnected follows, unless it has been delivered
+  // already. EINVAL, with nothing sent, unless the connection was established.
   absl::Status Disconnect();
   // Makes the coming disconnect abnormal.
   void MarkBroken() { broken_ = true; }
+  void Force(const ForcedCmEvent& event) {
+    Notify({.kind = CmEvent::Kind::kForced, .forced = event});
+  }
 
  private:
   friend class ConnectionManager;
   friend struct ReleaseConnection;
 
+  // In the order of a life.
   enum class State : uint8_t {
     kReqSent,
     kAwaitingListener,  // CM-6
@@ -114,8 +134,10 @@ class Connection : private Timer {
     kRepSent,
     kEstablished,
     kDreqSent,
+    kDreqReceived,
+    kTimewait,
     kDisconnected,
-    kClosed,  // Without ever having been established.
+    kClosed,  // By a REJ, or without ever having been established.
   };
 
   Connection(ConnectionManager& manager, uint32_t id, const Route& route);
@@ -131,9 +153,13 @@ class Connection : private Timer {
   void Receive(const Message& message);
   void OnMra(const Message& mra);
   void OnRep(const Message& reply);
+  void ConfirmIwarpReply(const Message& reply);
   void OnRej(const Message& reject);
   void OnDreq(const Message& request);
   void OnPeerLost();
+  void EndWithDisconnect(CmEvent event);
+  void ExplainRefusal(const Message& reject) const;
+  void Explain(absl::string_view outcome) const;
   // By outages: whether our messages cannot reach the peer, or its cannot reach us.
   bool IsCutOutbound() const;
   bool IsCutInbound() const;
@@ -141,7 +167,16 @@ class Connection : private Timer {
   void OnTimer() override;
   void Release();
 
+  // In connection_iwarp.cc.
+  QueuePair* FindOwnQp() const;
+  void HoldQp();
+  absl::Status StartQp();
+  void LetGoOfQp();
+  void OnQpStopped(bool has_failed) override;
+
+  void BecomeEstablished(std::optional<CmEvent> event);
   bool is_sidr() const { return route_.space == PortSpace::kDatagram; }
+  bool has_ended() const { return state_ > State::kDreqReceived; }
   Message Compose(Message::Kind kind, std::span<const std::byte> private_data = {},
                   size_t field_size = 0) const;
   void Refuse(RejectReason reason);
@@ -161,6 +196,7 @@ class Connection : private Timer {
   bool is_requester_ = false;
   bool released_ = false;
   bool broken_ = false;
+  bool reports_timewait_exit_ = false;
   // The REQ found no listener, and is being repeated under CM-6.
   bool in_grace_ = false;
 
@@ -183,6 +219,10 @@ class Connection : private Timer {
 
 std::vector<std::byte> PrivateDataOf(const Message& message);
 absl::Status CheckConnParams(const Adapter& adapter, const ConnParams& params);
-absl::Status CheckPrivateData(std::span<const std::byte> private_data, size_t field_size);
+// How much private data the receiver gets, where InfiniBand has a field of `field_size` (CM-2).
+absl::StatusOr<size_t> FitPrivateData(const Adapter& adapter,
+                                      std::span<const std::byte> private_data, size_t field_size);
+// EINVAL unless the QP can take an iWARP connection.
+absl::Status CheckIdleQp(Adapter& adapter, uint32_t qp_number);
 
 }  // namespace fauxband::emu

@@ -31,14 +31,6 @@ Header MadHeader(PortId from_port, uint32_t from_qp, PortId to_port, uint32_t to
 
 }  // namespace
 
-BoundPort::~BoundPort() {
-  --manager_.bound_ports_;
-  manager_.listeners_.erase(claim_);
-  manager_.registry_.Release(claim_);
-}
-
-void BoundPort::Listen(CmHandler handler) { manager_.listeners_[claim_] = std::move(handler); }
-
 ConnectionManager::ConnectionManager(Node& node, PortRegistry& registry)
     : Timer(node.timers()), node_(node), registry_(registry) {}
 
@@ -56,36 +48,38 @@ PortId ConnectionManager::Resolve(HostIndex host, const SocketAddress& address) 
 }
 
 absl::StatusOr<std::unique_ptr<BoundPort>> ConnectionManager::Bind(HostIndex host, PortSpace space,
-                                                                   const SocketAddress& address) {
-  PortClaim claim = {host, space, address.port(), kNoPort};
+                                                                   const SocketAddress& address,
+                                                                   const BindOptions& options) {
+  PortId device_port = kNoPort;
   if (!address.is_wildcard()) {
-    claim.device_port = Resolve(host, address);
-    if (claim.device_port == kNoPort) {
+    device_port = Resolve(host, address);
+    if (device_port == kNoPort) {
       return ErrnoError(EADDRNOTAVAIL, "no device has the address %s", address.ToString());
     }
-    if (HostOf(claim.device_port) != host) {
+    if (HostOf(device_port) != host) {
       return ErrnoError(EADDRNOTAVAIL, "%s is an address of %s, and this is %s", address.ToString(),
-                        node_.topology().NameOfPort(claim.device_port),
+                        node_.topology().NameOfPort(device_port),
                         node_.topology().hosts()[host].name);
+    }
+    if (const Adapter& adapter = *node_.FindAdapter(device_port); adapter.is_removed()) {
+      return ErrnoError(ENODEV, "%s is an address of %s, which has been removed",
+                        address.ToString(), adapter.label());
     }
   }
   if (Interceptor* interceptor = node_.interceptor()) {
-    FAUX_RETURN_IF_ERROR(interceptor->OnCall("rdma_bind_addr", claim.device_port, 0));
+    FAUX_RETURN_IF_ERROR(interceptor->OnCall("rdma_bind_addr", device_port, 0));
   }
-  if (address.port() == 0 ? registry_.ClaimEphemeral(claim) : registry_.Claim(claim)) {
-    ++bound_ports_;
-    return std::unique_ptr<BoundPort>(new BoundPort(*this, claim, address.WithPort(claim.number)));
-  }
-  if (address.port() != 0) return ErrnoError(EADDRINUSE, "%s is taken", address.ToString());
-  return ErrnoError(EADDRINUSE, "all %d ephemeral ports are taken", kEphemeralPorts);
+  return ports_.Bind(host, space, device_port, address, options);
 }
 
 absl::StatusOr<ConnectionPtr> ConnectionManager::Connect(ConnectRequest request) {
-  const Adapter* adapter = node_.FindAdapter(request.route.local_port);
+  Adapter* adapter = node_.FindAdapter(request.route.local_port);
   if (adapter == nullptr) return ErrnoError(ENODEV, "the route starts at no device");
   size_t field_size = request.has_ip_header ? kReqDataAfterIpHeader : kReqData;
   if (request.route.space == PortSpace::kDatagram) field_size = kSidrReqData;
-  FAUX_RETURN_IF_ERROR(CheckPrivateData(request.private_data, field_size));
+  FAUX_ASSIGN_OR_RETURN(field_size, FitPrivateData(*adapter, request.private_data, field_size));
+  if (adapter->profile().is_iwarp())
+    FAUX_RETURN_IF_ERROR(CheckIdleQp(*adapter, request.params.qp_number));
   FAUX_RETURN_IF_ERROR(CheckConnParams(*adapter, request.params));
   FAUX_RETURN_IF_ERROR(adapter->Admit("rdma_connect", request.params.qp_number));
   node_.observers().Tell(&Observer::OnConnect, request);
@@ -100,11 +94,11 @@ absl::StatusOr<ConnectionPtr> ConnectionManager::Connect(ConnectRequest request)
 uint32_t ConnectionManager::FindListenerQp(const Route& route) const {
   const PortId port = route.remote_port;
   if (port == kNoPort) return kGsiQp;
-  const std::optional<uint32_t> holder =
-      registry_.FindHolder({HostOf(port), route.space, route.remote.port(), port});
+  if (const auto holder = registry_.FindHolder(
+          {HostOf(port), route.space, FamilyOf(route.remote), route.remote.port(), port}))
+    return holder->management_qp;
   // One of our own listeners may still start before the REQ arrives.
-  return holder.value_or(
-      node_.hosts().contains(HostOf(port)) ? node_.link().ManagementQp(HostOf(port)) : kGsiQp);
+  return node_.hosts().contains(HostOf(port)) ? node_.link().ManagementQp(HostOf(port)) : kGsiQp;
 }
 
 int ConnectionManager::owned_connections() const {
@@ -151,23 +145,27 @@ Connection* ConnectionManager::Find(const Header& header, const Message& message
 }
 
 void ConnectionManager::OnReq(const Header& header, const Route& route, const Message& request) {
-  PortClaim claim = {HostOf(route.local_port), route.space, route.local.port(), route.local_port};
-  if (!listeners_.contains(claim)) claim.device_port = kNoPort;
-  const auto listener = listeners_.find(claim);
-  if (listener == listeners_.end()) return AnswerUnknownConnection(header, request);
+  const BoundPort* listener =
+      ports_.FindListener({HostOf(route.local_port), route.space, FamilyOf(route.local),
+                           route.local.port(), route.local_port});
+  if (listener == nullptr) return AnswerUnknownConnection(header, request);
+  if (listener->is_full_ && listener->is_full_()) {
+    return node_.observers().Explain(absl::StrFormat(
+        "the backlog of the listener on %s is full, so a request is dropped; it comes again in 4 s",
+        listener->address().ToString()));
+  }
 
   Connection& connection = Add(route);
   responders_[{HostOf(route.remote_port), header.source_qp, request.source_id}] = &connection;
   connection.StartAsResponder(header.source_qp, request);
   ConnectionPtr owned(&connection);
-  Interceptor* interceptor = node_.interceptor();
-  if (interceptor != nullptr &&
-      interceptor->RefusesConnection(route.local_port, route.remote_port)) {
-    return;
+  if (Interceptor* interceptor = node_.interceptor()) {
+    if (const auto status = interceptor->RefusesConnection(route.local_port, route.remote_port))
+      return connection.Refuse(static_cast<RejectReason>(*status));
   }
-  listener->second({.kind = CmEvent::Kind::kRequest,
-                    .private_data = PrivateDataOf(request),
-                    .request = std::move(owned)});
+  listener->handler_({.kind = CmEvent::Kind::kRequest,
+                      .private_data = PrivateDataOf(request),
+                      .request = std::move(owned)});
 }
 
 // Answers a message for which there is no connection, so that its sender stops repeating it.
@@ -179,7 +177,8 @@ void ConnectionManager::AnswerUnknownConnection(const Header& header, const Mess
                     .destination_id = message.source_id};
   if (message.kind == Kind::kReq) {
     answer.reason = message.destination_id == 0 ? RejectReason::kNoListener : RejectReason::kStale;
-    answer.private_data_size = message.space == PortSpace::kDatagram ? kSidrRepData : kRejData;
+    if (!node_.topology().device(header.destination_port).profile->is_iwarp())
+      answer.private_data_size = message.space == PortSpace::kDatagram ? kSidrRepData : kRejData;
   } else if (message.kind == Kind::kRep) {
     answer.reason = RejectReason::kStale;
   } else if (message.kind == Kind::kDreq) {
@@ -232,8 +231,14 @@ void ConnectionManager::OnTimer() {
   if (!untold_deaths_.empty()) StartTimer(node_.DeadlineAfter(AckTimeout(kResponseTimeoutCode)));
 }
 
+void ConnectionManager::ForEachEstablished(absl::FunctionRef<void(Connection&)> visit) {
+  for (const auto& [id, connection] : connections_) {
+    if (connection->state_ == Connection::State::kEstablished) visit(*connection);
+  }
+}
+
 void ConnectionManager::PowerOff(HostIndex host) {
-  std::erase_if(listeners_, [host](const auto& listener) { return listener.first.host == host; });
+  ports_.StopListeners(host);
   for (const auto& [id, connection] : connections_) {
     if (HostOf(connection->route().local_port) == host)
       connection->Enter(Connection::State::kClosed);

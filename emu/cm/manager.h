@@ -12,9 +12,11 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "base/socket_address.h"
 #include "base/status.h"
 #include "emu/cm/connection.h"
+#include "emu/cm/ports.h"
 #include "emu/wire/cm_message.h"
 #include "emu/wire/frame.h"
 #include "emu/wire/port_registry.h"
@@ -22,32 +24,6 @@
 namespace fauxband::emu {
 
 class Node;
-
-// A port that is this process's until destroyed. Connections made through it outlive it.
-class BoundPort {
- public:
-  BoundPort(const BoundPort&) = delete;
-  BoundPort& operator=(const BoundPort&) = delete;
-  ~BoundPort();
-
-  // With the port that was chosen.
-  const SocketAddress& address() const { return address_; }
-  // kNoPort for a wildcard address.
-  PortId device_port() const { return claim_.device_port; }
-
-  // From now on each request becomes a kRequest event.
-  void Listen(CmHandler handler);
-
- private:
-  friend class ConnectionManager;
-
-  BoundPort(ConnectionManager& manager, const PortClaim& claim, const SocketAddress& address)
-      : manager_(manager), claim_(claim), address_(address) {}
-
-  ConnectionManager& manager_;
-  PortClaim claim_;
-  SocketAddress address_;
-};
 
 struct ConnectRequest {
   Route route;
@@ -66,27 +42,29 @@ class ConnectionManager final : private Timer {
   // addresses mean that host's first port. The rest are kNoPort.
   PortId Resolve(HostIndex host, const SocketAddress& address) const;
 
-  // Port 0 picks a free, unprivileged one. EADDRNOTAVAIL or EADDRINUSE.
+  // Port 0 picks a free, unprivileged one. EACCES, EADDRNOTAVAIL or EADDRINUSE.
   absl::StatusOr<std::unique_ptr<BoundPort>> Bind(HostIndex host, PortSpace space,
-                                                  const SocketAddress& address);
+                                                  const SocketAddress& address,
+                                                  const BindOptions& options = {});
 
   // Ends in kReply (kEstablished for SIDR), kRejected or kUnreachable, perhaps before this
   // call returns.
   absl::StatusOr<ConnectionPtr> Connect(ConnectRequest request);
 
   // What has been handed out and not destroyed.
-  int bound_ports() const { return bound_ports_; }
+  int bound_ports() const { return ports_.size(); }
   int owned_connections() const;
 
   // For the fabric.
   void Receive(const Frame& frame);
   // The process with this Link::ManagementQp has died.
   void OnPeerLost(HostIndex host, uint32_t management_qp);
+  // For faults. `visit` may only give them events.
+  void ForEachEstablished(absl::FunctionRef<void(Connection&)> visit);
   // For a simulated crash: the host forgets its listeners and connections, and tells nobody.
   void PowerOff(HostIndex host);
 
  private:
-  friend class BoundPort;
   friend class Connection;
 
   // The requester's host, management QP and communication id.
@@ -109,8 +87,7 @@ class ConnectionManager final : private Timer {
   Node& node_;
   PortRegistry& registry_;
   uint32_t next_id_ = 1;
-  int bound_ports_ = 0;
-  std::map<PortClaim, CmHandler> listeners_;
+  Ports ports_{registry_};
   // Ordered, so that a simulation visits them in the same order every time.
   std::map<uint32_t, std::unique_ptr<Connection>> connections_;
   // The responders among them.

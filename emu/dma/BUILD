@@ -14,6 +14,7 @@ faux_library(
         "//base:guest_scope",
         "//base:mappings",
         "//base:mutex",
+        "//base:os",
         "//base:status",
         "//base:time",
         "//emu/wire",

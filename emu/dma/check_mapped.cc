@@ -1,12 +1,15 @@
 // Whether memory can be registered.
 
+#include <linux/capability.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <optional>
 #include <vector>
 
 #include "base/mappings.h"
+#include "base/os.h"
 #include "emu/dma/guarded_dma.h"
 #include "emu/dma/memory_guard.h"
 
@@ -39,6 +42,12 @@ absl::Status CheckAgainstList(const std::vector<Mapping>& mappings, uintptr_t ne
 }
 
 }  // namespace
+
+uint64_t GuardedDma::PinningLimit() {
+  rlimit limit = {};
+  return HasCapability(CAP_IPC_LOCK) || getrlimit(RLIMIT_MEMLOCK, &limit) != 0 ? UINT64_MAX
+                                                                               : limit.rlim_cur;
+}
 
 absl::Status GuardedDma::CheckMapped(const void* address, uint64_t length, bool writable) {
   ReviewMemoryGuard();

@@ -10,6 +10,7 @@ class GuardedDma final : public Dma {
  public:
   // A huge range is not touched.
   absl::Status CheckMapped(const void* address, uint64_t length, bool writable) override;
+  uint64_t PinningLimit() override;
 
   bool Read(const DmaTag& tag, const std::byte* from, std::span<std::byte> to) override;
   bool Write(const DmaTag& tag, std::span<const std::byte> from, std::byte* to) override;

@@ -40,6 +40,7 @@ faux_library(
     srcs = [
         "faults.cc",
         "injector.cc",
+        "injector_connections.cc",
         "injector_outages.cc",
         "injector_packets.cc",
         "packet_filter.cc",

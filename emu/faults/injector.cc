@@ -42,6 +42,8 @@ Traffic TrafficOf(Opcode opcode) {
     case Opcode::kSend:
       return Traffic::kSend;
     case Opcode::kWrite:
+    case Opcode::kAtomicWrite:
+    case Opcode::kFlush:
       return Traffic::kWrite;
     case Opcode::kReadRequest:
     case Opcode::kReadResponse:
@@ -136,6 +138,8 @@ Injector::Entry* Injector::Pick(FaultKind kind, const MatchContext& context, con
   for (Entry& entry : entries_) {
     const Rule& rule = entry.rule();
     if (rule.kind != kind || !entry.applies || !entry.trigger.IsOpen(Now())) continue;
+    // It will meet this connection when it opens.
+    if (kind == FaultKind::kCmEvent && !entry.has_opened) continue;
     if (call != nullptr && (rule.call.empty() ? !CreatesResource(call) : rule.call != call))
       continue;
     if (!entry.trigger.Picks(context)) continue;
@@ -175,10 +179,6 @@ std::optional<ibv_wc_status> Injector::OnRequest(const QueuePair& qp, const Send
 
 bool Injector::HidesReceives(const QueuePair& qp) {
   return Pick(FaultKind::kRnr, ContextOf(qp)) != nullptr;
-}
-
-bool Injector::RefusesConnection(PortId device, PortId requester) {
-  return Pick(FaultKind::kReject, {.port = device, .peer_port = requester}) != nullptr;
 }
 
 bool Injector::has_jitter() const {
@@ -265,6 +265,7 @@ void Injector::CatchUp() {
       next = std::min(next, entry.trigger.opens());
     } else if (!std::exchange(entry.has_opened, true)) {
       StrikeReadyQps(entry);
+      StrikeEstablishedConnections(entry);
     }
   }
   if (must_pause_) next = now;

@@ -100,7 +100,6 @@ class Injector final : private Interceptor, private Timer {
   std::optional<ibv_wc_status> OnRequest(const QueuePair& qp, const SendWqe& request) override;
   bool DefersSends(const QueuePair& qp) override;
   bool HidesReceives(const QueuePair& qp) override;
-  bool RefusesConnection(PortId device, PortId requester) override;
   bool has_jitter() const override;
   std::string Blame(const QueuePair& qp, ibv_wc_status status) const override;
 
@@ -111,6 +110,11 @@ class Injector final : private Interceptor, private Timer {
   void StrikeReadyQps(Entry& entry);
   bool CanStrike(const Entry& entry, const QueuePair* qp) const;
   void Strike(Entry& entry, QueuePair& qp, const MatchContext& context);
+
+  // In injector_connections.cc.
+  std::optional<int> RefusesConnection(PortId device, PortId requester) override;
+  std::optional<ForcedCmEvent> OnEstablished(PortId device, uint32_t qp) override;
+  void StrikeEstablishedConnections(Entry& entry);
 
   // In injector_outages.cc.
   bool IsCut(const Header& packet) const override;

@@ -25,7 +25,9 @@ bool SeparatesWholeHosts(const Rule& rule) {
 // By the schedule and not by is_in_outage, so that it holds before this process has been woken.
 bool Injector::Cuts(const Entry& entry, const MatchContext& context) const {
   const Rule& rule = entry.rule();
-  if (!entry.applies || !entry.is_outage() || rule.kind == FaultKind::kPause) return false;
+  if (!entry.applies || !entry.is_outage() || rule.kind == FaultKind::kPause ||
+      rule.kind == FaultKind::kGidChange)
+    return false;
   bool is_in_the_way = false;
   if (rule.kind == FaultKind::kPartition) {
     // A host that is cut off from the others still reaches itself.
@@ -105,7 +107,9 @@ void Injector::BeginOutage(Entry& entry, Time now) {
   }
   const bool fails_devices = rule.kind == FaultKind::kDeviceFatal || rule.kind == FaultKind::kCrash;
   for (Adapter& adapter : node_.adapters()) {
-    if (fails_devices && entry.trigger.SelectsPort(adapter.id())) adapter.Fail(CauseOf(rule));
+    if (!entry.trigger.SelectsPort(adapter.id())) continue;
+    if (fails_devices) adapter.Fail(CauseOf(rule));
+    if (rule.kind == FaultKind::kDeviceRemove) adapter.Remove(CauseOf(rule));
   }
   UpdatePorts();
   node_.ProbeAgain();
@@ -115,9 +119,10 @@ void Injector::EndOutage(Entry& entry) {
   const Rule& rule = entry.rule();
   entry.is_in_outage = false;
   for (Adapter& adapter : node_.adapters()) {
-    if (rule.kind == FaultKind::kCrash && adapter.host() == rule.host &&
-        !IsInOutage(FaultKind::kCrash, adapter.id()) &&
-        !IsInOutage(FaultKind::kDeviceFatal, adapter.id())) {
+    const auto is_in = [&](FaultKind kind) { return IsInOutage(kind, adapter.id()); };
+    if ((rule.kind == FaultKind::kCrash || rule.kind == FaultKind::kDeviceRemove) &&
+        entry.trigger.SelectsPort(adapter.id()) && !is_in(FaultKind::kCrash) &&
+        !is_in(FaultKind::kDeviceFatal) && !is_in(FaultKind::kDeviceRemove)) {
       adapter.Restart();
     }
   }
@@ -135,8 +140,10 @@ bool Injector::IsInOutage(FaultKind kind, PortId port) const {
 
 void Injector::UpdatePorts() {
   for (Adapter& adapter : node_.adapters()) {
-    for (DevicePort& port : adapter.ports())
+    for (DevicePort& port : adapter.ports()) {
       adapter.SetPortUp(port, !IsInOutage(FaultKind::kPortDown, port.id()));
+      adapter.MoveGids(port, IsInOutage(FaultKind::kGidChange, port.id()));
+    }
   }
 }
 

@@ -29,6 +29,9 @@ enum class FaultKind : uint8_t {
   kJitter,
   kCrash,
   kPause,
+  kDeviceRemove,
+  kGidChange,
+  kCmEvent,
 };
 
 // What a kind acts on.
@@ -93,13 +96,21 @@ inline constexpr auto kFaultTraits = [] {
       {"qp-error", kQp, kQpKeys, kQpOps},
       {"cq-overrun", kQp, kQpKeys, kQpOps},
       {"srq-error", kQp, kQpKeys, kQpOps},
-      {"reject", kHook, "device process nth every rate for times"},
+      {"reject", kHook, "device process nth every rate for times status"},
       {"jitter", kHook, "device process qp for by", nullptr, microseconds(100)},
       {"crash", kOutage, kHostKeys, kAnyOp, {}, true, true},
       {"pause", kOutage, kHostKeys, kAnyOp, {}, false, true},
+      {"device-remove",
+       kOutage,
+       "device process qp op nth every rate for times period",
+       kAnyOp,
+       {},
+       true},
+      {"gid-change", kOutage, "device process port qp op nth every rate for times period", kAnyOp},
+      {"cm-event", kHook, "device process port qp nth every rate for times event status"},
   });
 }();
-static_assert(kFaultTraits.size() == static_cast<size_t>(FaultKind::kPause) + 1);
+static_assert(kFaultTraits.size() == static_cast<size_t>(FaultKind::kCmEvent) + 1);
 
 constexpr const FaultTraits& TraitsOf(FaultKind kind) {
   return kFaultTraits[static_cast<size_t>(kind)];

@@ -39,6 +39,12 @@ constexpr std::array kForcedStatuses = {
     IBV_WC_BAD_RESP_ERR, IBV_WC_LOC_ACCESS_ERR, IBV_WC_REM_INV_REQ_ERR,   IBV_WC_REM_ACCESS_ERR,
     IBV_WC_REM_OP_ERR,   IBV_WC_RETRY_EXC_ERR,  IBV_WC_RNR_RETRY_EXC_ERR, IBV_WC_GENERAL_ERR};
 
+// By rdma_cm_event_type.
+constexpr const char* kCmEvents =
+    "ADDR_RESOLVED ADDR_ERROR ROUTE_RESOLVED ROUTE_ERROR CONNECT_REQUEST CONNECT_RESPONSE "
+    "CONNECT_ERROR UNREACHABLE REJECTED ESTABLISHED DISCONNECTED DEVICE_REMOVAL MULTICAST_JOIN "
+    "MULTICAST_ERROR ADDR_CHANGE TIMEWAIT_EXIT";
+
 Words Split(absl::string_view text) {
   return absl::StrSplit(text, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
 }
@@ -173,6 +179,24 @@ absl::Status SetDelay(Rule& rule, const std::string& value) {
   return Expected("the shorter duration first, as in 1ms..30ms", value);
 }
 
+absl::Status SetCmEvent(Rule& rule, std::string& value) {
+  if (value.starts_with("rdma_cm_event_")) value.erase(0, std::strlen("rdma_cm_event_"));
+  FAUX_ASSIGN_OR_RETURN(rule.cm_event, Choose(value, "event of rdma_cm", Split(kCmEvents)));
+  if (value != "CONNECT_REQUEST") return absl::OkStatus();
+  return ErrnoError(EINVAL,
+                    "a CONNECT_REQUEST comes with a new id, and never on one that is established");
+}
+
+absl::Status SetCmStatus(Rule& rule, const std::string& value) {
+  const int least = rule.kind == FaultKind::kReject ? 1 : -EHWPOISON;
+  if (absl::SimpleAtoi(value, &rule.cm_status.emplace()) && rule.cm_status >= least &&
+      rule.cm_status <= UINT8_MAX)
+    return absl::OkStatus();
+  return Expected(least > 0 ? "a reason from 1 to 255, such as 10"
+                            : "a reason such as 10, or a negated errno such as -110",
+                  value);
+}
+
 absl::Status SetParameter(Rule& rule, const std::string& key, std::string& value) {
   if (key == "call") {
     const Words calls = Split(absl::StrCat(kCreatingCalls, " ", kOtherCalls));
@@ -180,6 +204,10 @@ absl::Status SetParameter(Rule& rule, const std::string& key, std::string& value
     rule.call = value;
   } else if (key == "errno") {
     FAUX_ASSIGN_OR_RETURN(rule.error, ParseErrno(value));
+  } else if (key == "event") {
+    return SetCmEvent(rule, value);
+  } else if (key == "status" && rule.kind != FaultKind::kFailWr) {
+    return SetCmStatus(rule, value);
   } else if (key == "status") {
     if (value.starts_with("ibv_wc_")) value.erase(0, std::strlen("ibv_wc_"));
     FAUX_ASSIGN_OR_RETURN(const size_t index,
@@ -218,6 +246,9 @@ absl::Status CheckWhole(const Rule& rule, const Topology& topology) {
   if (traits.acts_on_processes && !rule.host.has_value()) {
     return ErrnoError(EINVAL, "%s needs a host, as in host=%s", traits.name,
                       topology.hosts().back().name);
+  }
+  if (rule.kind == FaultKind::kCmEvent && !rule.cm_event.has_value()) {
+    return ErrnoError(EINVAL, "cm-event needs an event, as in event=UNREACHABLE");
   }
   if (rule.kind == FaultKind::kPause && rule.duration == kNever) {
     return ErrnoError(EINVAL, "pause needs a duration, as in for=2s");

@@ -70,6 +70,9 @@ struct Rule {
   Time period = kNever;
   // If it is above `by`, each delay is drawn from between the two.
   Time by_at_most = {};
+  // For `cm-event`, an rdma_cm_event_type. It and `reject` have this status, or else the usual one.
+  std::optional<int> cm_event;
+  std::optional<int> cm_status;
 };
 
 // An error names the word at fault and the nearest valid one.

@@ -12,6 +12,7 @@ faux_library(
     deps = [
         "//base:guest_scope",
         "//base:mtu",
+        "//base:newer_verbs",
         "//base:ring",
         "//base:status",
         "//base:time",

@@ -45,8 +45,7 @@ ibv_device_attr Adapter::attributes() const {
   if (has.srq && has.srq_resize) flags |= IBV_DEVICE_SRQ_RESIZE;
   if (has.memory_windows) flags |= IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
   if (has.send_with_invalidate) flags |= IBV_DEVICE_MEM_MGT_EXTENSIONS;
-  return {
-      .fw_ver = "1.0.0",
+  ibv_device_attr attributes = {
       .node_guid = htobe64(GuidOf(id_)),
       .sys_image_guid = htobe64(GuidOf(id_)),
       .max_mr_size = max.max_mr_size,
@@ -63,7 +62,9 @@ ibv_device_attr Adapter::attributes() const {
       .max_mr = count(max.max_mr),
       .max_pd = count(max.max_pd),
       .max_qp_rd_atom = count(max.max_qp_rd_atom),
-      .max_res_rd_atom = count(uint64_t{max.max_qp_rd_atom} * max.max_qp),
+      .max_res_rd_atom =
+          count(max.max_res_rd_atom != 0 ? max.max_res_rd_atom
+                                         : uint64_t{max.max_qp_rd_atom} * max.max_qp),
       .max_qp_init_rd_atom = count(max.max_qp_init_rd_atom),
       .atomic_cap = has.atomics ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE,
       .max_mw = count(max.max_mw, has.memory_windows),
@@ -78,6 +79,8 @@ ibv_device_attr Adapter::attributes() const {
       .local_ca_ack_delay = 15,
       .phys_port_cnt = static_cast<uint8_t>(ports_.size()),
   };
+  profile_.fw_ver.copy(attributes.fw_ver, sizeof attributes.fw_ver - 1);
+  return attributes;
 }
 
 absl::Status Adapter::CheckPort(uint32_t number) const {
@@ -125,7 +128,23 @@ void Adapter::Fail(const std::string& cause) {
   }
 }
 
-void Adapter::Restart() { failure_.clear(); }
+void Adapter::Remove(const std::string& cause) {
+  if (std::exchange(is_removed_, true)) return;
+  ++removals_;
+  failure_.clear();
+  Fail(cause);
+}
+
+void Adapter::MoveGids(DevicePort& port, bool moved) {
+  if (moved == port.has_moved_gids()) return;
+  port.set_moved_gids(moved);
+  if (!has_failed()) Announce(IBV_EVENT_GID_CHANGE, port.number());
+}
+
+void Adapter::Restart() {
+  failure_.clear();
+  is_removed_ = false;
+}
 
 int Adapter::CountObjects() const {
   return quotas_.pd.users() + quotas_.mr.users() + quotas_.mw.users() + quotas_.cq.users() +

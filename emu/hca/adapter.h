@@ -7,6 +7,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <span>
@@ -74,9 +75,15 @@ class Adapter {
   // For faults. A device that has failed stays so, and its QPs go to ERR.
   void SetPortUp(DevicePort& port, bool up);
   void Fail(const std::string& cause);
-  // Its host has power again.
+  // It fails, and is gone until it restarts. What was opened before stays dead.
+  void Remove(const std::string& cause);
+  void MoveGids(DevicePort& port, bool moved);
+  // Its host has power again, or it is back.
   void Restart();
   bool has_failed() const { return !failure_.empty(); }
+  bool is_removed() const { return is_removed_; }
+  // How often it has been removed. Thread-safe.
+  int removals() const { return removals_; }
   // How many objects hold one of the quotas.
   int CountObjects() const;
 
@@ -84,6 +91,8 @@ class Adapter {
   Node& node() const { return node_; }
   Link& link() const { return link_; }
   Quotas& quotas() { return quotas_; }
+  // The sum of max_dest_rd_atomic over its QPs.
+  uint64_t& responder_resources() { return responder_resources_; }
   KeyTable& keys() { return keys_; }
   QpTable& qps() { return qps_; }
   NumberMap<AddressHandle>& address_handles() { return address_handles_; }
@@ -111,6 +120,9 @@ class Adapter {
   int next_subscription_ = 0;
   std::map<int, Subscriber> subscribers_;
   std::string failure_;
+  bool is_removed_ = false;
+  std::atomic<int> removals_ = 0;
+  uint64_t responder_resources_ = 0;
 };
 
 }  // namespace fauxband::emu

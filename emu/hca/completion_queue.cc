@@ -5,25 +5,29 @@
 #include <cstring>
 
 #include "emu/hca/adapter.h"
+#include "emu/hca/capacity.h"
 #include "emu/hca/node.h"
 
 namespace fauxband::emu {
 namespace {
 
-absl::Status CheckCapacity(const Adapter& adapter, int capacity) {
-  if (capacity < 1) return ErrnoError(EINVAL, "a CQ needs at least one entry, not %d", capacity);
-  return CheckAtMost("the CQ's size", capacity, "max_cqe", adapter.limits().max_cqe);
+absl::StatusOr<int> GrantCqCapacity(const Adapter& adapter, int asked) {
+  if (asked < 1) return ErrnoError(EINVAL, "a CQ needs at least one entry, not %d", asked);
+  FAUX_RETURN_IF_ERROR(CheckAtMost("the CQ's size", asked, "max_cqe", adapter.limits().max_cqe));
+  return GrantRingDepth(adapter.profile(), asked, adapter.limits().max_cqe);
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<CompletionQueue>> CompletionQueue::Create(Adapter& adapter,
                                                                          Spec spec) {
-  FAUX_RETURN_IF_ERROR(CheckCapacity(adapter, spec.capacity));
+  FAUX_ASSIGN_OR_RETURN(spec.capacity, GrantCqCapacity(adapter, spec.capacity));
   FAUX_RETURN_IF_ERROR(adapter.Admit("ibv_create_cq"));
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().cq.Take());
-  return std::unique_ptr<CompletionQueue>(
+  std::unique_ptr<CompletionQueue> cq(
       new CompletionQueue(adapter, std::move(spec), std::move(quota)));
+  FAUX_RETURN_IF_ERROR(cq->locked_.Resize(BytesOfCq(adapter.profile(), cq->capacity())));
+  return cq;
 }
 
 CompletionQueue::CompletionQueue(Adapter& adapter, Spec spec, Use<Quota> quota)
@@ -57,11 +61,12 @@ void CompletionQueue::Arm(bool solicited_only) {
 absl::Status CompletionQueue::Resize(int capacity) {
   FAUX_RETURN_IF_ERROR(adapter_.Admit("ibv_resize_cq"));
   FAUX_RETURN_IF_ERROR(adapter_.Require(&Features::cq_resize, "CQ resizing"));
-  FAUX_RETURN_IF_ERROR(CheckCapacity(adapter_, capacity));
+  FAUX_ASSIGN_OR_RETURN(capacity, GrantCqCapacity(adapter_, capacity));
   if (overrun_) return ErrnoError(EINVAL, "the CQ has overrun");
   if (capacity < size()) {
     return ErrnoError(EINVAL, "the CQ holds %d completions, more than %d", size(), capacity);
   }
+  FAUX_RETURN_IF_ERROR(locked_.Resize(BytesOfCq(adapter_.profile(), capacity)));
   entries_.Resize(capacity);
   adapter_.node().observers().Tell(&Observer::OnResized, *this);
   return absl::OkStatus();
@@ -89,7 +94,11 @@ void CompletionQueue::Overrun() {
 }
 
 void CompletionQueue::Purge(uint32_t qp_number) {
-  entries_.EraseIf([qp_number](const Completion& entry) { return entry.wc.qp_num == qp_number; });
+  entries_.EraseIf([qp_number](const Completion& entry) {
+    if (entry.wc.qp_num != qp_number) return false;
+    if (entry.held_slots != nullptr) *entry.held_slots -= entry.slots;
+    return true;
+  });
 }
 
 ibv_wc FailedCompletion(uint64_t wr_id, ibv_wc_status status, uint32_t qp_number) {

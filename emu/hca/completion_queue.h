@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "base/time.h"
 #include "base/use.h"
+#include "emu/hca/locked_memory.h"
 #include "emu/hca/quota.h"
 
 namespace fauxband::emu {
@@ -23,7 +24,7 @@ using EventHandler = std::function<void(ibv_event_type)>;
 
 struct Completion {
   ibv_wc wc;
-  // QP-6: polling this completion takes `slots` off the send queue's count of held slots.
+  // QP-6: polling this completion takes `slots` off its work queue's count of held slots.
   uint32_t* held_slots = nullptr;
   uint32_t slots = 0;
   Time added = {};
@@ -71,6 +72,7 @@ class CompletionQueue : public Usable {
 
   Adapter& adapter_;
   Use<Quota> quota_;
+  LockedMemory locked_{adapter_};
   std::function<void()> on_completion_;
   EventHandler on_event_;
   Ring<Completion> entries_;

@@ -1,6 +1,7 @@
 #include "emu/hca/inbound.h"
 
 #include "absl/strings/str_cat.h"
+#include "base/newer_verbs.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/node.h"
 
@@ -13,7 +14,8 @@ std::optional<ResponderError> AsResponderError(ResponderError::Kind kind,
   return ResponderError{kind, absl::StrCat(error.message())};
 }
 
-const char* OperationName(ibv_access_flags right) {
+const char* OperationName(unsigned right) {
+  if ((right & kFlushRights) != 0) return "flushes of that type";
   if (right == IBV_ACCESS_REMOTE_READ) return "reads";
   return right == IBV_ACCESS_REMOTE_WRITE ? "writes" : "atomics";
 }
@@ -33,6 +35,8 @@ Opcode NakFor(ResponderError::Kind kind) {
     case ResponderError::kNoReceive:
       return Opcode::kRnrNak;
     case ResponderError::kNoAccess:
+    case ResponderError::kNoAccessWithImmediate:
+    case ResponderError::kBadInvalidation:
       return Opcode::kAccessNak;
     case ResponderError::kBadReceive:
     case ResponderError::kInternalError:
@@ -48,6 +52,10 @@ Opcode NakFor(ResponderError::Kind kind) {
       return qp.FailReceive(IBV_WC_LOC_LEN_ERR, error.reason);
     case ResponderError::kBadReceive:
       return qp.FailReceive(IBV_WC_LOC_PROT_ERR, error.reason);
+    case ResponderError::kNoAccessWithImmediate:
+      return qp.FailReceive(IBV_WC_LOC_ACCESS_ERR, error.reason);
+    case ResponderError::kBadInvalidation:
+      return qp.FailReceive(IBV_WC_MW_BIND_ERR, error.reason);
     case ResponderError::kInternalError:
       return qp.Fail(IBV_EVENT_QP_FATAL, "failed on a request of its peer: " + error.reason);
     default:
@@ -58,9 +66,9 @@ Opcode NakFor(ResponderError::Kind kind) {
 }
 
 std::optional<ResponderError> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, uint64_t address,
-                                                uint64_t length, ibv_access_flags right,
+                                                uint64_t length, unsigned right,
                                                 std::byte*& memory) {
-  if ((qp.attributes().qp_access_flags & right) == 0) {
+  if ((qp.attributes().qp_access_flags & right) != right) {
     return ResponderError{ResponderError::kInvalidRequest,
                           absl::StrFormat("the qp_access_flags of qp 0x%06x do not allow remote %s",
                                           qp.number(), OperationName(right))};
@@ -75,6 +83,45 @@ std::optional<ResponderError> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, ui
   }
   memory = *resolved;
   return std::nullopt;
+}
+
+std::optional<ResponderError> FindWord(QueuePair& qp, const Header& request, unsigned right,
+                                       std::byte*& word) {
+  if (request.address % sizeof(uint64_t) == 0) {
+    if (auto error =
+            CheckRemoteAccess(qp, request.key, request.address, sizeof(uint64_t), right, word))
+      return error;
+    if (reinterpret_cast<uintptr_t>(word) % sizeof(uint64_t) == 0) return std::nullopt;
+  }
+  return ResponderError{
+      ResponderError::kInvalidRequest,
+      absl::StrFormat("the word at %#x is not aligned to 8 bytes", request.address)};
+}
+
+std::optional<ResponderError> WriteAtomically(QueuePair& qp, const Frame& request) {
+  if (auto error = AsResponderError(ResponderError::kInvalidRequest,
+                                    qp.adapter().Require(&Features::atomic_write, "atomic write")))
+    return error;
+  std::byte* word = nullptr;
+  if (auto error = FindWord(qp, request.header, IBV_ACCESS_REMOTE_WRITE, word)) return error;
+  if (qp.node().dma().Write(qp.TagFor(DmaTag::Cause::kPeerRequest), request.payload, word))
+    return std::nullopt;
+  return AsResponderError(ResponderError::kNoAccess, UnmappedError(request.header.key));
+}
+
+std::optional<ResponderError> CheckFlush(QueuePair& qp, const Frame& request) {
+  const auto [length, types, level] = Load<FlushOperands>(request.payload);
+  if (types == 0 || types > kFlushTypes || level > kFlushWholeRegion) {
+    return ResponderError{
+        ResponderError::kInvalidRequest,
+        absl::StrFormat("there is no flush of type %d and level %d", types, level)};
+  }
+  const KeyEntry* region = qp.adapter().keys().Find(request.header.key);
+  const bool is_whole = level == kFlushWholeRegion;
+  std::byte* memory = nullptr;
+  return CheckRemoteAccess(qp, request.header.key,
+                           is_whole && region != nullptr ? region->address : request.header.address,
+                           is_whole ? 1 : length, types << kFlushRightsShift, memory);
 }
 
 std::optional<ResponderError> PlaceInReceive(QueuePair& qp, uint64_t offset,
@@ -136,7 +183,7 @@ std::optional<ResponderError> InboundMessage::CheckShape(const Frame& frame) con
 std::optional<ResponderError> InboundMessage::PlaceSend(const Frame& frame) {
   if (auto error = PlaceInReceive(qp_, placed_, frame.payload)) return error;
   if (!frame.header.has(Header::kInvalidate)) return std::nullopt;
-  return AsResponderError(ResponderError::kInvalidRequest,
+  return AsResponderError(ResponderError::kBadInvalidation,
                           MemoryWindow::Invalidate(qp_.accessor(), frame.header.value));
 }
 
@@ -151,6 +198,12 @@ std::optional<ResponderError> InboundMessage::PlaceWrite(const Frame& frame) {
   std::byte* memory = nullptr;
   if (auto error = CheckRemoteAccess(qp_, first_.key, first_.address, first_.length,
                                      IBV_ACCESS_REMOTE_WRITE, memory)) {
+    // RC-5: only the packet that has the immediate data takes a receive.
+    if (error->kind != ResponderError::kNoAccess || !frame.header.has(Header::kImmediate) ||
+        frame.packets() > 1)
+      return error;
+    error->kind = qp_.TakeReceive() != nullptr ? ResponderError::kNoAccessWithImmediate
+                                               : ResponderError::kNoReceive;
     return error;
   }
   if (frame.header.has(Header::kImmediate) && qp_.TakeReceive() == nullptr) {

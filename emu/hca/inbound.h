@@ -20,6 +20,9 @@ struct ResponderError {
     kNoReceive,
     kInvalidRequest,
     kNoAccess,
+    // The same, for a request that has taken a receive.
+    kNoAccessWithImmediate,
+    kBadInvalidation,
     kReceiveTooSmall,
     kBadReceive,
     kInternalError,
@@ -40,8 +43,15 @@ void FailQp(QueuePair& qp, const ResponderError& error);
 // Checks that the QP allows the operation, and that the key covers the range. On success sets
 // `memory`, unless the range is empty: then no key is checked (RC-5).
 std::optional<ResponderError> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, uint64_t address,
-                                                uint64_t length, ibv_access_flags right,
+                                                uint64_t length, unsigned right,
                                                 std::byte*& memory);
+
+// A flush has only its rights to check, since all that came before it has been placed.
+std::optional<ResponderError> CheckFlush(QueuePair& qp, const Frame& request);
+std::optional<ResponderError> WriteAtomically(QueuePair& qp, const Frame& request);
+// Sets `word` to what an atomic operation acts on.
+std::optional<ResponderError> FindWord(QueuePair& qp, const Header& request, unsigned right,
+                                       std::byte*& word);
 
 // Puts `payload` `offset` bytes into the QP's current receive, taking one if need be.
 std::optional<ResponderError> PlaceInReceive(QueuePair& qp, uint64_t offset,

@@ -17,6 +17,12 @@ namespace fauxband::emu {
 class QueuePair;
 struct SendWqe;
 
+// An rdma_cm_event_type and its status, which a fault rule gives to a connection's owner.
+struct ForcedCmEvent {
+  int type = 0;
+  int status = 0;
+};
+
 // These are called in the middle of the adapter's work, and so change nothing of it.
 class Interceptor {
  public:
@@ -29,7 +35,9 @@ class Interceptor {
   // If so, the interceptor schedules the QP later.
   virtual bool DefersSends(const QueuePair& qp) = 0;
   virtual bool HidesReceives(const QueuePair& qp) = 0;
-  virtual bool RefusesConnection(PortId device, PortId requester) = 0;
+  // If so, the status of the rejection.
+  virtual std::optional<int> RefusesConnection(PortId device, PortId requester) = 0;
+  virtual std::optional<ForcedCmEvent> OnEstablished(PortId device, uint32_t qp) = 0;
   // Whether an outage keeps such a packet from arriving, as of now.
   virtual bool IsCut(const Header& packet) const = 0;
   // The same, by an outage that the receiver knows of too.

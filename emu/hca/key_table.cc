@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/newer_verbs.h"
+
 namespace fauxband::emu {
 namespace {
 
@@ -9,6 +11,7 @@ const char* RightName(unsigned access) {
   if ((access & IBV_ACCESS_REMOTE_ATOMIC) != 0) return "IBV_ACCESS_REMOTE_ATOMIC";
   if ((access & IBV_ACCESS_REMOTE_WRITE) != 0) return "IBV_ACCESS_REMOTE_WRITE";
   if ((access & IBV_ACCESS_REMOTE_READ) != 0) return "IBV_ACCESS_REMOTE_READ";
+  if ((access & kFlushRights) != 0) return "that IBV_ACCESS_FLUSH right";
   if ((access & IBV_ACCESS_MW_BIND) != 0) return "IBV_ACCESS_MW_BIND";
   return "IBV_ACCESS_LOCAL_WRITE";
 }
@@ -36,7 +39,8 @@ absl::StatusOr<std::byte*> Resolve(const KeyEntry& entry, const char* kind, uint
     return ErrnoError(EACCES, "%s 0x%06x covers %d bytes at %#x; this ends %d bytes past it", kind,
                       key, entry.length, entry.address, offset - entry.length + length);
   }
-  return entry.memory + offset;
+  // By number, since an implicit region starts at null.
+  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(entry.memory) + offset);
 }
 
 // Calls copy(memory, done, size) for each piece of the list that [offset, offset + size) covers.

@@ -1,5 +1,6 @@
 #include "emu/hca/memory.h"
 
+#include "base/newer_verbs.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/node.h"
 
@@ -8,8 +9,8 @@ namespace {
 
 constexpr unsigned kRemoteChange = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
 constexpr unsigned kWindowRights = kRemoteChange | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_ZERO_BASED;
-constexpr unsigned kRegionRights =
-    kWindowRights | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | IBV_ACCESS_HUGETLB;
+constexpr unsigned kRegionRights = kWindowRights | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND |
+                                   IBV_ACCESS_HUGETLB | IBV_ACCESS_ON_DEMAND | kFlushRights;
 // Hints such as relaxed ordering, which a device may ignore.
 constexpr unsigned kOptionalRights = 0x3ffU * IBV_ACCESS_OPTIONAL_FIRST;
 
@@ -17,18 +18,18 @@ constexpr unsigned kOptionalRights = 0x3ffU * IBV_ACCESS_OPTIONAL_FIRST;
 constexpr uint32_t kLkeyVariant = 0x30;
 constexpr uint32_t kRkeyVariant = 0xa0;
 
-constexpr uint64_t kPageSize = 4096;
+bool IsOnDemand(const RegionSpec& spec) { return (spec.access & IBV_ACCESS_ON_DEMAND) != 0; }
 
 uint64_t PinnedBytes(const RegionSpec& spec) {
-  if (spec.length == 0) return 0;
-  const uint64_t lead = reinterpret_cast<uintptr_t>(spec.memory) % kPageSize;
-  return (lead + spec.length + kPageSize - 1) / kPageSize * kPageSize;
+  if (spec.length == 0 || IsOnDemand(spec)) return 0;
+  return reinterpret_cast<uintptr_t>(spec.memory) % kPinnedPageSize + spec.length;
 }
 
 absl::Status CheckRegion(Adapter& adapter, const RegionSpec& spec) {
-  if ((spec.access & IBV_ACCESS_ON_DEMAND) != 0) {
-    return ErrnoError(EOPNOTSUPP, "the device has no on-demand paging");
-  }
+  if (IsOnDemand(spec))
+    FAUX_RETURN_IF_ERROR(adapter.Require(&Features::on_demand_paging, "on-demand paging"));
+  if ((spec.access & kFlushRights) != 0)
+    FAUX_RETURN_IF_ERROR(adapter.Require(&Features::flush, "flush"));
   if (const unsigned unknown = spec.access & ~(kRegionRights | kOptionalRights); unknown != 0) {
     return ErrnoError(EINVAL, "unknown access flags %#x", unknown);
   }
@@ -36,11 +37,15 @@ absl::Status CheckRegion(Adapter& adapter, const RegionSpec& spec) {
   if ((spec.access & kRemoteChange) != 0 && !writable) {
     return ErrnoError(EINVAL, "remote write and atomic rights need IBV_ACCESS_LOCAL_WRITE too");
   }
+  // An implicit region is the whole address space.
+  if (IsOnDemand(spec) && spec.memory == nullptr && spec.length == SIZE_MAX && spec.io_address == 0)
+    return absl::OkStatus();
   FAUX_RETURN_IF_ERROR(
       CheckAtMost("the region's length", spec.length, "max_mr_size", adapter.limits().max_mr_size));
   if (spec.io_address + spec.length < spec.io_address) {
     return ErrnoError(EINVAL, "%d bytes at %#x wrap around", spec.length, spec.io_address);
   }
+  if (IsOnDemand(spec)) return absl::OkStatus();
   return adapter.node().dma().CheckMapped(spec.memory, spec.length, writable);
 }
 
@@ -50,6 +55,24 @@ absl::StatusOr<std::unique_ptr<ProtectionDomain>> ProtectionDomain::Create(Adapt
   FAUX_RETURN_IF_ERROR(adapter.Admit("ibv_alloc_pd"));
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().pd.Take());
   return std::unique_ptr<ProtectionDomain>(new ProtectionDomain(adapter, std::move(quota)));
+}
+
+absl::Status ProtectionDomain::Prefetch(const ibv_sge& range, bool for_write, bool now) const {
+  const KeyEntry* entry = adapter_.keys().Find(range.lkey);
+  if (entry == nullptr || entry->region == nullptr || entry->lkey != range.lkey) {
+    return ErrnoError(ENOENT, "lkey 0x%06x names no registered region", range.lkey);
+  }
+  if ((entry->access & IBV_ACCESS_ON_DEMAND) == 0)
+    return ErrnoError(EINVAL, "lkey 0x%06x lacks IBV_ACCESS_ON_DEMAND", range.lkey);
+  const unsigned right = for_write ? unsigned{IBV_ACCESS_LOCAL_WRITE} : 0;
+  const absl::StatusOr<std::byte*> memory =
+      adapter_.keys().ResolveLocal({this, 0}, range.lkey, range.addr, range.length, right);
+  if (!memory.ok()) {
+    return ErrnoError(entry->pd != this || (entry->access & right) != right ? EPERM : EFAULT, "%s",
+                      memory.status().message());
+  }
+  return now ? adapter_.node().dma().CheckMapped(*memory, range.length, for_write)
+             : absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<MemoryRegion>> MemoryRegion::Create(ProtectionDomain& pd,
@@ -77,7 +100,6 @@ MemoryRegion::~MemoryRegion() {
     }
   }
   adapter.keys().Remove(key_entry_.lkey);
-  adapter.node().ChangeLockedMemory(adapter, locked_bytes_, 0).IgnoreError();
 }
 
 absl::Status MemoryRegion::Reregister(ProtectionDomain& pd, const RegionSpec& spec) {
@@ -85,9 +107,7 @@ absl::Status MemoryRegion::Reregister(ProtectionDomain& pd, const RegionSpec& sp
   if (&pd.adapter() != &adapter) return ErrnoError(EINVAL, "the PD is on another device");
   FAUX_RETURN_IF_ERROR(CheckUnused(*this, "memory region"));
   FAUX_RETURN_IF_ERROR(CheckRegion(adapter, spec));
-  FAUX_RETURN_IF_ERROR(
-      adapter.node().ChangeLockedMemory(adapter, locked_bytes_, PinnedBytes(spec)));
-  locked_bytes_ = PinnedBytes(spec);
+  FAUX_RETURN_IF_ERROR(locked_.Resize(PinnedBytes(spec)));
   pd_ = Use(&pd);
   key_entry_.pd = &pd;
   key_entry_.valid = true;
@@ -101,6 +121,10 @@ absl::Status MemoryRegion::Reregister(ProtectionDomain& pd, const RegionSpec& sp
 absl::StatusOr<std::unique_ptr<MemoryWindow>> MemoryWindow::Create(ProtectionDomain& pd,
                                                                    ibv_mw_type type) {
   FAUX_RETURN_IF_ERROR(pd.adapter().Require(&Features::memory_windows, "memory windows"));
+  if (pd.adapter().profile().quirks.cannot_allocate_windows) {
+    return ErrnoError(EOPNOTSUPP,
+                      "the device reports memory windows, but its driver cannot allocate one");
+  }
   if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2) {
     return ErrnoError(EINVAL, "there are no windows of type %d", type);
   }

@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "base/use.h"
 #include "emu/hca/key_table.h"
+#include "emu/hca/locked_memory.h"
 #include "emu/hca/quota.h"
 
 namespace fauxband::emu {
@@ -21,6 +22,8 @@ class ProtectionDomain : public Usable {
   static absl::StatusOr<std::unique_ptr<ProtectionDomain>> Create(Adapter& adapter);
 
   Adapter& adapter() const { return adapter_; }
+  // Checks a range as ibv_advise_mr does. With `now`, its pages must be there.
+  absl::Status Prefetch(const ibv_sge& range, bool for_write, bool now) const;
 
  private:
   ProtectionDomain(Adapter& adapter, Use<Quota> quota)
@@ -61,7 +64,7 @@ class MemoryRegion : public Usable {
   Use<ProtectionDomain> pd_;
   Use<Quota> quota_;
   KeyEntry key_entry_;
-  uint64_t locked_bytes_ = 0;
+  LockedMemory locked_{pd_->adapter()};
 };
 
 // Objects are named by key, since they may be destroyed while the request waits in a send queue.

@@ -166,7 +166,7 @@ TEST_F(MemoryTest, BadBindOrInvalidationFails) {
     EXPECT_EQ(Finish(Connect().b, bad), IBV_WC_MW_BIND_ERR);
   }
   ASSERT_OK(pair_.b.PostReceive({}));
-  EXPECT_EQ(Finish(pair_.a, Work::Send({}).Invalidating(there_.At().rkey)), IBV_WC_REM_INV_REQ_ERR);
+  EXPECT_EQ(Finish(pair_.a, Work::Send({}).Invalidating(there_.At().rkey)), IBV_WC_REM_ACCESS_ERR);
 }
 
 TEST_F(MemoryTest, DestroyingARegionUnbindsItsWindows) {

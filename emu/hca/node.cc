@@ -84,20 +84,6 @@ void Node::ProbeAgain() {
   while (!waiting.empty()) waiting.PopFront().ProbeAgain();
 }
 
-absl::Status Node::ChangeLockedMemory(const Adapter& adapter, uint64_t from_bytes,
-                                      uint64_t to_bytes) {
-  uint64_t& locked = locked_bytes_[adapter.host() - hosts_.first];
-  assert(from_bytes <= locked);
-  const uint64_t others = locked - from_bytes;
-  const uint64_t limit = adapter.limits().locked_memory;
-  if (limit != 0 && to_bytes > limit - std::min(others, limit)) {
-    return ErrnoError(ENOMEM, "pinning %d bytes beside %d would pass the limit locked_memory = %d",
-                      to_bytes, others, limit);
-  }
-  locked = others + to_bytes;
-  return absl::OkStatus();
-}
-
 void Node::UpdateMulticastInterest() {
   link().SetMulticastInterest(std::ranges::any_of(
       adapters_, [](Adapter& adapter) { return !adapter.multicast_groups().empty(); }));

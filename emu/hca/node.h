@@ -88,8 +88,7 @@ class Node {
   void AwaitEcho(Prober& prober) {
     if (!prober.is_linked()) probers_.PushBack(prober);
   }
-  // Counts over all devices of the adapter's host, against the adapter's limit.
-  absl::Status ChangeLockedMemory(const Adapter& adapter, uint64_t from_bytes, uint64_t to_bytes);
+  uint64_t& locked_bytes(HostIndex host) { return locked_bytes_[host - hosts_.first]; }
   void UpdateMulticastInterest();
 
  private:

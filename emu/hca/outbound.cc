@@ -24,6 +24,20 @@ Failure AsFailure(ibv_wc_status status, const absl::Status& error) {
   return Fail(status, "it was chosen to fail");
 }
 
+// IW-4: the response is a write, to keys that the request has named.
+[[gnu::noinline]] Failure CheckIwarpReadTarget(QueuePair& qp, const SendWqe& request) {
+  for (const ibv_sge& segment : qp.sends().ListOf(request)) {
+    if (segment.length == 0) continue;
+    const auto target = qp.adapter().keys().ResolveLocal(qp.accessor(), segment.lkey, segment.addr,
+                                                         segment.length, IBV_ACCESS_REMOTE_WRITE);
+    if (!target.ok())
+      return Fail(IBV_WC_LOC_PROT_ERR,
+                  absl::StrCat("on iWARP the peer writes the target of a read, and ",
+                               target.status().message()));
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 [[gnu::cold, gnu::noinline]] Failure Fail(ibv_wc_status status, absl::string_view reason) {
@@ -47,6 +61,9 @@ Failure StartRequest(QueuePair& qp, SendWqe& request) {
                   absl::StrFormat("its buffer has %d bytes, not 8", request.length));
     default:
       const Profile& profile = qp.adapter().profile();
+      if (request.operation->completion == IBV_WC_RDMA_READ && profile.is_iwarp()) {
+        if (Failure failure = CheckIwarpReadTarget(qp, request)) return failure;
+      }
       const bool is_datagram = qp.type() == IBV_QPT_UD;
       return AsFailure(IBV_WC_LOC_LEN_ERR,
                        CheckAtMost("its length", request.length, is_datagram ? "mtu" : "max_msg_sz",
@@ -79,7 +96,9 @@ FrameOutcome SendPayloadFrame(QueuePair& qp, const SendWqe& request, Sequence fr
   const absl::Status gathered = sends.Gather(request, offset, {room.payload, header.payload_size});
   if (!gathered.ok()) return {.failure = AsFailure(IBV_WC_LOC_PROT_ERR, gathered)};
   link.Commit(room, header);
-  return {.packets_sent = PacketsFor(header.payload_size, qp.mtu())};
+  const uint32_t packets = PacketsFor(header.payload_size, qp.mtu());
+  qp.port().CountSent(packets, header.payload_size);
+  return {.packets_sent = packets};
 }
 
 }  // namespace fauxband::emu

@@ -2,9 +2,12 @@
 
 #include <netinet/ip.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
+
+#include "emu/profile/link_rates.h"
 
 namespace fauxband::emu {
 namespace {
@@ -16,6 +19,10 @@ struct Ipv4Grh {
   std::array<uint8_t, sizeof(ibv_grh) - sizeof(iphdr)> undefined;
   iphdr ip;
 };
+
+bool IsIpv4Kind(GidKind kind) { return kind == GidKind::kIpv4V1 || kind == GidKind::kIpv4V2; }
+
+bool IsRoceV2(GidKind kind) { return kind == GidKind::kLinkLocalV2 || kind == GidKind::kIpv4V2; }
 
 uint32_t Ipv4Of(const ibv_gid& gid) { return std::bit_cast<in6_addr>(gid).s6_addr32[3]; }
 
@@ -35,6 +42,7 @@ ibv_grh AsSent(const ibv_grh& received) {
   if (ntohl(received.version_tclass_flow) >> 28 == 6) return received;
   const iphdr ip = std::bit_cast<Ipv4Grh>(received).ip;
   return {.version_tclass_flow = htonl(uint32_t{ip.tos} << 20),
+          .next_hdr = IPPROTO_UDP,
           .hop_limit = ip.ttl,
           .sgid = GidOfIpv4(ip.saddr),
           .dgid = GidOfIpv4(ip.daddr)};
@@ -45,8 +53,6 @@ ibv_grh AsSent(const ibv_grh& received) {
 ibv_mtu DevicePort::mtu() const { return static_cast<ibv_mtu>(std::countr_zero(profile_.mtu) - 7); }
 
 ibv_port_attr DevicePort::attributes() const {
-  constexpr uint8_t kFourLanes = 2;
-  constexpr uint8_t kEdr = 32;
   constexpr uint8_t kPolling = 2;
   constexpr uint8_t kLinkUp = 5;
   return {
@@ -56,27 +62,66 @@ ibv_port_attr DevicePort::attributes() const {
       .gid_tbl_len = static_cast<int>(profile_.limits.gid_tbl_len),
       .port_cap_flags = IBV_PORT_CM_SUP | (is_ethernet() ? unsigned{IBV_PORT_IP_BASED_GIDS} : 0),
       .max_msg_sz = profile_.limits.max_msg_sz,
-      .bad_pkey_cntr = counters_.bad_pkey,
-      .qkey_viol_cntr = counters_.bad_qkey,
+      .bad_pkey_cntr = static_cast<uint32_t>(counters_->bad_pkey),
+      .qkey_viol_cntr = static_cast<uint32_t>(counters_->bad_qkey),
       .pkey_tbl_len = static_cast<uint16_t>(profile_.limits.pkey_tbl_len),
       .lid = is_ethernet() ? uint16_t{0} : LidOf(id_),
       .sm_lid = is_ethernet() ? uint16_t{0} : LidOf(0),
       .max_vl_num = 1,
       .subnet_timeout = static_cast<uint8_t>(is_ethernet() ? 0 : 18),
-      .active_width = kFourLanes,
-      .active_speed = kEdr,
+      .active_width = static_cast<uint8_t>(1 << BitNumberOf(profile_.active_width, kLinkWidths)),
+      .active_speed =
+          static_cast<uint8_t>(1 << BitNumberOf(profile_.active_speed_mbps, kLaneSpeedsMbps)),
       .phys_state = up_ ? kLinkUp : kPolling,
       .link_layer =
           static_cast<uint8_t>(is_ethernet() ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND),
-      .flags = static_cast<uint8_t>(is_ethernet() ? IBV_QPF_GRH_REQUIRED : 0),
+      .flags = static_cast<uint8_t>(is_roce() ? IBV_QPF_GRH_REQUIRED : 0),
   };
 }
 
+GidKind DevicePort::KindAt(uint32_t index, bool moved) const {
+  if (index >= limits().gid_tbl_len) return GidKind::kEmpty;
+  if (!is_roce()) return index == 0 ? GidKind::kLinkLocalV1 : GidKind::kEmpty;
+  const std::vector<GidKind>& table = profile_.gid_table;
+  moved = moved && table.size() + std::ranges::count_if(table, IsIpv4Kind) <= limits().gid_tbl_len;
+  if (index < table.size())
+    return moved && IsIpv4Kind(table[index]) ? GidKind::kEmpty : table[index];
+  size_t next = table.size();
+  for (const GidKind kind : table) {
+    if (moved && IsIpv4Kind(kind) && next++ == index) return kind;
+  }
+  return GidKind::kEmpty;
+}
+
+ibv_gid DevicePort::GidOfKind(GidKind kind) const {
+  return IsIpv4Kind(kind) ? GidOf(address()) : LinkLocalGidOf(id_);
+}
+
 std::optional<ibv_gid> DevicePort::Gid(uint32_t index) const {
-  if (index >= profile_.limits.gid_tbl_len) return std::nullopt;
-  if (index == 0) return LinkLocalGidOf(id_);
-  if (index == 1 && is_ethernet()) return GidOf(address());
+  const GidKind kind = KindAt(index, has_moved_gids_);
+  return kind != GidKind::kEmpty ? std::optional(GidOfKind(kind)) : std::nullopt;
+}
+
+ibv_gid_type DevicePort::GidType(uint32_t index) const {
+  if (!is_roce()) return IBV_GID_TYPE_IB;
+  return IsRoceV2(KindAt(index, has_moved_gids_)) ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_ROCE_V1;
+}
+
+std::optional<uint8_t> DevicePort::FindGid(GidKind kind) const {
+  for (uint32_t index = 0; index < 2 * profile_.gid_table.size(); ++index) {
+    if (KindAt(index, has_moved_gids_) == kind) return index;
+  }
   return std::nullopt;
+}
+
+uint8_t DevicePort::ChooseGid(bool for_ipv4) const {
+  std::array kinds = {GidKind::kLinkLocalV2, GidKind::kLinkLocalV1, GidKind::kIpv4V2,
+                      GidKind::kIpv4V1};
+  if (for_ipv4) std::ranges::rotate(kinds, kinds.begin() + 2);
+  for (const GidKind kind : kinds) {
+    if (const std::optional<uint8_t> index = FindGid(kind)) return *index;
+  }
+  return 0;
 }
 
 uint16_t DevicePort::Pkey(uint16_t index) {
@@ -94,8 +139,17 @@ absl::Status DevicePort::CheckPath(const ibv_ah_attr& path) const {
     if (!is_ethernet()) return absl::OkStatus();
     return ErrnoError(EINVAL, "on RoCE a path needs is_global and a destination GID");
   }
-  if (!Gid(path.grh.sgid_index).has_value()) {
-    return ErrnoError(EINVAL, "there is no GID at sgid_index %d", path.grh.sgid_index);
+  const std::optional<ibv_gid> source = Gid(path.grh.sgid_index);
+  if (!source.has_value())
+    return ErrnoError(path.grh.sgid_index < limits().gid_tbl_len ? ENODATA : EINVAL,
+                      "there is no GID at sgid_index %d", path.grh.sgid_index);
+  // QP-11
+  if (is_ethernet() && !IsMulticastGid(path.grh.dgid) &&
+      IsIpv4Gid(*source) != IsIpv4Gid(path.grh.dgid)) {
+    return ErrnoError(EINVAL,
+                      "the GID at sgid_index %d is %s and the destination's is not; do both ends "
+                      "use the same GID index?",
+                      path.grh.sgid_index, IsIpv4Gid(*source) ? "IPv4" : "IPv6");
   }
   return absl::OkStatus();
 }
@@ -109,10 +163,11 @@ PortId DevicePort::Route(const ibv_ah_attr& path) const {
 
 ibv_ah_attr DevicePort::PathTo(PortId destination) const {
   if (!is_ethernet()) return {.dlid = LidOf(destination), .port_num = number()};
-  const bool over_ipv4 = Gid(1).has_value();
+  const uint8_t index = ChooseGid(/*for_ipv4=*/true);
+  const bool over_ipv4 = IsIpv4Kind(KindAt(index, has_moved_gids_));
   return {.grh = {.dgid = over_ipv4 ? GidOf(topology_.AddressOf(destination))
                                     : LinkLocalGidOf(destination),
-                  .sgid_index = static_cast<uint8_t>(over_ipv4 ? 1 : 0),
+                  .sgid_index = index,
                   .hop_limit = IPDEFTTL},
           .is_global = 1,
           .port_num = number()};
@@ -120,17 +175,25 @@ ibv_ah_attr DevicePort::PathTo(PortId destination) const {
 
 ibv_grh DevicePort::RoutingHeader(const ibv_ah_attr& path, uint32_t payload_size) const {
   const ibv_global_route& route = path.grh;
+  // An address handle keeps its GID, wherever that has gone.
+  const GidKind source =
+      std::max(KindAt(route.sgid_index, /*moved=*/false), KindAt(route.sgid_index, /*moved=*/true));
   return {.version_tclass_flow =
               htonl(6U << 28 | uint32_t{route.traffic_class} << 20 | (route.flow_label & 0xfffff)),
           .paylen = htons(payload_size),
-          .next_hdr = is_ethernet() ? uint8_t{IPPROTO_UDP} : kInfiniBandTransportHeader,
+          .next_hdr = IsRoceV2(source) ? uint8_t{IPPROTO_UDP} : kInfiniBandTransportHeader,
           .hop_limit = route.hop_limit,
-          .sgid = Gid(route.sgid_index).value_or(ibv_gid{}),
+          .sgid = GidOfKind(source),
           .dgid = route.dgid};
 }
 
+uint8_t DevicePort::PacketType(const ibv_grh& header) {
+  if (header.next_hdr != IPPROTO_UDP) return 0;
+  return IsIpv4Gid(header.sgid) ? 2 : 1;
+}
+
 ibv_grh DevicePort::AsReceived(const ibv_grh& header) const {
-  if (!is_ethernet() || !IsIpv4Gid(header.sgid)) return header;
+  if (!is_ethernet() || header.next_hdr != IPPROTO_UDP || !IsIpv4Gid(header.sgid)) return header;
   iphdr ip = {};
   ip.version = 4;
   ip.ihl = sizeof ip / 4;
@@ -156,10 +219,15 @@ absl::StatusOr<ibv_ah_attr> DevicePort::ReplyPath(const ibv_wc& completion,
   std::memcpy(&aligned, static_cast<const void*>(received), sizeof aligned);
   const ibv_grh header = AsSent(aligned);
   const uint32_t class_and_flow = ntohl(header.version_tclass_flow);
+  const bool over_ipv4 = IsIpv4Gid(header.sgid);
+  const std::optional<uint8_t> in_v1 =
+      header.next_hdr == IPPROTO_UDP
+          ? std::nullopt
+          : FindGid(over_ipv4 ? GidKind::kIpv4V1 : GidKind::kLinkLocalV1);
   path.is_global = 1;
   path.grh = {.dgid = header.sgid,
               .flow_label = class_and_flow & 0xfffff,
-              .sgid_index = static_cast<uint8_t>(IsIpv4Gid(header.sgid) ? 1 : 0),
+              .sgid_index = in_v1.value_or(ChooseGid(over_ipv4)),
               .hop_limit = header.hop_limit,
               .traffic_class = static_cast<uint8_t>(class_and_flow >> 20)};
   return path;

@@ -5,6 +5,7 @@
 #include <infiniband/verbs.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "base/status.h"
@@ -15,14 +16,20 @@ namespace fauxband::emu {
 
 class DevicePort {
  public:
+  // Of one process.
   struct Counters {
-    uint32_t bad_pkey = 0;
-    uint32_t bad_qkey = 0;
+    uint64_t bad_pkey = 0;
+    uint64_t bad_qkey = 0;
     // Datagrams that found no receive.
-    uint32_t no_receive = 0;
-    uint32_t bad_checksum = 0;
+    uint64_t no_receive = 0;
+    uint64_t bad_checksum = 0;
     // UD and UC packets that it sent to a process which had long been stopped.
-    uint32_t stopped_peer = 0;
+    uint64_t stopped_peer = 0;
+    // Of QPs, without headers.
+    uint64_t sent_packets = 0;
+    uint64_t sent_bytes = 0;
+    uint64_t received_packets = 0;
+    uint64_t received_bytes = 0;
   };
 
   DevicePort(const Topology& topology, PortId id)
@@ -32,17 +39,34 @@ class DevicePort {
   // As verbs count them, from 1.
   uint8_t number() const { return PortNumberOf(id_); }
   SocketAddress address() const { return topology_.AddressOf(id_); }
+  const Profile& profile() const { return profile_; }
   const Limits& limits() const { return profile_.limits; }
   bool is_ethernet() const { return profile_.link_layer == LinkLayer::kEthernet; }
   ibv_mtu mtu() const;
   ibv_port_attr attributes() const;
   bool is_up() const { return up_; }
   void set_up(bool up) { up_ = up; }
-  Counters& counters() { return counters_; }
+  // Whether the IPv4 address has left its places in the GID table for the first behind them.
+  bool has_moved_gids() const { return has_moved_gids_; }
+  void set_moved_gids(bool moved) { has_moved_gids_ = moved; }
+  Counters& counters() { return *counters_; }
+  // From now on it counts in `counters`, which others can read.
+  void CountIn(std::shared_ptr<Counters> counters) { counters_ = std::move(counters); }
+  void CountReceived(uint32_t packets, uint32_t bytes) {
+    counters_->received_packets += packets;
+    counters_->received_bytes += bytes;
+  }
+  void CountSent(uint32_t packets, uint32_t bytes) {
+    counters_->sent_packets += packets;
+    counters_->sent_bytes += bytes;
+  }
 
-  // Nothing for an entry that is empty or past the end. InfiniBand has one GID. RoCE has a
-  // link-local one and then the port's IPv4 address, both RoCE v2.
+  // Nothing for an entry that is empty or past the end. RoCE has the profile's table, and the
+  // others one GID.
   std::optional<ibv_gid> Gid(uint32_t index) const;
+  ibv_gid_type GidType(uint32_t index) const;
+  // The entry that rdma_cm would choose for a peer of that family, or else the best of the other.
+  uint8_t ChooseGid(bool for_ipv4) const;
   // Entry 0 is the default partition's full key and entry 1 its limited one. Each further entry N
   // is a full member of partition N.
   static uint16_t Pkey(uint16_t index);
@@ -59,15 +83,23 @@ class DevicePort {
   ibv_grh RoutingHeader(const ibv_ah_attr& path, uint32_t payload_size) const;
   // That header as a receive shows it: RoCE v2 over IPv4 has an IPv4 header in its last 20 bytes.
   ibv_grh AsReceived(const ibv_grh& header) const;
+  // What ConnectX puts in the `sl` of a completion on RoCE, and UCX relies on.
+  static uint8_t PacketType(const ibv_grh& header);
   // The path back to the sender of a datagram. `received` is the first 40 bytes of its receive.
   absl::StatusOr<ibv_ah_attr> ReplyPath(const ibv_wc& completion, const ibv_grh* received) const;
 
  private:
+  bool is_roce() const { return is_ethernet() && !profile_.is_iwarp(); }
+  GidKind KindAt(uint32_t index, bool moved) const;
+  ibv_gid GidOfKind(GidKind kind) const;
+  std::optional<uint8_t> FindGid(GidKind kind) const;
+
   const Topology& topology_;
   const Profile& profile_;
   PortId id_;
   bool up_ = true;
-  Counters counters_;
+  bool has_moved_gids_ = false;
+  std::shared_ptr<Counters> counters_ = std::make_shared<Counters>();
 };
 
 }  // namespace fauxband::emu

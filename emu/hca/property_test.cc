@@ -36,7 +36,7 @@ struct QpModel {
   }
   int PostReceive(uint64_t id) {
     if (state == IBV_QPS_RESET) return EINVAL;
-    if (receives.size() == kDepth) return ENOMEM;
+    if (receives.size() + flushed.size() == kDepth) return ENOMEM;
     receives.push_back(id);
     return 0;
   }

@@ -111,6 +111,16 @@ std::string MaskNames(unsigned mask) {
   return names;
 }
 
+absl::Status CheckAlternatePath(Adapter& adapter, const ibv_qp_attr& attributes) {
+  if (adapter.port().is_ethernet())
+    return ErrnoError(EINVAL, "only InfiniBand has alternate paths");
+  if (attributes.alt_port_num != attributes.alt_ah_attr.port_num) {
+    return ErrnoError(EINVAL, "alt_port_num is %d, but alt_ah_attr.port_num is %d",
+                      attributes.alt_port_num, attributes.alt_ah_attr.port_num);
+  }
+  return adapter.CheckPath(attributes.alt_ah_attr);
+}
+
 }  // namespace
 
 QpChange ReliableInit(unsigned access, uint8_t port_number) {
@@ -173,8 +183,14 @@ absl::Status CheckAttributes(Adapter& adapter, const ibv_qp_attr& attributes, in
   if ((mask & IBV_QP_PATH_MTU) != 0) {
     check(IBV_QP_PATH_MTU, "path_mtu", a.path_mtu, IBV_MTU_256, adapter.port().mtu());
   }
+  // Programs pass the rights of their regions here too.
+  constexpr unsigned kKnownRights = 0x3ffU | 0x3ffU * IBV_ACCESS_OPTIONAL_FIRST;
+  if ((mask & IBV_QP_ACCESS_FLAGS) != 0 && (a.qp_access_flags & ~kKnownRights) != 0) {
+    status.Update(ErrnoError(EINVAL, "qp_access_flags has the unknown bits %#x",
+                             a.qp_access_flags & ~kKnownRights));
+  }
   if ((mask & IBV_QP_AV) != 0) status.Update(adapter.CheckPath(a.ah_attr));
-  if ((mask & IBV_QP_ALT_PATH) != 0) status.Update(adapter.CheckPath(a.alt_ah_attr));
+  if ((mask & IBV_QP_ALT_PATH) != 0) status.Update(CheckAlternatePath(adapter, a));
   return status;
 }
 

@@ -5,16 +5,12 @@
 #include "absl/strings/str_cat.h"
 #include "base/verbs_names.h"
 #include "emu/hca/adapter.h"
+#include "emu/hca/capacity.h"
 #include "emu/hca/node.h"
 #include "emu/hca/qp_states.h"
 
 namespace fauxband::emu {
 namespace {
-
-absl::Status CheckDepths(const Limits& limits, uint32_t send_depth, uint32_t receive_depth) {
-  FAUX_RETURN_IF_ERROR(CheckAtMost("max_send_wr", send_depth, "max_qp_wr", limits.max_qp_wr));
-  return CheckAtMost("max_recv_wr", receive_depth, "max_qp_wr", limits.max_qp_wr);
-}
 
 absl::Status CheckSpec(const Adapter& adapter, const QueuePair::Spec& spec) {
   if (spec.type == IBV_QPT_UC) {
@@ -31,13 +27,7 @@ absl::Status CheckSpec(const Adapter& adapter, const QueuePair::Spec& spec) {
       (spec.srq != nullptr && &spec.srq->pd().adapter() != &adapter)) {
     return ErrnoError(EINVAL, "a CQ or the SRQ is on another device than the PD");
   }
-  const Limits& limits = adapter.limits();
-  const ibv_qp_cap& cap = spec.capacity;
-  FAUX_RETURN_IF_ERROR(CheckDepths(limits, cap.max_send_wr, cap.max_recv_wr));
-  FAUX_RETURN_IF_ERROR(CheckAtMost("max_send_sge", cap.max_send_sge, "max_sge", limits.max_sge));
-  FAUX_RETURN_IF_ERROR(CheckAtMost("max_recv_sge", cap.max_recv_sge, "max_sge", limits.max_sge));
-  return CheckAtMost("the QP's max_inline_data", cap.max_inline_data, "max_inline_data",
-                     limits.max_inline_data);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -46,13 +36,23 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(ProtectionDomain& p
   Adapter& adapter = pd.adapter();
   if (spec.srq != nullptr) spec.capacity.max_recv_wr = spec.capacity.max_recv_sge = 0;
   FAUX_RETURN_IF_ERROR(CheckSpec(adapter, spec));
+  FAUX_ASSIGN_OR_RETURN(spec.capacity, GrantCapacity(adapter.profile(), spec.type, spec.capacity));
   FAUX_RETURN_IF_ERROR(adapter.Admit("ibv_create_qp"));
   FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().qp.Take());
   const std::optional<uint32_t> number = spec.number ? spec.number : adapter.qps().FindFree(1);
   if (!number.has_value()) return ErrnoError(ENOMEM, "no QP number is free");
   if (adapter.qps().Find(*number) != nullptr)
     return ErrnoError(EEXIST, "qp 0x%06x exists", *number);
-  return std::unique_ptr<QueuePair>(new QueuePair(pd, std::move(spec), *number, std::move(quota)));
+  std::unique_ptr<QueuePair> qp(new QueuePair(pd, std::move(spec), *number, std::move(quota)));
+  FAUX_RETURN_IF_ERROR(qp->locked_.Resize(BytesOfQp(adapter.profile(), qp->attributes_.cap)));
+  if (adapter.profile().is_iwarp()) {
+    // IW-1: iWARP has no RESET.
+    const QpChange idle = ReliableInit(IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE);
+    FAUX_RETURN_IF_ERROR(qp->Apply(idle.attributes, idle.mask));
+    // Linux compares a path with the port that the program has set.
+    qp->attributes_.port_num = 0;
+  }
+  return qp;
 }
 
 QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota> quota)
@@ -70,7 +70,7 @@ QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota
       attributes_{.cap = spec.capacity},
       port_(&adapter_.port()),
       sends_(accessor(), spec.type, spec.capacity, spec.signal_all),
-      receives_(spec.capacity.max_recv_wr, spec.capacity.max_recv_sge) {
+      receives_(adapter_.profile().quirks, spec.capacity.max_recv_wr, spec.capacity.max_recv_sge) {
   taken_.list.reserve(srq_ ? srq_->attributes().max_sge : receives_.max_segments());
   adapter().qps().Add(number_, *this);
 }
@@ -78,6 +78,7 @@ QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota
 QueuePair::~QueuePair() {
   observers_.Tell(&Observer::OnDestroy, *this);
   Reset();
+  EndStream();
   adapter().qps().Remove(number_);
   if (type_ == IBV_QPT_UD) adapter().multicast_groups().DetachAll(*this);
 }
@@ -103,6 +104,32 @@ ibv_qp_attr QueuePair::Query() const {
 
 absl::Status QueuePair::Modify(const ibv_qp_attr& attributes, int mask) {
   FAUX_RETURN_IF_ERROR(adapter().Admit("ibv_modify_qp", number_));
+  return adapter().profile().is_iwarp() ? ModifyOnIwarp(attributes, mask) : Apply(attributes, mask);
+}
+
+// IW-1. Drivers ignore the other attributes, and the states that iWARP lacks.
+absl::Status QueuePair::ModifyOnIwarp(const ibv_qp_attr& attributes, int mask) {
+  if ((mask & IBV_QP_PORT) != 0) FAUX_RETURN_IF_ERROR(adapter().CheckPort(attributes.port_num));
+  FAUX_RETURN_IF_ERROR(CheckAttributes(adapter(), attributes, mask & IBV_QP_ALT_PATH));
+  if ((mask & IBV_QP_AV) != 0)
+    FAUX_RETURN_IF_ERROR(adapter().CheckPort(attributes.ah_attr.port_num));
+  // Going to RTR, a path must start at the QP's port. Otherwise it sets that port.
+  const bool goes_to_rtr = (mask & IBV_QP_STATE) != 0 && attributes.qp_state == IBV_QPS_RTR;
+  if (goes_to_rtr || (mask & IBV_QP_PORT) != 0)
+    FAUX_RETURN_IF_ERROR(CheckPathPort(attributes, goes_to_rtr ? mask & ~IBV_QP_PORT : mask));
+  const bool moves = (mask & IBV_QP_STATE) != 0 && state() != IBV_QPS_ERR;
+  const ibv_qp_state next = moves ? attributes.qp_state : state();
+  if (next == IBV_QPS_RTS && state() != IBV_QPS_RTS) {
+    return ErrnoError(EINVAL, "on iWARP only rdma_connect and rdma_accept take a QP to RTS");
+  }
+  if ((mask & IBV_QP_AV) != 0) attributes_.port_num = attributes.ah_attr.port_num;
+  if ((mask & IBV_QP_PORT) != 0) attributes_.port_num = attributes.port_num;
+  const bool closes = state() == IBV_QPS_RTS && (next == IBV_QPS_SQD || next == IBV_QPS_SQE);
+  if (moves && (next == IBV_QPS_ERR || closes)) Enter(IBV_QPS_ERR);
+  return absl::OkStatus();
+}
+
+absl::Status QueuePair::Apply(const ibv_qp_attr& attributes, int mask) {
   const ibv_qp_state next = (mask & IBV_QP_STATE) != 0 ? attributes.qp_state : state();
   FAUX_RETURN_IF_ERROR(CheckTransition(type_, state(), next, mask));
   if ((mask & IBV_QP_CUR_STATE) != 0 && attributes.cur_qp_state != state()) {
@@ -114,6 +141,11 @@ absl::Status QueuePair::Modify(const ibv_qp_attr& attributes, int mask) {
   }
   FAUX_RETURN_IF_ERROR(CheckAttributes(adapter(), attributes, mask));
   FAUX_RETURN_IF_ERROR(CheckPathPort(attributes, mask));
+  if ((mask & IBV_QP_MAX_DEST_RD_ATOMIC) != 0) {
+    FAUX_RETURN_IF_ERROR(CheckResponderResources(attributes.max_dest_rd_atomic));
+    adapter().responder_resources() +=
+        attributes.max_dest_rd_atomic - attributes_.max_dest_rd_atomic;
+  }
   if (state() == IBV_QPS_RTS) attributes_.en_sqd_async_notify = 0;
   CopyAttributes(attributes, mask, attributes_);
   if ((mask & IBV_QP_PORT) != 0) port_ = &adapter().port(attributes_.port_num);
@@ -130,6 +162,16 @@ absl::Status QueuePair::Modify(const ibv_qp_attr& attributes, int mask) {
   return absl::OkStatus();
 }
 
+absl::Status QueuePair::CheckResponderResources(uint8_t wanted) const {
+  const uint64_t others = adapter().responder_resources() - attributes_.max_dest_rd_atomic;
+  const uint32_t limit = adapter().limits().max_res_rd_atom;
+  if (limit == 0 || others + wanted <= limit) return absl::OkStatus();
+  return ErrnoError(
+      EINVAL,
+      "max_dest_rd_atomic is %d, and other QPs have %d of the device's max_res_rd_atom = %d",
+      wanted, others, limit);
+}
+
 // As Linux does, refuses a path that starts at another port than the QP's.
 absl::Status QueuePair::CheckPathPort(const ibv_qp_attr& attributes, int mask) const {
   const uint8_t own = (mask & IBV_QP_PORT) != 0 ? attributes.port_num : attributes_.port_num;
@@ -139,7 +181,10 @@ absl::Status QueuePair::CheckPathPort(const ibv_qp_attr& attributes, int mask) c
 }
 
 absl::Status QueuePair::CheckResize(uint32_t send_depth, uint32_t receive_depth) const {
-  FAUX_RETURN_IF_ERROR(CheckDepths(adapter().limits(), send_depth, receive_depth));
+  ibv_qp_cap capacity = attributes_.cap;
+  capacity.max_send_wr = send_depth;
+  capacity.max_recv_wr = receive_depth;
+  FAUX_RETURN_IF_ERROR(GrantCapacity(adapter().profile(), type_, capacity).status());
   if (srq_ && receive_depth != 0) return ErrnoError(EINVAL, "the QP receives from an SRQ");
   if (send_depth < sends_.slots_taken()) {
     return ErrnoError(EINVAL, "%d send slots are taken, more than %d", sends_.slots_taken(),
@@ -179,11 +224,15 @@ absl::Status QueuePair::Resize(uint32_t send_depth, uint32_t receive_depth) {
       if (responder_ != nullptr) responder_->Abandon();
       FlushSends();
       FlushReceives();
-      if (srq_) Raise(IBV_EVENT_QP_LAST_WQE_REACHED);
-      return;
+      if (srq_ && !adapter().profile().is_iwarp()) Raise(IBV_EVENT_QP_LAST_WQE_REACHED);
+      return EndStream();
     default:
       return;
   }
+}
+
+void QueuePair::EndStream() {
+  if (stream_ != nullptr) std::exchange(stream_, nullptr)->OnQpStopped(!failure_.empty());
 }
 
 void QueuePair::Reset() {
@@ -193,11 +242,18 @@ void QueuePair::Reset() {
   send_cq_->Purge(number_);
   if (receive_cq_.get() != send_cq_.get()) receive_cq_->Purge(number_);
   sends_.Clear();
+  if (holds_receive_) --held_receive_slots();
   receives_.Clear();
+  adapter().responder_resources() -= attributes_.max_dest_rd_atomic;
   attributes_ = {.cap = attributes_.cap};
   peer_port_ = kNoPort;
   holds_receive_ = heard_from_peer_ = cq_overran_ = false;
   failure_.clear();
+}
+
+[[gnu::cold, gnu::noinline]] void QueuePair::ExplainWaitForInitiator() const {
+  observers_.Explain(absl::StrCat(
+      name(), ": its requests wait, since on iWARP the side that connects must send first"));
 }
 
 template <typename Post>
@@ -214,6 +270,7 @@ absl::Status QueuePair::PostToSendQueue(Post post) {
     observers_.Tell(&Observer::OnSendPosted, *this, position);
   }
   if (TraitsOf(state()).flushes_sends) FlushSends();
+  if (must_hear_first_ && first == 0 && !sends_.empty()) ExplainWaitForInitiator();
   Interceptor* interceptor = node_.interceptor();
   if (interceptor == nullptr || !interceptor->DefersSends(*this)) Schedule();
   return absl::OkStatus();
@@ -255,13 +312,19 @@ bool QueuePair::Admits(const Header& header) {
   return true;
 }
 
+[[gnu::cold, gnu::noinline]] void QueuePair::OnFirstRequest() {
+  heard_from_peer_ = true;
+  if (state() == IBV_QPS_RTR && type_ != IBV_QPT_UD) Raise(IBV_EVENT_COMM_EST);
+  if (std::exchange(must_hear_first_, false)) Schedule();
+}
+
 void QueuePair::Receive(const Frame& frame) {
   if (!Admits(frame.header)) return;
   assert(responder_ != nullptr);
+  if (frame.header.opcode != Opcode::kProbeEcho)
+    port_->CountReceived(frame.packets(), frame.header.payload_size);
   if (IsRequest(frame.header.opcode)) {
-    if (!std::exchange(heard_from_peer_, true) && state() == IBV_QPS_RTR && type_ != IBV_QPT_UD) {
-      Raise(IBV_EVENT_COMM_EST);
-    }
+    if (!heard_from_peer_) OnFirstRequest();
     observers_.Tell(&Observer::BeforeDelivery, *this);
     responder_->Receive(frame);
   } else if (requester_ != nullptr) {
@@ -272,7 +335,7 @@ void QueuePair::Receive(const Frame& frame) {
 
 void QueuePair::Transmit() {
   if (responder_ != nullptr) responder_->Transmit();
-  if (!sends_.empty() && TraitsOf(state()).transmits) requester_->Transmit();
+  if (!sends_.empty() && TraitsOf(state()).transmits && !must_hear_first_) requester_->Transmit();
   if (attributes_.sq_draining != 0 && !requester_->is_busy()) {
     attributes_.sq_draining = 0;
     if (attributes_.en_sqd_async_notify != 0) Raise(IBV_EVENT_SQ_DRAINED);
@@ -359,22 +422,27 @@ const TakenReceive* QueuePair::TakeReceive() {
 }
 
 // `completion` is the CQ's next.
-void QueuePair::EndReceive(const ibv_wc& completion, bool solicited) {
+void QueuePair::EndReceive(Completion& completion, bool solicited) {
   holds_receive_ = false;
-  observers_.Tell(&Observer::OnReceiveEnd, *this, completion);
-  cq_overran_ |= !receive_cq_->Add(solicited);
+  completion.held_slots = &held_receive_slots();
+  completion.slots = 1;
+  observers_.Tell(&Observer::OnReceiveEnd, *this, completion.wc);
+  if (receive_cq_->Add(solicited)) return;
+  cq_overran_ = true;
+  --held_receive_slots();
 }
 
 void QueuePair::EndReceiveInError(ibv_wc_status status) {
-  ibv_wc& wc = receive_cq_->Next().wc;
-  wc = FailedCompletion(taken_.wr_id, status, number_);
-  EndReceive(wc, /*solicited=*/false);
+  Completion& completion = receive_cq_->Next();
+  completion.wc = FailedCompletion(taken_.wr_id, status, number_);
+  EndReceive(completion, /*solicited=*/false);
 }
 
 void QueuePair::CompleteReceive(const Header& last, uint32_t length) {
   assert(holds_receive_);
   ++counters_.receives;
-  ibv_wc& wc = *new (&receive_cq_->Next().wc) ibv_wc{
+  Completion& completion = receive_cq_->Next();
+  ibv_wc& wc = *new (&completion.wc) ibv_wc{
       .wr_id = taken_.wr_id,
       .opcode = last.opcode == Opcode::kWrite ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV,
       .byte_len = length,
@@ -387,7 +455,7 @@ void QueuePair::CompleteReceive(const Header& last, uint32_t length) {
   if (last.has(Header::kImmediate)) wc.wc_flags |= IBV_WC_WITH_IMM;
   if (last.has(Header::kInvalidate)) wc.wc_flags |= IBV_WC_WITH_INV;
   if (last.has(Header::kGlobalRoute)) wc.wc_flags |= IBV_WC_GRH;
-  EndReceive(wc, last.has(Header::kSolicited));
+  EndReceive(completion, last.has(Header::kSolicited));
 }
 
 [[gnu::cold, gnu::noinline]] void QueuePair::FailReceive(ibv_wc_status status,

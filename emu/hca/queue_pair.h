@@ -37,6 +37,16 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
     std::optional<uint32_t> number;
   };
 
+  // On iWARP, the connection that lasts as long as the QP does.
+  class Stream {
+   public:
+    // The QP has gone to ERR, or is being destroyed.
+    virtual void OnQpStopped(bool has_failed) = 0;
+
+   protected:
+    ~Stream() = default;
+  };
+
   // Since it was made.
   struct Counters {
     // Those that completed successfully.
@@ -75,6 +85,12 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
 
   // A failure changes nothing.
   absl::Status Modify(const ibv_qp_attr& attributes, int mask);
+  // For the connection manager, which on iWARP may make the changes that a program may not.
+  absl::Status Apply(const ibv_qp_attr& attributes, int mask);
+  Stream* stream() const { return stream_; }
+  void set_stream(Stream* stream) { stream_ = stream; }
+  // IW-3: nothing is sent until a request has arrived.
+  void AwaitFirstRequest() { must_hear_first_ = true; }
   absl::Status CheckResize(uint32_t send_depth, uint32_t receive_depth) const;
   absl::Status Resize(uint32_t send_depth, uint32_t receive_depth);
 
@@ -127,6 +143,11 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
 
   template <typename Post>
   absl::Status PostToSendQueue(Post post);
+  absl::Status ModifyOnIwarp(const ibv_qp_attr& attributes, int mask);
+  absl::Status CheckResponderResources(uint8_t wanted) const;
+  void OnFirstRequest();
+  void EndStream();
+  void ExplainWaitForInitiator() const;
   absl::Status CheckPathPort(const ibv_qp_attr& attributes, int mask) const;
   bool Admits(const Header& header);
   void Enter(ibv_qp_state state);
@@ -135,7 +156,8 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
   void NoteFailure(std::string failure);
   void FlushSends();
   void FlushReceives();
-  void EndReceive(const ibv_wc& completion, bool solicited);
+  uint32_t& held_receive_slots() { return srq_ ? srq_->held_slots() : receives_.held_slots(); }
+  void EndReceive(Completion& completion, bool solicited);
   void EndReceiveInError(ibv_wc_status status);
   void FailIfCqOverran();
   void Raise(ibv_event_type event);
@@ -145,6 +167,7 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
   Node& node_;
   const Observers& observers_;
   Use<Quota> quota_;
+  LockedMemory locked_{adapter_};
   Use<CompletionQueue> send_cq_;
   Use<CompletionQueue> receive_cq_;
   Use<SharedReceiveQueue> srq_;
@@ -166,6 +189,8 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
   std::unique_ptr<Requester> requester_;
   std::unique_ptr<Responder> responder_;
 
+  Stream* stream_ = nullptr;
+  bool must_hear_first_ = false;
   bool heard_from_peer_ = false;
   // Set where a completion is lost, and acted on once the protocol has finished its step.
   bool cq_overran_ = false;

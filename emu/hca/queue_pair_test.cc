@@ -84,7 +84,8 @@ class QpStateTest : public SimulationTest, public ::testing::WithParamInterface<
                                .path_mtu = IBV_MTU_1024,
                                .ah_attr = near_.PathTo(1),
                                .alt_ah_attr = near_.PathTo(1),
-                               .port_num = 1},
+                               .port_num = 1,
+                               .alt_port_num = 1},
                               mask);
   }
 

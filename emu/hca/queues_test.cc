@@ -127,6 +127,8 @@ TEST_F(SrqTest, DepthAndSegmentLimitsAreEnforced) {
   PostReceives(10);
   EXPECT_THAT(srq_.Post({}), FailsWith(ENOMEM));
   Deliver(1);
+  EXPECT_THAT(srq_.Post({}), FailsWith(ENOMEM));
+  EXPECT_THAT(Drain(pair_.b.receives()), SizeIs(1));
   EXPECT_OK(srq_.Post(Segments(2)));
 }
 

@@ -13,6 +13,7 @@
 #include "emu/hca/completion_queue.h"
 #include "emu/hca/memory.h"
 #include "emu/hca/work_queue.h"
+#include "emu/profile/profile.h"
 
 namespace fauxband::emu {
 
@@ -24,10 +25,14 @@ struct TakenReceive {
 
 class ReceiveQueue {
  public:
-  ReceiveQueue(uint32_t depth, uint32_t max_segments)
-      : queue_(depth, max_segments), max_segments_(max_segments) {}
+  ReceiveQueue(const Quirks& quirks, uint32_t depth, uint32_t max_segments)
+      : queue_(depth, max_segments),
+        max_segments_(max_segments),
+        empty_segment_is_2_gib_(quirks.empty_segment_is_2_gib) {}
 
   uint32_t size() const { return queue_.size(); }
+  // QP-6: of receives that have been taken, until their completions are polled.
+  uint32_t& held_slots() { return held_slots_; }
   uint32_t depth() const { return queue_.depth(); }
   uint32_t max_segments() const { return max_segments_; }
 
@@ -47,6 +52,8 @@ class ReceiveQueue {
 
   WorkQueue<Entry> queue_;
   uint32_t max_segments_;
+  uint32_t held_slots_ = 0;
+  bool empty_segment_is_2_gib_;
 };
 
 // In use while a QP is attached.
@@ -74,12 +81,14 @@ class SharedReceiveQueue : public Usable {
 
   // For QPs.
   bool Take(TakenReceive& receive);
+  uint32_t& held_slots() { return queue_.held_slots(); }
 
  private:
   SharedReceiveQueue(ProtectionDomain& pd, Spec spec, Use<Quota> quota);
 
   Use<ProtectionDomain> pd_;
   Use<Quota> quota_;
+  LockedMemory locked_{pd_->adapter()};
   EventHandler on_event_;
   ReceiveQueue queue_;
   // 0 when not armed.
@@ -87,8 +96,8 @@ class SharedReceiveQueue : public Usable {
   bool failed_ = false;
 };
 
-// The scatter list of a work request, if it has at most `max_segments`.
+// The scatter list of a work request, or `error` if it has more than `max_segments`.
 absl::StatusOr<std::span<const ibv_sge>> CheckedList(const ibv_sge* list, int segments,
-                                                     uint32_t max_segments);
+                                                     uint32_t max_segments, int error = EINVAL);
 
 }  // namespace fauxband::emu

@@ -171,11 +171,12 @@ FrameOutcome ReliableRequester::SendFrame(const SendWqe& request) {
   header.address = request.remote.address + offset;
   header.key = request.remote.rkey;
   header.length = request.length - offset;
-  header.payload_size = header.opcode == Opcode::kReadRequest ? 0 : sizeof(AtomicOperands);
+  header.payload_size = TraitsOf(header.opcode).operands_size;
   const Link::Reservation room = link_.Reserve(header, qp_);
   if (room.payload == nullptr) return {};
   std::ranges::copy(BytesOf(request.remote.operands).first(header.payload_size), room.payload);
   link_.Commit(room, header);
+  qp_.port().CountSent(1, header.payload_size);
   return {.packets_sent = static_cast<uint32_t>(request.end() - next_)};
 }
 
@@ -235,11 +236,12 @@ void ReliableRequester::TakeData(Frame response, Sequence first) {
   const uint64_t offset = (unanswered_ - request.first) * mtu();
   const uint64_t missing = request.length - offset;
   const size_t size = response.header.payload_size;
-  const bool is_read = request.operation->completion == IBV_WC_RDMA_READ;
+  const bool is_read = !TraitsOf(request.operation->wire).is_atomic;
   if (!request.operation->expects_data() ||
       is_read != (response.header.opcode == Opcode::kReadResponse) ||
-      response.header.mtu_bytes() < std::min<uint64_t>(missing, mtu()) || size > missing ||
-      (size < missing && (size == 0 || size % mtu() != 0))) {
+      std::min<uint64_t>(missing, response.header.mtu_bytes()) !=
+          std::min<uint64_t>(missing, mtu()) ||
+      size > missing || (size < missing && (size == 0 || size % mtu() != 0))) {
     return qp_.FailSend(IBV_WC_BAD_RESP_ERR,
                         "the response does not fit the request; do both "
                         "QPs have the same path MTU?");

@@ -47,6 +47,8 @@ class ReliableResponder final : public Responder {
     uint32_t rkey;
     uint32_t length;
     uint64_t atomic_result;
+    // The response to a flush or an atomic write, which reads nothing.
+    bool is_empty;
   };
   struct Acknowledgement {
     Opcode opcode;
@@ -65,13 +67,17 @@ class ReliableResponder final : public Responder {
   std::optional<ResponderError> CheckResourceAvailable() const;
   std::optional<ResponderError> ExecuteRead(const Header& request);
   std::optional<ResponderError> ExecuteAtomic(const Frame& request);
+  static ResponderResource EmptyResponse(Sequence sequence) {
+    return {
+        .opcode = Opcode::kReadResponse, .next = sequence, .end = sequence + 1, .is_empty = true};
+  }
   void RespondToDuplicate(const Frame& request, Sequence sequence);
   ResponderResource ResourceForRead(const Header& request, Sequence sequence) const;
   void QueueResponse(const ResponderResource& resource);
   void SendResponses();
   bool has_responses() const { return !resources_.empty() || acknowledgement_.has_value(); }
   // These two are false if there is no room.
-  bool SendAtomicResult(ResponderResource& resource);
+  bool SendResult(ResponderResource& resource);
   bool SendReadData(ResponderResource& resource);
   Header ResponseHeader(const ResponderResource& resource, uint32_t size) const;
   void CommitResponse(ResponderResource& resource, const Link::Reservation& room, Header& header);
@@ -153,8 +159,14 @@ std::optional<ResponderError> ReliableResponder::ExecuteReadOrAtomic(const Frame
   SendBatchAck();
   // The response acknowledges all that came before it.
   acknowledgement_.reset();
-  return request.header.opcode == Opcode::kReadRequest ? ExecuteRead(request.header)
-                                                       : ExecuteAtomic(request);
+  const Opcode opcode = request.header.opcode;
+  if (opcode == Opcode::kReadRequest) return ExecuteRead(request.header);
+  if (TraitsOf(opcode).is_atomic) return ExecuteAtomic(request);
+  if (auto error =
+          opcode == Opcode::kFlush ? CheckFlush(qp_, request) : WriteAtomically(qp_, request))
+    return error;
+  QueueResponse(EmptyResponse(expected_++));
+  return std::nullopt;
 }
 
 // RC-3: sends the ACK of a batch now, since the response or NAK that would replace it may have to
@@ -197,19 +209,8 @@ std::optional<ResponderError> ReliableResponder::CheckResourceAvailable() const 
 [[gnu::noinline]] std::optional<ResponderError> ReliableResponder::ExecuteAtomic(
     const Frame& request) {
   const Header& header = request.header;
-  const auto misaligned = [&header] {
-    return ResponderError{
-        ResponderError::kInvalidRequest,
-        absl::StrFormat("the word at %#x is not aligned to 8 bytes", header.address)};
-  };
-  if (header.address % sizeof(uint64_t) != 0) return misaligned();
   std::byte* word = nullptr;
-  if (auto error = CheckRemoteAccess(qp_, header.key, header.address, sizeof(uint64_t),
-                                     IBV_ACCESS_REMOTE_ATOMIC, word)) {
-    return error;
-  }
-  if (reinterpret_cast<uintptr_t>(word) % sizeof(uint64_t) != 0) return misaligned();
-
+  if (auto error = FindWord(qp_, header, IBV_ACCESS_REMOTE_ATOMIC, word)) return error;
   const auto [operand, swap] = Load<AtomicOperands>(request.payload);
   uint64_t result = 0;
   const DmaTag tag = qp_.TagFor(DmaTag::Cause::kPeerRequest);
@@ -245,6 +246,8 @@ std::optional<ResponderError> ReliableResponder::CheckResourceAvailable() const 
   std::optional<ResponderResource> resource;
   if (opcode == Opcode::kReadRequest) {
     resource = ResourceForRead(request.header, sequence);
+  } else if (!TraitsOf(opcode).is_atomic) {
+    resource = EmptyResponse(sequence);
   } else {
     for (size_t i = 0; i < atomic_results_.size(); ++i) {
       if (atomic_results_[i].sequence != sequence) continue;
@@ -291,8 +294,8 @@ void ReliableResponder::Transmit() {
 void ReliableResponder::SendResponses() {
   while (!resources_.empty()) {
     ResponderResource& resource = resources_.front();
-    const bool is_read = resource.opcode == Opcode::kReadResponse;
-    if (!(is_read ? SendReadData(resource) : SendAtomicResult(resource))) return;
+    const bool is_read = resource.opcode == Opcode::kReadResponse && !resource.is_empty;
+    if (!(is_read ? SendReadData(resource) : SendResult(resource))) return;
     if (!resources_.empty() && resources_.front().next == resources_.front().end) {
       resources_.erase(resources_.begin());
     }
@@ -313,16 +316,18 @@ Header ReliableResponder::ResponseHeader(const ResponderResource& resource, uint
 void ReliableResponder::CommitResponse(ResponderResource& resource, const Link::Reservation& room,
                                        Header& header) {
   resource.has_begun = true;
-  resource.next += PacketsFor(header.payload_size, qp_.mtu());
+  const uint32_t packets = PacketsFor(header.payload_size, qp_.mtu());
+  resource.next += packets;
+  qp_.port().CountSent(packets, header.payload_size);
   if (resource.next == resource.end) header.flags |= Header::kLast;
   link_.Commit(room, header);
 }
 
-bool ReliableResponder::SendAtomicResult(ResponderResource& resource) {
-  Header header = ResponseHeader(resource, sizeof resource.atomic_result);
+bool ReliableResponder::SendResult(ResponderResource& resource) {
+  Header header = ResponseHeader(resource, resource.is_empty ? 0 : sizeof resource.atomic_result);
   const Link::Reservation room = link_.Reserve(header, qp_);
   if (room.payload == nullptr) return false;
-  std::ranges::copy(BytesOf(resource.atomic_result), room.payload);
+  std::ranges::copy(BytesOf(resource.atomic_result).first(header.payload_size), room.payload);
   CommitResponse(resource, room, header);
   return true;
 }
@@ -357,6 +362,10 @@ bool ReliableResponder::SendReadData(ResponderResource& resource) {
 
 [[gnu::cold, gnu::noinline]] void ReliableResponder::Refuse(ResponderError error,
                                                             Sequence sequence) {
+  // IW-2
+  if (error.kind == ResponderError::kNoReceive && qp_.adapter().profile().is_iwarp()) {
+    error = {ResponderError::kInvalidRequest, "no receive was posted, and iWARP does not retry"};
+  }
   const Opcode nak = NakFor(error.kind);
   nak_sent_ = true;
   if (error.kind != ResponderError::kNoReceive) fatal_ = std::move(error);
@@ -375,6 +384,7 @@ void ReliableResponder::SendAcknowledgement() {
   header.psn = PsnOf(acknowledgement_->sequence);
   header.value = qp_.attributes().min_rnr_timer;
   acknowledgement_.reset();
+  qp_.port().CountSent(1, 0);
   if (fatal_.has_value()) return SendFatalNak(header);
   link_.SendNow(header, {});
 }

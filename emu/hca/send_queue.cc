@@ -3,6 +3,7 @@
 #include <array>
 #include <cassert>
 
+#include "base/newer_verbs.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/node.h"
 #include "emu/hca/receive_queue.h"
@@ -11,7 +12,7 @@ namespace fauxband::emu {
 namespace {
 
 // By ibv_wr_opcode.
-constexpr std::array<Operation, IBV_WR_SEND_WITH_INV + 1> kOperations = {{
+constexpr std::array<Operation, kWrAtomicWrite + 1> kOperations = {{
     {"RDMA write", IBV_WC_RDMA_WRITE, Opcode::kWrite, 0, true, false},
     {"RDMA write with immediate", IBV_WC_RDMA_WRITE, Opcode::kWrite, Header::kImmediate, true,
      false},
@@ -23,6 +24,12 @@ constexpr std::array<Operation, IBV_WR_SEND_WITH_INV + 1> kOperations = {{
     {"local invalidation", IBV_WC_LOCAL_INV, {}, 0, true, false, true},
     {"window bind", IBV_WC_BIND_MW, {}, 0, true, false, true},
     {"send with invalidate", IBV_WC_SEND, Opcode::kSend, Header::kInvalidate, false, false},
+    {},
+    {},
+    {},
+    {},
+    {"flush", kWcFlush, Opcode::kFlush, 0, false, false},
+    {"atomic write", kWcAtomicWrite, Opcode::kAtomicWrite, 0, false, false},
 }};
 
 // Inline data lies where the scatter list would.
@@ -79,10 +86,12 @@ SendQueue::SendQueue(const Accessor& owner, ibv_qp_type type, const ibv_qp_cap& 
       max_segments_(capacity.max_send_sge),
       max_inline_(capacity.max_inline_data),
       signal_all_(signal_all),
+      oversize_error_(adapter_.profile().quirks.oversized_send_is_enomem ? ENOMEM : EINVAL),
+      empty_segment_is_2_gib_(adapter_.profile().quirks.empty_segment_is_2_gib),
       queue_(capacity.max_send_wr, RoomNeeded(capacity)) {}
 
-absl::Status SendQueue::Post(const ibv_send_wr& request) {
-  FAUX_RETURN_IF_ERROR(Stage(request, size()));
+absl::Status SendQueue::Post(const ibv_send_wr& request, ibv_wr_opcode last_opcode) {
+  FAUX_RETURN_IF_ERROR(Stage(request, size(), last_opcode));
   SendWqe& entry = Push(request.wr_id, request.opcode, request.send_flags);
   entry.value = request.imm_data;
   if (request.opcode == IBV_WR_BIND_MW) entry.binding = BindingOf(request);
@@ -90,10 +99,12 @@ absl::Status SendQueue::Post(const ibv_send_wr& request) {
 
   entry.segments = request.num_sge;
   entry.length = TotalLength({request.sg_list, entry.segments});
+  if (empty_segment_is_2_gib_ && !entry.has(IBV_SEND_INLINE))
+    entry.length = TotalLength(ListOf(entry));
   if (type_ == IBV_QPT_UD) {
     const auto& [handle, qp_number, qkey] = request.wr.ud;
     entry.datagram = {handle->handle, qp_number & kMulticastQp, qkey};
-  } else if (TraitsOf(entry.operation->wire).is_atomic) {
+  } else if (TraitsOf(entry.operation->wire).operands_size > 0) {
     const auto& atomic = request.wr.atomic;
     entry.remote = {atomic.remote_addr, atomic.rkey, {atomic.compare_add, atomic.swap}};
   } else if (entry.operation->wire != Opcode::kSend) {
@@ -105,9 +116,9 @@ absl::Status SendQueue::Post(const ibv_send_wr& request) {
 absl::Status SendQueue::PostAll(std::span<const ibv_send_wr> requests) {
   // The first needs no trial: if it is refused, nothing has been posted.
   for (size_t index = 1; index < requests.size(); ++index) {
-    FAUX_RETURN_IF_ERROR(Stage(requests[index], size() + index));
+    FAUX_RETURN_IF_ERROR(Stage(requests[index], size() + index, kWrAtomicWrite));
   }
-  for (const ibv_send_wr& request : requests) FAUX_RETURN_IF_ERROR(Post(request));
+  for (const ibv_send_wr& request : requests) FAUX_RETURN_IF_ERROR(Post(request, kWrAtomicWrite));
   return absl::OkStatus();
 }
 
@@ -127,7 +138,11 @@ SendWqe& SendQueue::Push(uint64_t wr_id, ibv_wr_opcode opcode, unsigned flags) {
   return entry;
 }
 
-absl::Status SendQueue::Stage(const ibv_send_wr& request, size_t position) {
+absl::Status SendQueue::Stage(const ibv_send_wr& request, size_t position,
+                              ibv_wr_opcode last_opcode) {
+  if (request.opcode > last_opcode || kOperations[request.opcode].name == nullptr) {
+    return ErrnoError(EINVAL, "unknown opcode %d", request.opcode);
+  }
   if (request.opcode == IBV_WR_BIND_MW) FAUX_RETURN_IF_ERROR(CheckBind(request));
   FAUX_RETURN_IF_ERROR(CheckOpcode(request.opcode));
   const Operation& operation = kOperations[request.opcode];
@@ -136,19 +151,19 @@ absl::Status SendQueue::Stage(const ibv_send_wr& request, size_t position) {
   const uint32_t max_segments = request.opcode == IBV_WR_RDMA_READ
                                     ? std::min(max_segments_, adapter_.limits().max_sge_rd)
                                     : max_segments_;
-  FAUX_ASSIGN_OR_RETURN(const auto list,
-                        CheckedList(request.sg_list, request.num_sge, max_segments));
+  FAUX_ASSIGN_OR_RETURN(const auto list, CheckedList(request.sg_list, request.num_sge, max_segments,
+                                                     oversize_error_));
   if (type_ == IBV_QPT_UD && request.wr.ud.ah == nullptr) {
     return ErrnoError(EINVAL, "a datagram needs an address handle");
   }
   FAUX_RETURN_IF_ERROR(CheckRoom(position));
   if (IsInline(operation, request.send_flags)) return CopyInline(request.wr_id, list, position);
   queue_.StoreList(position, list);
+  if (empty_segment_is_2_gib_) queue_.TakeEmptySegmentsFor2Gib(position, list.size());
   return absl::OkStatus();
 }
 
 absl::Status SendQueue::CheckOpcode(ibv_wr_opcode opcode) const {
-  if (opcode >= kOperations.size()) return ErrnoError(EINVAL, "unknown opcode %d", opcode);
   const Operation& operation = kOperations[opcode];
   if ((type_ == IBV_QPT_UC && !operation.on_uc) || (type_ == IBV_QPT_UD && !operation.on_ud)) {
     return ErrnoError(EINVAL, "a %s QP has no %s", type_ == IBV_QPT_UC ? "UC" : "UD",
@@ -170,8 +185,10 @@ DmaTag SendQueue::TagFor(DmaTag::Cause cause, uint64_t wr_id) const {
 }
 
 absl::Status SendQueue::CopyInline(uint64_t wr_id, std::span<const ibv_sge> list, size_t position) {
-  FAUX_RETURN_IF_ERROR(
-      CheckAtMost("the inline data's size", TotalLength(list), "max_inline_data", max_inline_));
+  if (const uint64_t size = TotalLength(list); size > max_inline_) {
+    return ErrnoError(oversize_error_, "the inline data's size is %d, above max_inline_data = %d",
+                      size, max_inline_);
+  }
   std::span<std::byte> room = std::as_writable_bytes(queue_.RoomAt(position));
   Dma& dma = adapter_.node().dma();
   const DmaTag tag = TagFor(DmaTag::Cause::kInlineData, wr_id);

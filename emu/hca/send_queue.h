@@ -25,7 +25,7 @@ struct Operation {
   // A bind or a local invalidation: it sends nothing.
   bool is_local = false;
 
-  // A read or an atomic: its answer carries data.
+  // Such as a read or an atomic: it takes a responder resource, and has a response of its own.
   bool expects_data() const { return !is_local && TraitsOf(wire).expects_data; }
 };
 
@@ -88,7 +88,9 @@ class SendQueue {
   }
 
   // Ignores `next`.
-  absl::Status Post(const ibv_send_wr& request);
+  absl::Status Post(const ibv_send_wr& request, ibv_wr_opcode last_opcode = IBV_WR_SEND_WITH_INV);
+  // As the ibv_wr_* calls do, which also have atomic write and flush. The operands of those two are
+  // in `wr.atomic`, as the bytes of their payload.
   absl::Status PostAll(std::span<const ibv_send_wr> requests);
   absl::Status PostBind(uint64_t wr_id, unsigned flags, const Binding& binding);
 
@@ -106,7 +108,7 @@ class SendQueue {
 
  private:
   // Checks a request, and fills the room of the slot at `position`, which it does not take.
-  absl::Status Stage(const ibv_send_wr& request, size_t position);
+  absl::Status Stage(const ibv_send_wr& request, size_t position, ibv_wr_opcode last_opcode);
   SendWqe& Push(uint64_t wr_id, ibv_wr_opcode opcode, unsigned flags);
   absl::Status CheckOpcode(ibv_wr_opcode opcode) const;
   absl::Status CheckRoom(size_t position) const;
@@ -119,6 +121,9 @@ class SendQueue {
   uint32_t max_segments_;
   uint32_t max_inline_;
   bool signal_all_;
+  // The errno for too many segments or inline bytes.
+  int oversize_error_;
+  bool empty_segment_is_2_gib_;
   WorkQueue<SendWqe> queue_;
   // Requests that have completed, but whose completion, or a later one, has not been polled.
   uint32_t held_slots_ = 0;

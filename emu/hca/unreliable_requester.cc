@@ -89,8 +89,9 @@ class UnreliableRequester final : public Requester {
     const absl::Status gathered = qp_.sends().Gather(request, 0, payload.last(request.length));
     if (!gathered.ok()) return {.failure = Fail(IBV_WC_LOC_PROT_ERR, gathered.message())};
 
-    if (is_multicast) return {.packets_sent = link.Multicast({header, payload}, qp_) ? 1U : 0U};
-    link.Commit(room, header);
+    if (is_multicast && !link.Multicast({header, payload}, qp_)) return {};
+    if (!is_multicast) link.Commit(room, header);
+    qp_.port().CountSent(1, header.payload_size);
     return {.packets_sent = 1};
   }
 

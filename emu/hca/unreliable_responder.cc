@@ -63,10 +63,8 @@ class DatagramResponder final : public Responder {
 
     if (!error.has_value()) {
       Header last = header;
-      // On Ethernet, ConnectX gives the packet's type in this field, and UCX relies on that.
-      if (port.is_ethernet() && is_global) {
-        last.service_level = IsIpv4Gid(Load<ibv_grh>(request.payload).sgid) ? 2 : 1;
-      }
+      if (port.is_ethernet() && is_global)
+        last.service_level = DevicePort::PacketType(Load<ibv_grh>(request.payload));
       qp_.CompleteReceive(last, sizeof(ibv_grh) + data.size());
     } else if (IsLocalError(*error)) {
       FailQp(qp_, *error);

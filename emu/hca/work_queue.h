@@ -41,6 +41,13 @@ class WorkQueue {
     for (const volatile ibv_sge& from : list) *to++ = {from.addr, from.length, from.lkey};
   }
 
+  // As some cards read a list that has been stored.
+  void TakeEmptySegmentsFor2Gib(size_t position, size_t segments) {
+    for (ibv_sge& segment : RoomAt(position).first(segments)) {
+      if (segment.length == 0) segment.length = uint32_t{1} << 31;
+    }
+  }
+
   // Fill RoomAt(size()) first.
   void Push(const Request& request) { requests_.Push(request); }
   // Likewise. The caller fills in the request.

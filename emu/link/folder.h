@@ -20,7 +20,7 @@
 namespace fauxband::emu {
 
 // Raise this with any change to the claims, the queues, the frames or the CM messages.
-inline constexpr int kProtocolVersion = 4;
+inline constexpr int kProtocolVersion = 5;
 
 inline constexpr const char* kClaimsName = "claims";
 // Where a `fauxband run` notes its hosts and devices, and `fauxband on` its process. They go with

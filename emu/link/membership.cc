@@ -18,7 +18,7 @@ constexpr Table kMulticastInterests = {off_t{1} << 30, 1};
 constexpr Table kStarved = {off_t{1} << 31, 1};
 // By QpBlock. The length is the process number.
 constexpr Table kLeases = {off_t{1} << 53, off_t{kLastProcess} + 1};
-// By host, port space, port number and device port. The length is the management QP.
+// By host, port space, family, port number and device port. The length is the management QP.
 constexpr Table kPorts = {off_t{1} << 56, off_t{kMulticastQp} + 1};
 // By process number. The length is the host, and then the management QP.
 constexpr Table kMembers = {off_t{1} << 60, off_t{1} << 32};
@@ -86,7 +86,8 @@ std::optional<ProcessNumber> Membership::FindLessee(QpBlock block) const {
 
 // A claim on the wildcard runs through the slots of all of the host's device ports.
 ByteLocks::Range Membership::RangeOf(const PortClaim& claim, uint32_t count) const {
-  const off_t port = (off_t{claim.host} * 2 + static_cast<off_t>(claim.space)) << 16 | claim.number;
+  const off_t space = off_t{claim.host} * 2 + static_cast<off_t>(claim.space);
+  const off_t port = (space * 2 + static_cast<off_t>(claim.family)) << 16 | claim.number;
   const bool is_wildcard = claim.device_port == kNoPort;
   const off_t first = is_wildcard ? 0 : claim.device_port % kPortIdsPerHost;
   const off_t whole_slots = is_wildcard ? off_t{count} * kPortIdsPerHost - 1 : 0;
@@ -102,9 +103,10 @@ void Membership::ReleasePorts(const PortClaim& claim, uint32_t count) const {
   claims().Unlock(RangeOf(claim, count));
 }
 
-std::optional<uint32_t> Membership::FindPortHolder(const PortClaim& claim) const {
+std::optional<PortHolder> Membership::FindPortHolder(const PortClaim& claim) const {
   const std::optional<ByteLocks::Range> lock = claims().FindAny(RangeOf(claim));
-  return lock ? std::optional<uint32_t>(lock->length % kPorts.slot) : std::nullopt;
+  if (!lock.has_value()) return std::nullopt;
+  return PortHolder{static_cast<uint32_t>(lock->length % kPorts.slot), lock->length > kPorts.slot};
 }
 
 void Membership::SetFlag(off_t byte, bool set) const {

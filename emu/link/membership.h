@@ -36,7 +36,7 @@ class Membership {
   bool ClaimPorts(const PortClaim& claim, uint32_t count = 1) const;
   void ReleasePorts(const PortClaim& claim, uint32_t count = 1) const;
   // Its management QP.
-  std::optional<uint32_t> FindPortHolder(const PortClaim& claim) const;
+  std::optional<PortHolder> FindPortHolder(const PortClaim& claim) const;
 
   // A starved member cannot accept links, and has given up hope of that. Others need not wait for
   // it.

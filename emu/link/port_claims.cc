@@ -1,9 +1,12 @@
 #include "emu/link/port_claims.h"
 
 #include <ifaddrs.h>
+#include <linux/capability.h>
 
 #include <cassert>
 #include <memory>
+
+#include "base/os.h"
 
 namespace fauxband::emu {
 
@@ -13,21 +16,19 @@ PortClaims::PortClaims(const Switch& link, HostIndex host)
     : link_(link), next_ephemeral_(16384 + (link.ManagementQp(host) >> 15) % 64 * 128) {}
 
 PortClaim PortClaims::BlockOf(const PortClaim& claim) {
-  return {claim.host, claim.space, static_cast<uint16_t>(claim.number / kBlockSize * kBlockSize),
-          kNoPort};
+  return {claim.host, claim.space, claim.family,
+          static_cast<uint16_t>(claim.number / kBlockSize * kBlockSize), kNoPort};
 }
 
 bool PortClaims::HoldsAnyIn(const PortClaim& block) const {
-  const auto first = own_.lower_bound({block.host, block.space, block.number, 0});
+  const auto first = own_.lower_bound(At(block, 0));
   return first != own_.end() && BlockOf(*first) == block;
 }
 
 bool PortClaims::Holds(const PortClaim& claim) const {
-  const auto at = [&claim](PortId port) {
-    return PortClaim{claim.host, claim.space, claim.number, port};
-  };
-  if (claim.device_port != kNoPort) return own_.contains(claim) || own_.contains(at(kNoPort));
-  return own_.lower_bound(at(0)) != own_.upper_bound(claim);
+  if (claim.device_port != kNoPort)
+    return own_.contains(claim) || own_.contains(At(claim, kNoPort));
+  return own_.lower_bound(At(claim, 0)) != own_.upper_bound(claim);
 }
 
 bool PortClaims::Claim(const PortClaim& claim) {
@@ -37,7 +38,7 @@ bool PortClaims::Claim(const PortClaim& claim) {
       !peers->membership().ClaimPorts(claim))
     return false;
   own_.insert(claim);
-  spare_.erase({claim.host, claim.space, claim.number, kNoPort});
+  spare_.erase(At(claim, kNoPort));
   return true;
 }
 
@@ -68,8 +69,9 @@ bool PortClaims::ClaimBlock(const PortClaim& block) {
 }
 
 bool PortClaims::ClaimSpare(PortClaim& claim) {
-  const auto spare = spare_.lower_bound({claim.host, claim.space});
-  if (spare == spare_.end() || spare->space != claim.space) return false;
+  const auto spare = spare_.lower_bound({claim.host, claim.space, claim.family});
+  if (spare == spare_.end() || spare->space != claim.space || spare->family != claim.family)
+    return false;
   claim.number = spare->number;
   return Claim(claim);
 }
@@ -91,8 +93,11 @@ void PortClaims::Release(const PortClaim& claim) {
   }
 }
 
-std::optional<uint32_t> PortClaims::FindHolder(const PortClaim& claim) {
-  if (Holds(claim)) return link_.ManagementQp(claim.host);
+bool PortClaims::IsPrivileged() { return HasCapability(CAP_NET_BIND_SERVICE); }
+
+std::optional<PortHolder> PortClaims::FindHolder(const PortClaim& claim) {
+  if (Holds(claim))
+    return PortHolder{link_.ManagementQp(claim.host), own_.contains(At(claim, kNoPort))};
   const Peers* peers = link_.peers();
   return peers != nullptr ? peers->membership().FindPortHolder(claim) : std::nullopt;
 }

@@ -19,7 +19,8 @@ class PortClaims final : public PortRegistry {
   bool Claim(const PortClaim& claim) override;
   bool ClaimEphemeral(PortClaim& claim) override;
   void Release(const PortClaim& claim) override;
-  std::optional<uint32_t> FindHolder(const PortClaim& claim) override;
+  std::optional<PortHolder> FindHolder(const PortClaim& claim) override;
+  bool IsPrivileged() override;
   bool IsAddressOfThisMachine(const SocketAddress& address) override;
 
  private:
@@ -27,6 +28,10 @@ class PortClaims final : public PortRegistry {
 
   // The wildcard claim on the first port of the block.
   static PortClaim BlockOf(const PortClaim& claim);
+  static PortClaim At(PortClaim claim, PortId device_port) {
+    claim.device_port = device_port;
+    return claim;
+  }
 
   // Whether one of this process's claims overlaps it.
   bool Holds(const PortClaim& claim) const;

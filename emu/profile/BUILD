@@ -7,7 +7,10 @@ package(default_visibility = [
 
 faux_library(
     name = "profile",
-    hdrs = ["profile.h"],
+    hdrs = [
+        "link_rates.h",
+        "profile.h",
+    ],
 )
 
 genrule(
@@ -23,7 +26,10 @@ faux_library(
     srcs = ["keys.cc"],
     hdrs = ["keys.h"],
     visibility = ["//visibility:private"],
-    deps = [":profile"],
+    deps = [
+        ":profile",
+        "@com_google_absl//absl/strings",
+    ],
 )
 
 faux_library(
@@ -71,6 +77,8 @@ faux_library(
     deps = [
         ":format",
         ":keys",
+        ":load",
+        "//base:newer_verbs",
         "//base:os",
         "//base:status",
         "@com_google_absl//absl/strings",

@@ -20,12 +20,15 @@ using DevinfoFields = std::map<std::string, DevinfoValue>;
 
 struct DevinfoDevice {
   std::string name;
+  // The same, or with #2 and so on after a name that an earlier device has.
+  std::string choice;
   int line = 0;
   DevinfoFields fields;
   std::map<int, DevinfoFields> ports;
 };
 
-// At least one device. Indentation means nothing, since pasting often changes it.
+// At least one device. Indentation and quoting mean nothing, since pasting often changes them. Of
+// several listings of one device, the fuller has the last word.
 absl::StatusOr<std::vector<DevinfoDevice>> ParseDevinfo(absl::string_view text,
                                                         const std::string& path);
 

@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "emu/profile/keys.h"
 
 namespace fauxband::emu {
@@ -25,20 +26,29 @@ std::string FormatValue(const Key& key, uint64_t value) {
 }  // namespace
 
 std::string FormatProfile(const Profile& profile, const Remarks& remarks) {
-  std::string text =
-      absl::StrFormat("format = %d\nname = %s\nlink_layer = \"%s\"\n", kProfileFormat,
-                      TomlString(profile.name), LinkLayerName(profile.link_layer));
+  std::string text;
+  const auto add = [&](const std::string& path, const std::string& value) {
+    absl::StrAppend(&text, path.substr(path.find('.') + 1), " = ", value);
+    if (const auto remark = remarks.find(path); remark != remarks.end())
+      absl::StrAppend(&text, "  # ", remark->second);
+    text += '\n';
+  };
+  const auto append_gid = [](std::string* out, GidKind kind) {
+    *out += TomlString(kGidKindNames[static_cast<size_t>(kind)]);
+  };
+  add("format", absl::StrCat(kProfileFormat));
+  add("name", TomlString(profile.name));
+  add("link_layer", TomlString(kLinkLayerNames[static_cast<size_t>(profile.link_layer)]));
+  add("transport", TomlString(kTransportNames[static_cast<size_t>(profile.transport)]));
+  add("fw_ver", TomlString(profile.fw_ver));
+  add("gid_table", absl::StrCat("[", absl::StrJoin(profile.gid_table, ", ", append_gid), "]"));
   std::string table;
   for (const Key& key : Keys()) {
     if (key.table() != table) {
       table = key.table();
       absl::StrAppend(&text, "\n[", table, "]\n");
     }
-    absl::StrAppend(&text, key.name(), " = ", FormatValue(key, key.get(profile)));
-    if (const auto remark = remarks.find(key.path); remark != remarks.end()) {
-      absl::StrAppend(&text, "  # ", remark->second);
-    }
-    text += '\n';
+    add(key.path, FormatValue(key, key.get(profile)));
   }
   return text;
 }

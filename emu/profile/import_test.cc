@@ -1,5 +1,6 @@
 #include "emu/profile/import.h"
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/testing/status_matchers.h"
 #include "emu/profile/load.h"
@@ -113,6 +114,51 @@ TEST(ImportTest, SeveralDevicesNeedAChoice) {
   const std::string both = kCard + CardWith("card0", "card1");
   EXPECT_THAT(ImportProfile(both, "in"), FailsSaying("--device from: card0, card1"));
   EXPECT_EQ(Import(both, {.device = "card1"}).name, "card1");
+}
+
+TEST(ImportTest, AQuotedListingBehindAShortOneReadsLikeTheOriginal) {
+  const std::string brief = "hca_id: card0\n\ttransport: InfiniBand (0)\n\t\tport: 2\nand -v:\n";
+  EXPECT_EQ(Must(ImportProfile(brief + "> " + CardWith("\n", "\n> > "), "in")),
+            Must(ImportProfile(kCard, "in")));
+}
+
+TEST(ImportTest, TheSameNameOnTwoHostsIsTwoDevices) {
+  const std::string both = kCard + CardWith("8000", "4000");
+  EXPECT_THAT(ImportProfile(both, "in"), FailsSaying("--device from: card0, card0#2"));
+  EXPECT_EQ(Import(both, {.device = "card0#2"}).limits.max_qp_wr, 4000);
+}
+
+TEST(ImportTest, EveryGuessHasItsComment) {
+  const std::string text = Must(ImportProfile(CardWith("link_layer", "other"), "in"));
+  EXPECT_THAT(text, HasSubstr("link_layer = \"infiniband\"  # a guess"));
+  for (const std::string key : {"fw_ver", "active_width", "active_speed_mbps", "max_inline_data",
+                                "max_res_rd_atom", "num_comp_vectors", "uc", "equal_keys"}) {
+    EXPECT_THAT(text, testing::ContainsRegex("\n" + key + " = [^\n]*  # ")) << key;
+  }
+}
+
+TEST(ImportTest, TakesTheLayoutOfTheGidTableAndSaysWhatItLeavesOut) {
+  const std::string card =
+      absl::StrCat(kCard, "GID[  0]: fe80::1, RoCE v1\n", "GID[  1]: 2001:db8::1, RoCE v2\n",
+                   "GID[  3]: ::ffff:192.0.2.1, RoCE v2\n");
+  EXPECT_THAT(Import(card).gid_table, testing::ElementsAre(GidKind::kLinkLocalV1, GidKind::kEmpty,
+                                                           GidKind::kEmpty, GidKind::kIpv4V2));
+  EXPECT_THAT(Must(ImportProfile(card, "in")), HasSubstr("no global IPv6 address for GID 1"));
+}
+
+TEST(ImportTest, TheQuirksAreThoseOfTheCardsDriver) {
+  const auto quirks_of = [](const char* vendor, const char* part) {
+    return Import(absl::StrReplaceAll(kCard, {{"0x00abcd", vendor}, {"77", part}})).quirks;
+  };
+  EXPECT_EQ(quirks_of("0x02c9", "4119").wqe_overhead, 32);
+  EXPECT_TRUE(quirks_of("0x02c9", "4099").empty_segment_is_2_gib);
+  EXPECT_TRUE(quirks_of("0x14e4", "5968").cannot_allocate_windows);
+  EXPECT_FALSE(quirks_of("0x00abcd", "77").rounds_up_capacities);
+}
+
+TEST(ImportTest, SaysPlainlyWhatItCannotModel) {
+  EXPECT_THAT(ImportProfile(CardWith("InfiniBand (0)", "unspecified (4)"), "in"),
+              FailsSaying("in:2: card0 cannot be modelled: its transport is \"unspecified\""));
 }
 
 TEST(ImportTest, ErrorsSayWhatIsWrongAndWhere) {

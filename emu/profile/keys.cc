@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <limits>
+#include <set>
 #include <type_traits>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "emu/profile/link_rates.h"
 
 namespace fauxband::emu {
 namespace {
@@ -16,20 +20,24 @@ constexpr uint64_t kMostKeys = uint64_t{1} << 22;
 // TOML's integers are signed.
 constexpr uint64_t kMostBytes = std::numeric_limits<int64_t>::max();
 
+constexpr auto kMtus = std::to_array<uint64_t>({256, 512, 1024, 2048, 4096});
+
 // NOLINTBEGIN(bugprone-macro-parentheses): `member` is a name, not an expression.
-#define KEY(member, least, most)                                            \
-  Key {                                                                     \
-    #member, std::is_same_v<decltype(Profile().member), bool>, least, most, \
-        [](const Profile& profile) -> uint64_t { return profile.member; },  \
-        [](Profile& profile, uint64_t value) {                              \
-          profile.member = static_cast<decltype(profile.member)>(value);    \
-        }                                                                   \
+#define GETTER(member) [](const Profile& profile) -> uint64_t { return profile.member; }
+#define SETTER(member)                                             \
+  [](Profile& profile, uint64_t value) {                           \
+    profile.member = static_cast<decltype(profile.member)>(value); \
   }
+#define IS_SWITCH(member) std::is_same_v<decltype(Profile().member), bool>
+#define KEY(member, least, most, ...) \
+  (Key{#member, IS_SWITCH(member), least, most, GETTER(member), SETTER(member), __VA_ARGS__})
 // NOLINTEND(bugprone-macro-parentheses)
 #define SWITCH(member) KEY(member, 0, 1)
 
 constexpr std::array kKeys = {
-    KEY(mtu, 256, 4096),
+    KEY(mtu, 256, 4096, kMtus),
+    KEY(active_width, 1, 12, kLinkWidths),
+    KEY(active_speed_mbps, 2500, 100000, kLaneSpeedsMbps),
     KEY(vendor_id, 0, 0xffffff),
     KEY(vendor_part_id, 0, 0xffffffff),
     KEY(limits.max_qp, 1, kMaxQpsPerProcess),
@@ -56,6 +64,9 @@ constexpr std::array kKeys = {
     KEY(limits.pkey_tbl_len, 1, 1024),
     KEY(limits.gid_tbl_len, 1, 256),
     KEY(limits.locked_memory, 0, kMostBytes),
+    KEY(limits.max_res_rd_atom, 0, INT32_MAX),
+    KEY(limits.max_inline_data_ud, 0, 4096),
+    KEY(limits.num_comp_vectors, 1, 1024),
     SWITCH(features.uc),
     SWITCH(features.ud),
     SWITCH(features.multicast),
@@ -66,13 +77,26 @@ constexpr std::array kKeys = {
     SWITCH(features.srq),
     SWITCH(features.srq_resize),
     SWITCH(features.cq_resize),
+    SWITCH(features.on_demand_paging),
+    SWITCH(features.atomic_write),
+    SWITCH(features.flush),
     SWITCH(quirks.equal_keys),
     SWITCH(quirks.drops_early_sends),
     KEY(quirks.listen_grace_ms, 0, 60000),
+    SWITCH(quirks.rounds_up_capacities),
+    KEY(quirks.wqe_overhead, 0, 1024),
+    SWITCH(quirks.queues_lock_memory),
+    SWITCH(quirks.obeys_ulimit),
+    SWITCH(quirks.oversized_send_is_enomem),
+    SWITCH(quirks.empty_segment_is_2_gib),
+    SWITCH(quirks.cannot_allocate_windows),
 };
 
 #undef SWITCH
 #undef KEY
+#undef IS_SWITCH
+#undef SETTER
+#undef GETTER
 
 constexpr auto kDependencies = std::to_array<Dependency>({
     {"features.ud", "limits.max_ah"},
@@ -109,10 +133,13 @@ const Key* FindKey(const std::string& path) {
 
 std::span<const Dependency> Dependencies() { return kDependencies; }
 
-bool IsMtu(uint64_t bytes) { return std::has_single_bit(bytes) && bytes >= 256 && bytes <= 4096; }
-
-const char* LinkLayerName(LinkLayer link_layer) {
-  return link_layer == LinkLayer::kEthernet ? "ethernet" : "infiniband";
+std::string Key::Expects(uint64_t value) const {
+  if (choices.empty())
+    return value >= least && value <= most ? "" : absl::StrCat(least, " to ", most);
+  std::set<uint64_t> sorted(choices.begin(), choices.end());
+  if (sorted.contains(value)) return "";
+  sorted.erase(most);
+  return absl::StrCat(absl::StrJoin(sorted, ", "), " or ", most);
 }
 
 }  // namespace fauxband::emu

@@ -20,6 +20,7 @@ namespace fauxband::emu {
 namespace {
 
 constexpr BuiltinProfile kBuiltins[] = {
+#include "absl/strings/ascii.h"
 #include "emu/profile/builtin_profiles.inc"
 };
 
@@ -29,7 +30,8 @@ bool IsTable(const std::string& path) {
 
 // Compares the part after the dot, so that it also finds a key that is in the wrong table.
 std::string NearestKey(const std::string& path) {
-  std::vector<std::string> paths = {"format", "name", "link_layer", "limits", "features", "quirks"};
+  std::vector<std::string> paths = {"format",    "name",   "link_layer", "transport", "fw_ver",
+                                    "gid_table", "limits", "features",   "quirks"};
   for (const Key& key : Keys()) paths.emplace_back(key.path);
   const auto name = [](const std::string& whole) { return whole.substr(whole.find('.') + 1, 64); };
   return std::ranges::min(paths, {}, [&](const std::string& valid) {
@@ -41,11 +43,14 @@ class Parser {
  public:
   explicit Parser(const std::string& file) : file_(file) {
     profile_.name = std::filesystem::path(file).stem();
+    for (const char* feature : kOptInFeatures) FindKey(feature)->set(profile_, 0);
   }
 
   absl::StatusOr<Profile> Parse(const toml::table& root) {
     FAUX_RETURN_IF_ERROR(CheckFormat(root));
     FAUX_RETURN_IF_ERROR(ReadTable(root, ""));
+    FAUX_RETURN_IF_ERROR(SettleTransport());
+    FAUX_RETURN_IF_ERROR(SettleGidTable());
     FAUX_RETURN_IF_ERROR(SettleDependencies());
     return profile_;
   }
@@ -77,7 +82,10 @@ class Parser {
   absl::Status ReadValue(const std::string& path, const toml::node& node) {
     if (path == "format") return absl::OkStatus();
     if (path == "name") return ReadName(node);
-    if (path == "link_layer") return ReadLinkLayer(node);
+    if (path == "link_layer") return ReadWord(path, node, kLinkLayerNames, profile_.link_layer);
+    if (path == "transport") return ReadWord(path, node, kTransportNames, profile_.transport);
+    if (path == "fw_ver") return ReadFirmwareVersion(node);
+    if (path == "gid_table") return ReadGidTable(node);
     if (IsTable(path)) {
       if (!node.is_table()) return Fail(path, absl::StrCat("expected a table, [", path, "]"));
       return ReadTable(*node.as_table(), path + ".");
@@ -92,13 +100,39 @@ class Parser {
     return profile_.name.empty() ? Fail("name", "expected some text in quotes") : absl::OkStatus();
   }
 
-  absl::Status ReadLinkLayer(const toml::node& node) {
-    for (const LinkLayer link_layer : {LinkLayer::kInfiniBand, LinkLayer::kEthernet}) {
-      if (node.value_exact<std::string>() != LinkLayerName(link_layer)) continue;
-      profile_.link_layer = link_layer;
-      return absl::OkStatus();
+  template <typename Enum>
+  absl::Status ReadWord(const std::string& path, const toml::node& node,
+                        std::span<const char* const> words, Enum& value) {
+    const auto word = std::ranges::find(words, node.value_exact<std::string>().value_or(""));
+    if (word == words.end()) {
+      return Fail(path, absl::StrFormat(R"(expected "%s" or "%s")",
+                                        absl::StrJoin(words.first(words.size() - 1), R"(", ")"),
+                                        words.back()));
     }
-    return Fail("link_layer", R"(expected "infiniband" or "ethernet")");
+    value = static_cast<Enum>(word - words.begin());
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadFirmwareVersion(const toml::node& node) {
+    profile_.fw_ver = node.value_exact<std::string>().value_or("");
+    if (node.is_string() && profile_.fw_ver.size() <= kLongestFirmwareVersion &&
+        std::ranges::none_of(profile_.fw_ver, absl::ascii_iscntrl))
+      return absl::OkStatus();
+    return Fail("fw_ver", absl::StrCat("expected a line of at most ", kLongestFirmwareVersion,
+                                       " characters, in quotes"));
+  }
+
+  absl::Status ReadGidTable(const toml::node& node) {
+    if (!node.is_array())
+      return Fail("gid_table", R"(expected a list, such as ["link-local v2", "ipv4 v2"])");
+    profile_.gid_table.clear();
+    for (const toml::node& entry : *node.as_array()) {
+      FAUX_RETURN_IF_ERROR(
+          ReadWord("gid_table", entry, kGidKindNames, profile_.gid_table.emplace_back()));
+    }
+    if (std::ranges::count(profile_.gid_table, GidKind::kEmpty) < std::ssize(profile_.gid_table))
+      return absl::OkStatus();
+    return Fail("gid_table", "a port needs at least one GID");
   }
 
   absl::Status ReadSwitch(const Key& key, const toml::node& node) {
@@ -110,18 +144,39 @@ class Parser {
   absl::Status ReadNumber(const Key& key, const toml::node& node) {
     if (!node.is_integer()) return Fail(key.path, "expected a whole number, without quotes");
     const int64_t value = node.as_integer()->get();
-    if (&key == FindKey("mtu") && !IsMtu(value)) {
-      return Fail(key.path, absl::StrCat("expected 256, 512, 1024, 2048 or 4096, not ", value));
-    }
-    if (std::cmp_less(value, key.least) || std::cmp_greater(value, key.most)) {
-      return Fail(key.path,
-                  absl::StrCat("expected ", key.least, " to ", key.most, ", not ", value));
+    if (const std::string expected = key.Expects(value); !expected.empty()) {
+      return Fail(key.path, absl::StrCat("expected ", expected, ", not ", value));
     }
     key.set(profile_, value);
     return absl::OkStatus();
   }
 
-  // What the file leaves out gives way to what it says. What it says must agree.
+  // In these three, what the file leaves out gives way to what it says. What it says must agree.
+  absl::Status SettleTransport() {
+    if (!profile_.is_iwarp()) return absl::OkStatus();
+    if (lines_.contains("link_layer") && profile_.link_layer != LinkLayer::kEthernet) {
+      return Fail("link_layer", R"(must be "ethernet" while transport is "iwarp")");
+    }
+    profile_.link_layer = LinkLayer::kEthernet;
+    for (const char* feature : kFeaturesThatIwarpLacks) {
+      if (lines_.contains(feature) && FindKey(feature)->get(profile_) != 0) {
+        return Fail(feature, R"(cannot be true while transport is "iwarp")");
+      }
+      FindKey(feature)->set(profile_, 0);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status SettleGidTable() {
+    const size_t room = profile_.limits.gid_tbl_len;
+    if (profile_.gid_table.size() <= room) return absl::OkStatus();
+    if (lines_.contains("gid_table")) {
+      return Fail("gid_table", absl::StrCat("has more entries than limits.gid_tbl_len = ", room));
+    }
+    profile_.gid_table.resize(room);
+    return absl::OkStatus();
+  }
+
   absl::Status SettleDependencies() {
     for (const auto& [feature, needs] : Dependencies()) {
       const Key& need = *FindKey(needs);

@@ -13,7 +13,7 @@ absl::StatusOr<Profile> Parse(const std::string& keys) {
 }
 
 TEST(BuiltinProfileTest, EachLoadsUnderItsNameAndSurvivesBeingWritten) {
-  ASSERT_EQ(BuiltinProfiles().size(), 4);
+  ASSERT_EQ(BuiltinProfiles().size(), 9);
   for (const BuiltinProfile& builtin : BuiltinProfiles()) {
     const Profile profile = Must(LoadProfile(builtin.name));
     EXPECT_EQ(profile.name, builtin.name);
@@ -46,6 +46,30 @@ TEST(ProfileTest, KeysLeftOutGiveWayToThoseThatAreSet) {
   EXPECT_FALSE(profile.features.ud);
   EXPECT_FALSE(profile.features.multicast);
   EXPECT_EQ(profile.limits.max_sge_rd, 3);
+}
+
+TEST(ProfileTest, AFileGetsTheNewerFeaturesOnlyByAskingForThem) {
+  const Features plain = Must(Parse("")).features;
+  EXPECT_FALSE(plain.on_demand_paging || plain.atomic_write || plain.flush);
+  EXPECT_TRUE(Must(Parse("features.flush = true")).features.flush);
+}
+
+TEST(ProfileTest, IwarpIsOnEthernetAndHasOnlyWhatIwarpHas) {
+  const Profile profile = Must(Parse("transport = 'iwarp'"));
+  EXPECT_EQ(profile.link_layer, LinkLayer::kEthernet);
+  EXPECT_FALSE(profile.features.ud);
+  EXPECT_THAT(Parse("transport = 'iwarp'\nfeatures.ud = true"),
+              FailsSaying("cannot be true while transport is \"iwarp\""));
+  EXPECT_THAT(Parse("transport = 'iwarp'\nlink_layer = 'infiniband'"),
+              FailsSaying("must be \"ethernet\""));
+}
+
+TEST(ProfileTest, AGidTableMustFitAndHaveAGid) {
+  EXPECT_THAT(Parse("gid_table = ['ipv4 v1', 'ipv4 v2']\nlimits.gid_tbl_len = 1"),
+              FailsSaying("more entries than limits.gid_tbl_len = 1"));
+  EXPECT_THAT(Parse("gid_table = []"), FailsSaying("at least one GID"));
+  EXPECT_THAT(Parse("gid_table = ['ipv6']"), FailsSaying("\"link-local v2\""));
+  EXPECT_THAT(Parse("active_width = 3"), FailsSaying("expected 1, 2, 4, 8 or 12, not 3"));
 }
 
 TEST(ProfileTest, ReadsAFileSavedOnWindows) {
@@ -91,7 +115,7 @@ TEST(ProfileTest, FormatIsCheckedBeforeAnyOtherKey) {
 }
 
 TEST(ProfileTest, UnknownNameListsTheBuiltins) {
-  EXPECT_THAT(LoadProfile("tinny"), FailsSaying("(default, minimal, roce, tiny)"));
+  EXPECT_THAT(LoadProfile("tinny"), FailsSaying("default, e810, iwarp, minimal, roce, tiny)"));
 }
 
 TEST(ProfileTest, NestingOfAnyKindAndDepthIsRefused) {

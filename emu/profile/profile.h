@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace fauxband::emu {
 
@@ -12,6 +13,10 @@ inline constexpr uint32_t kMaxQpsPerProcess = 1 << 20;
 inline constexpr uint32_t kMaxSegments = 64;
 
 enum class LinkLayer : uint8_t { kInfiniBand, kEthernet };
+// As in ibv_devinfo, RoCE has InfiniBand's.
+enum class TransportType : uint8_t { kInfiniBand, kIwarp };
+// An entry of a RoCE port's GID table: one of the port's two addresses, and a version of RoCE.
+enum class GidKind : uint8_t { kEmpty, kLinkLocalV1, kLinkLocalV2, kIpv4V1, kIpv4V2 };
 
 // Counts are for one process on one device. The defaults are the profile named "default".
 struct Limits {
@@ -40,6 +45,11 @@ struct Limits {
   uint32_t gid_tbl_len = 8;
   // Bytes of whole pages, over all devices of a process. 0 is no limit.
   uint64_t locked_memory = 0;
+  // 0 is no limit but those of each QP.
+  uint32_t max_res_rd_atom = 0;
+  // 0 stands for max_inline_data.
+  uint32_t max_inline_data_ud = 0;
+  uint32_t num_comp_vectors = 4;
 };
 
 struct Features {
@@ -53,6 +63,9 @@ struct Features {
   bool srq = true;
   bool srq_resize = true;
   bool cq_resize = true;
+  bool on_demand_paging = true;
+  bool atomic_write = true;
+  bool flush = true;
 };
 
 struct Quirks {
@@ -62,9 +75,19 @@ struct Quirks {
   bool drops_early_sends = false;
   // CM-6: how long a connection request on a shared fabric waits for its listener.
   uint32_t listen_grace_ms = 250;
+  bool rounds_up_capacities = false;
+  // Bytes of a send WQE besides its segments or inline data. With 0 a WQE's size costs no depth.
+  uint32_t wqe_overhead = 0;
+  bool queues_lock_memory = false;
+  bool obeys_ulimit = false;
+  bool oversized_send_is_enomem = false;
+  bool empty_segment_is_2_gib = false;
+  bool cannot_allocate_windows = false;
 };
 
 struct Profile {
+  bool is_iwarp() const { return transport == TransportType::kIwarp; }
+
   std::string name = "default";
   LinkLayer link_layer = LinkLayer::kInfiniBand;
   uint32_t mtu = 4096;
@@ -73,6 +96,12 @@ struct Profile {
   Limits limits;
   Features features;
   Quirks quirks;
+  TransportType transport = TransportType::kInfiniBand;
+  std::string fw_ver = "1.0.0";
+  // Lanes, and the speed of each.
+  uint32_t active_width = 4;
+  uint32_t active_speed_mbps = 25000;
+  std::vector<GidKind> gid_table = {GidKind::kLinkLocalV2, GidKind::kIpv4V2};
 };
 
 }  // namespace fauxband::emu

@@ -127,7 +127,8 @@ PortId Topology::FindPort(const ibv_gid& gid) const {
 }
 
 bool Topology::AreLinked(PortId a, PortId b) const {
-  return Has(a) && Has(b) && device(a).profile->link_layer == device(b).profile->link_layer;
+  return Has(a) && Has(b) && device(a).profile->link_layer == device(b).profile->link_layer &&
+         device(a).profile->transport == device(b).profile->transport;
 }
 
 // As routes would have it: the port itself, or one in its /24 subnet, or the one on the same rail.

@@ -72,7 +72,7 @@ class Topology {
   // By its link-local GID, or its IPv4 address as a GID. kNoPort if there is none.
   PortId FindPort(const ibv_gid& gid) const;
 
-  // Whether both exist and have the same link layer.
+  // Whether both exist and have the same link layer and transport.
   bool AreLinked(PortId a, PortId b) const;
   // The port through which `host` reaches `destination`. kNoPort if it has none of that link layer.
   PortId ChooseSource(HostIndex host, PortId destination) const;

@@ -113,6 +113,9 @@ TEST_F(CaptureTest, ShowsConnectionMessages) {
   ASSERT_OK(Expect(client, CmEvent::Kind::kReply));
   ASSERT_OK(client->Establish());
   ASSERT_OK(client->Disconnect());
+  ASSERT_OK(Expect(server, CmEvent::Kind::kEstablished));
+  ASSERT_OK(Expect(server, CmEvent::Kind::kDisconnected));
+  ASSERT_OK(server->Disconnect());
   ASSERT_OK(Expect(client, CmEvent::Kind::kDisconnected));
   ASSERT_OK(stranger.Connect(address.WithPort(9), {.has_ip_header = true}));
   EXPECT_THAT(

@@ -35,6 +35,7 @@ enum class RejectReason : uint8_t {
   kNoListener = 8,
   kStale = 10,
   kConsumer = 28,
+  kVendorOption = 35,
 };
 
 // CM-2. The receiver gets the whole field, padded with zeros.
@@ -44,6 +45,8 @@ inline constexpr size_t kRepData = 196;
 inline constexpr size_t kRejData = 148;
 inline constexpr size_t kSidrReqData = 180;
 inline constexpr size_t kSidrRepData = 136;
+// iWARP has no field to fill, and rdma_cm keeps the length in a byte.
+inline constexpr size_t kIwarpData = 255;
 
 // CM-1: the timeouts, as the codes that the messages carry.
 inline constexpr unsigned kResponseTimeoutCode = 20;
@@ -79,7 +82,7 @@ struct Message {
   uint32_t peer_qp_number;
   SocketAddress source;
   SocketAddress destination;
-  std::array<std::byte, kRepData> private_data;
+  std::array<std::byte, kIwarpData> private_data;
 };
 
 static_assert(std::is_trivially_copyable_v<Message>);

@@ -32,6 +32,8 @@ class Dma {
 
   // EFAULT unless the whole range is mapped with the rights asked for.
   virtual absl::Status CheckMapped(const void* address, uint64_t length, bool writable) = 0;
+  // How many bytes Linux would let the process pin.
+  virtual uint64_t PinningLimit() { return UINT64_MAX; }
 
   [[nodiscard]] virtual bool Read(const DmaTag& tag, const std::byte* from,
                                   std::span<std::byte> to) = 0;

@@ -23,6 +23,9 @@ enum class Opcode : uint8_t {
   kReadRequest,
   kCompareSwap,  // The payload is AtomicOperands.
   kFetchAdd,     // Likewise.
+  // An empty read response answers these two.
+  kAtomicWrite,  // The payload is the word.
+  kFlush,        // The payload is FlushOperands.
 
   // From a responder.
   kReadResponse,
@@ -49,13 +52,15 @@ enum class Opcode : uint8_t {
 struct OpcodeTraits {
   // Sent by a requester, to a responder.
   bool is_request = false;
-  // A request whose response carries data: a read or an atomic.
+  // A request that no ACK can answer, such as a read or an atomic.
   bool expects_data = false;
   bool is_atomic = false;
   // Its payload is cut into packets at the path MTU.
   bool is_segmented = false;
   // Exists only between emulators. Faults and captures pass over it.
   bool is_probe = false;
+  // If not 0, the size that its payload must have.
+  uint8_t operands_size = 0;
 };
 
 // By Opcode.
@@ -63,10 +68,14 @@ inline constexpr auto kOpcodeTraits = std::to_array<OpcodeTraits>({
     /*kSend*/ {.is_request = true, .is_segmented = true},
     /*kWrite*/ {.is_request = true, .is_segmented = true},
     /*kReadRequest*/ {.is_request = true, .expects_data = true},
-    /*kCompareSwap*/ {.is_request = true, .expects_data = true, .is_atomic = true},
-    /*kFetchAdd*/ {.is_request = true, .expects_data = true, .is_atomic = true},
+    /*kCompareSwap*/
+    {.is_request = true, .expects_data = true, .is_atomic = true, .operands_size = 16},
+    /*kFetchAdd*/
+    {.is_request = true, .expects_data = true, .is_atomic = true, .operands_size = 16},
+    /*kAtomicWrite*/ {.is_request = true, .expects_data = true, .operands_size = 8},
+    /*kFlush*/ {.is_request = true, .expects_data = true, .operands_size = 16},
     /*kReadResponse*/ {.is_segmented = true},
-    /*kAtomicAck*/ {},
+    /*kAtomicAck*/ {.operands_size = 8},
     /*kAck*/ {},
     /*kSequenceNak*/ {},
     /*kRnrNak*/ {},
@@ -87,6 +96,12 @@ constexpr bool IsRequest(Opcode opcode) { return TraitsOf(opcode).is_request; }
 struct AtomicOperands {
   uint64_t compare_or_add;
   uint64_t swap;
+};
+
+struct FlushOperands {
+  uint64_t length;
+  uint32_t types;
+  uint32_t level;
 };
 
 struct Header {
@@ -169,15 +184,8 @@ inline bool IsWellFormed(const Header& header) {
       header.service == IBV_QPT_UD && !header.has(Header::kGlobalRoute)) {
     return false;
   }
-  switch (header.opcode) {
-    case Opcode::kCompareSwap:
-    case Opcode::kFetchAdd:
-      return header.payload_size == sizeof(AtomicOperands);
-    case Opcode::kAtomicAck:
-      return header.payload_size == sizeof(uint64_t);
-    default:
-      return true;
-  }
+  const size_t operands_size = TraitsOf(header.opcode).operands_size;
+  return operands_size == 0 || header.payload_size == operands_size;
 }
 
 // The header of an answer to `request`, with only its addressing filled in.

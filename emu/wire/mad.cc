@@ -108,7 +108,7 @@ class MadWriter {
     out_.Bytes(BytesOf(GidOf(SocketAddress::Ipv4(destination_.ipv4))));
     out_.Zeros(5).Number(1, IPDEFTTL).Zeros(1).Number(1, params_.ack_timeout << 3).Zeros(44);
     if (has_ip_header) IpHeader();
-    PrivateData();
+    PrivateData(has_ip_header ? kReqDataAfterIpHeader : kReqData);
   }
 
   void Reply() {
@@ -118,19 +118,19 @@ class MadWriter {
         .Number(1, params_.flow_control & 1);
     out_.Number(1, (params_.rnr_retry_count & 7) << 5 | (params_.has_srq & 1) << 4);
     out_.Number(8, source_.node_guid);
-    PrivateData();
+    PrivateData(kRepData);
   }
 
   void Reject() {
     out_.Zeros(2).Number(2, static_cast<uint8_t>(message_.reason)).Zeros(72);
-    PrivateData();
+    PrivateData(kRejData);
   }
 
   void SidrReq() {
     out_.Number(4, local_id_).Number(2, header_.pkey).Zeros(2);
     out_.Number(8, IpService(message_.destination));
     IpHeader();
-    PrivateData();
+    PrivateData(kSidrReqData);
   }
 
   void SidrRep() {
@@ -139,7 +139,7 @@ class MadWriter {
     if (message_.reason == RejectReason::kNoListener) status = kSidrUnsupported;
     out_.Number(4, remote_id_).Number(1, status).Zeros(3).Number(3, params_.qp_number).Zeros(1);
     out_.Number(8, IpService(message_.source)).Number(4, params_.qkey).Zeros(72);
-    PrivateData();
+    PrivateData(kSidrRepData);
   }
 
   // rdma_cm's service IDs, and its header in the private data.
@@ -160,8 +160,9 @@ class MadWriter {
     }
   }
 
-  void PrivateData() {
-    out_.Bytes(std::span(message_.private_data).first(message_.private_data_size));
+  // That of iWARP is padded or cut to fit.
+  void PrivateData(size_t field_size) {
+    out_.Bytes(std::span(message_.private_data).first(field_size));
   }
 
   const Header& header_;

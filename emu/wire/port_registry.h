@@ -11,15 +11,24 @@ namespace fauxband::emu {
 // RDMA_PS_TCP and RDMA_PS_UDP.
 enum class PortSpace : uint8_t { kReliable, kDatagram };
 
-// An rdma_cm port number at one address of a host, or at all of them.
+enum class Family : uint8_t { kIpv4, kIpv6 };
+
+// An rdma_cm port number at one address of a host, or at all that it has of one family.
 struct PortClaim {
   auto operator<=>(const PortClaim&) const = default;
 
   HostIndex host;
   PortSpace space;
+  Family family;
   uint16_t number;
   // The port that has the address. kNoPort for the wildcard.
   PortId device_port;
+};
+
+struct PortHolder {
+  // The Link::ManagementQp of its process.
+  uint32_t management_qp;
+  bool is_wildcard;
 };
 
 // Linux's default range of ephemeral ports.
@@ -36,8 +45,10 @@ class PortRegistry {
   // Claims a free ephemeral port, and puts its number in `claim`. False if there is none.
   virtual bool ClaimEphemeral(PortClaim& claim) = 0;
   virtual void Release(const PortClaim& claim) = 0;
-  // The Link::ManagementQp of the process that holds it.
-  virtual std::optional<uint32_t> FindHolder(const PortClaim& claim) = 0;
+  // Of a claim that overlaps this one.
+  virtual std::optional<PortHolder> FindHolder(const PortClaim& claim) = 0;
+  // Whether the caller may bind a port below 1024.
+  virtual bool IsPrivileged() = 0;
 
   // Whether the real machine has this address. Programs bind to those too.
   virtual bool IsAddressOfThisMachine(const SocketAddress& address) = 0;

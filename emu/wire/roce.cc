@@ -33,6 +33,8 @@ enum BthOperation : uint8_t {
   kFetchAdd = 0x14,
   kSendLastWithInvalidate = 0x16,
   kSendOnlyWithInvalidate = 0x17,
+  kFlush = 0x1c,
+  kAtomicWrite = 0x1d,
 };
 
 // Sends and writes count: first, middle, last, last with immediate, only, only with immediate.
@@ -61,6 +63,10 @@ int OperationOf(const Header& header) {
       return kCompareSwap;
     case Opcode::kFetchAdd:
       return kFetchAdd;
+    case Opcode::kFlush:
+      return kFlush;
+    case Opcode::kAtomicWrite:
+      return kAtomicWrite;
     case Opcode::kReadResponse:
       return kReadResponseFirst + PlaceInResponse(header);
     case Opcode::kAtomicAck:
@@ -120,6 +126,20 @@ bool AppendBody(const Frame& packet, const PortAddress& source, const PortAddres
       const bool adds = header.opcode == Opcode::kFetchAdd;
       out.Number(8, header.address).Number(4, header.key);
       out.Number(8, adds ? operand : swap).Number(8, adds ? 0 : operand);
+      return true;
+    }
+    case Opcode::kAtomicWrite:
+      out.Number(8, header.address)
+          .Number(4, header.key)
+          .Number(4, sizeof(uint64_t))
+          .Bytes(packet.payload);
+      return true;
+    case Opcode::kFlush: {
+      const auto [length, types, level] = Load<FlushOperands>(packet.payload);
+      out.Number(4, level << 4 | types)
+          .Number(8, header.address)
+          .Number(4, header.key)
+          .Number(4, length);
       return true;
     }
     case Opcode::kReadResponse:

@@ -1,3 +1,4 @@
+#include "base/explain.h"
 #include "provider/core/endpoint.h"
 #include "provider/core/ia.h"
 
@@ -211,8 +212,11 @@ void Endpoint::OnDeadline() {
   if (peer_has_left()) return Finish(DAT_CONNECTION_EVENT_DISCONNECTED);
   if (is_connected()) return Break();
   ia().counters().Count(DCNT_IA_CM_ERR_TIMEOUT);
-  Finish(connection_->host_answered() ? DAT_CONNECTION_EVENT_TIMED_OUT
-                                      : DAT_CONNECTION_EVENT_UNREACHABLE);
+  const bool answered = connection_->host_answered();
+  Explain(absl::StrFormat(
+      "the connection to %s has timed out: %s", peer_.socket_address().ToString(),
+      answered ? "it was neither accepted nor rejected" : "its host did not answer"));
+  Finish(answered ? DAT_CONNECTION_EVENT_TIMED_OUT : DAT_CONNECTION_EVENT_UNREACHABLE);
 }
 
 void Endpoint::OnEstablished() {

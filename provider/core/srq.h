@@ -5,8 +5,10 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
+#include "base/ring.h"
 #include "provider/core/dispatcher.h"
 #include "provider/core/object.h"
 #include "provider/core/pz.h"
@@ -40,7 +42,14 @@ class Srq final : public Object, private Client {
  private:
   DAT_COUNT available() const { return cookies_.size() - free_slots_.size(); }
   DAT_COUNT outstanding() const { return available() + unreaped_.use_count() - 1; }
+  bool can_resize() const {
+    return (ia().info().limits.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) != 0;
+  }
+  DAT_COUNT FirstAdapterDepth(DAT_COUNT asked) const;
   void AddSlots(DAT_COUNT depth);
+  absl::Status PostToAdapter(uint32_t slot, std::span<ibv_sge> list);
+  void PostOldestOfBacklog() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
+  void Fail() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   void CheckWatermark() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
   void OnCompletion(const ibv_wc& completion, uint32_t slot) override
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock);
@@ -57,6 +66,12 @@ class Srq final : public Object, private Client {
   // Buffers complete in any order, so each work request names the slot of its cookie.
   std::vector<DAT_DTO_COOKIE> cookies_;
   std::vector<uint32_t> free_slots_;
+  // The buffers that an adapter which cannot resize has no room for, by slot. Each completion lets
+  // one in, so completions are watched while there are any.
+  Ring<uint32_t> backlog_;
+  std::vector<ibv_sge> backlog_lists_;
+  std::vector<uint8_t> backlog_counts_;
+  Use<Usable> backlog_watch_;
   // Each queued completion event holds a copy, so the use count tells how many the consumer has not
   // dequeued yet.
   const std::shared_ptr<void> unreaped_ = std::make_shared<char>();

@@ -84,18 +84,23 @@ absl::Status WorkQueues::CreateQp() {
   const DAT_COUNT send_segments =
       std::max({config_.max_read_segments(), config_.max_write_segments(), 1});
   const DAT_COUNT receive_segments = srq != nullptr ? 0 : config_.attributes().max_recv_iov;
-  FAUX_ASSIGN_OR_RETURN(qp_,
-                        config_.pz()->domain().CreateQp({
-                            .tag = subscription_->tag(),
-                            .type = config_.is_datagram() ? IBV_QPT_UD : IBV_QPT_RC,
-                            .send_cq = request_room_->cq(),
-                            .receive_cq = receive_room_->cq(),
-                            .srq = srq != nullptr ? srq->queue() : nullptr,
-                            .capacity = {static_cast<uint32_t>(requests_.capacity()),
-                                         static_cast<uint32_t>(receives_.capacity()),
-                                         static_cast<uint32_t>(send_segments),
-                                         static_cast<uint32_t>(receive_segments), inline_size_},
-                        }));
+  const auto create = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
+    return config_.pz()->domain().CreateQp({
+        .tag = subscription_->tag(),
+        .type = config_.is_datagram() ? IBV_QPT_UD : IBV_QPT_RC,
+        .send_cq = request_room_->cq(),
+        .receive_cq = receive_room_->cq(),
+        .srq = srq != nullptr ? srq->queue() : nullptr,
+        .capacity = {static_cast<uint32_t>(requests_.capacity()),
+                     static_cast<uint32_t>(receives_.capacity()),
+                     static_cast<uint32_t>(send_segments), static_cast<uint32_t>(receive_segments),
+                     inline_size_},
+    });
+  };
+  auto created = create();
+  // Inline data is our own idea, and on some cards it costs the depth that the consumer asked for.
+  if (ErrnoOf(created.status()) == EINVAL && std::exchange(inline_size_, 0) > 0) created = create();
+  FAUX_ASSIGN_OR_RETURN(qp_, std::move(created));
   if (srq != nullptr) ia_.index().srq_users[qp_->number()] = this;
   return absl::OkStatus();
 }

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "emu/checks/checker.h"
+#include "emu/hca/capacity.h"
 #include "provider/emulated/connections.h"
 #include "provider/emulated/context.h"
 #include "provider/emulated/resources.h"
@@ -20,11 +21,14 @@ transport::DeviceInfo Describe(const Context& context) {
   const emu::Adapter& adapter = context.adapter();
   const emu::Emulator::Lock lock(emulator);
   const emu::Features& features = adapter.profile().features;
+  ibv_device_attr limits = adapter.attributes();
+  limits.max_qp_wr = emu::DeepestSendQueue(adapter.profile(), {.max_send_sge = 1});
+  if (adapter.profile().quirks.cannot_allocate_windows) limits.max_mw = 0;
   return {
       .name = adapter.name(),
       .vendor = "Fauxband emulator, profile " + adapter.profile().name,
       .address = context.port().address(),
-      .limits = adapter.attributes(),
+      .limits = limits,
       .port = context.port().attributes(),
       .max_private_data = emu::kReqData,
       // Copying at the post would hide a consumer that reuses a buffer too early.
@@ -32,7 +36,8 @@ transport::DeviceInfo Describe(const Context& context) {
       .has_immediate_data = features.immediate_data,
       .has_datagrams = features.ud,
       .has_send_with_invalidate = features.send_with_invalidate,
-      .read_needs_remote_write = false,
+      .read_needs_remote_write = adapter.profile().is_iwarp(),
+      .missing_receive_is_fatal = adapter.profile().is_iwarp(),
       .polls_before_sleep = emulator.polls_before_sleep(),
       .idler = {[](void* argument) { return static_cast<emu::Emulator*>(argument)->Idle(); },
                 &emulator},

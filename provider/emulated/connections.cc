@@ -1,5 +1,7 @@
 #include "provider/emulated/connections.h"
 
+#include <rdma/rdma_cma.h>
+
 #include <algorithm>
 
 #include "provider/emulated/resources.h"
@@ -31,9 +33,13 @@ class Connection final : public transport::Connection, private EventSource {
     Take(offer);
     const emu::HostIndex host = context_.adapter().host();
     const auto space = is_datagram() ? emu::PortSpace::kDatagram : emu::PortSpace::kReliable;
-    FAUX_ASSIGN_OR_RETURN(port_, manager.Bind(host, space, context_.port().address()));
+    FAUX_ASSIGN_OR_RETURN(
+        port_, manager.Bind(host, space, context_.port().address(), {.is_one_family = true}));
     route_ = {space, port_->address(), remote, context_.port().id(), manager.Resolve(host, remote)};
     if (!context_.emulator().topology().AreLinked(route_.local_port, route_.remote_port)) {
+      context_.emulator().node().observers().Explain(
+          absl::StrFormat("%s: %s is unreachable: no device on its link layer has that address",
+                          context_.adapter().label(), remote.ToString()));
       context_.Push(Kind::kUnreachable, tag_);
       return absl::OkStatus();
     }
@@ -97,9 +103,10 @@ class Connection final : public transport::Connection, private EventSource {
     params.initiator_depth =
         std::min(params.initiator_depth, connection_->peer_params().responder_resources);
     FAUX_RETURN_IF_ERROR(connection_->SetParams(params));
-    if (!is_datagram()) FAUX_RETURN_IF_ERROR(Activate());
+    absl::Status accepted =
+        is_datagram() || connection_->is_iwarp() ? absl::OkStatus() : Activate();
     connection_->set_handler(Handler());
-    absl::Status accepted = connection_->Accept(offer.private_data);
+    if (accepted.ok()) accepted = connection_->Accept(offer.private_data);
     if (ErrnoOf(accepted) == ECONNRESET) {
       context_.Push(Kind::kFailed, tag_);
       return absl::OkStatus();
@@ -112,6 +119,10 @@ class Connection final : public transport::Connection, private EventSource {
 
   emu::CmHandler Handler() {
     return [this](emu::CmEvent event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+      const bool is_forced = event.kind == emu::CmEvent::Kind::kForced;
+      if (is_forced && event.forced.type == RDMA_CM_EVENT_ADDR_CHANGE) return;
+      if (is_forced && event.forced.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
+        context_.Push(Kind::kDeviceFailed, 0);
       context_.Push(*this, std::move(event));
     };
   }
@@ -126,14 +137,22 @@ class Connection final : public transport::Connection, private EventSource {
     return Activate().ok() && connection_->Establish().ok() ? Kind::kEstablished : Kind::kFailed;
   }
 
-  static Kind KindOf(const emu::CmEvent& event) {
+  Kind KindOf(const emu::CmEvent& event) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     switch (event.kind) {
       case emu::CmEvent::Kind::kEstablished:
         return Kind::kEstablished;
       case emu::CmEvent::Kind::kRejected:
+        // The peer has given up before our RTU reached it.
+        if (is_established_) return Kind::kDisconnected;
         return event.abnormal ? Kind::kRefused : Kind::kRejectedByConsumer;
       case emu::CmEvent::Kind::kDisconnected:
         return event.abnormal ? Kind::kBroken : Kind::kDisconnected;
+      case emu::CmEvent::Kind::kForced:
+        // As the backend for verbs reads such an event.
+        return event.forced.type == RDMA_CM_EVENT_DISCONNECTED ||
+                       event.forced.type == RDMA_CM_EVENT_REJECTED
+                   ? Kind::kDisconnected
+                   : Kind::kBroken;
       default:
         return Kind::kUnreachable;
     }
@@ -142,6 +161,7 @@ class Connection final : public transport::Connection, private EventSource {
   transport::Event Process(emu::CmEvent event) override
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     const Kind kind = event.kind == emu::CmEvent::Kind::kReply ? ConfirmReply() : KindOf(event);
+    is_established_ |= kind == Kind::kEstablished;
     return {.kind = kind,
             .tag = tag_,
             .private_data = std::move(event.private_data),
@@ -156,6 +176,7 @@ class Connection final : public transport::Connection, private EventSource {
   emu::ConnectionPtr connection_ ABSL_GUARDED_BY(kEmulatorLock);
   transport::Tag tag_ ABSL_GUARDED_BY(kEmulatorLock) = 0;
   emu::QueuePair* qp_ ABSL_GUARDED_BY(kEmulatorLock) = nullptr;
+  bool is_established_ ABSL_GUARDED_BY(kEmulatorLock) = false;
   uint8_t rnr_retries_ ABSL_GUARDED_BY(kEmulatorLock) = 0;
 };
 
@@ -173,10 +194,15 @@ class Listener final : public transport::Listener, private EventSource {
 
   absl::Status Start(uint16_t port) {
     const emu::Emulator::Lock lock(context_.emulator());
-    absl::Status bound = BindBoth(port);
+    const auto bind = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+      const absl::Status status = BindBoth(port);
+      return ErrnoOf(status) == EADDRNOTAVAIL ? ErrnoError(EADDRINUSE, "%s", status.message())
+                                              : status;
+    };
+    absl::Status bound = bind();
     // The port that was free for connections may be taken for datagrams.
     for (int tries = 64; ErrnoOf(bound) == EADDRINUSE && port == 0 && tries > 0; --tries) {
-      bound = BindBoth(port);
+      bound = bind();
     }
     FAUX_RETURN_IF_ERROR(bound);
     for (emu::BoundPort* bound_port : {reliable_.get(), datagram_.get()}) {

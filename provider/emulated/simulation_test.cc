@@ -64,6 +64,15 @@ class Side {
   DAT_EP_HANDLE ep = nullptr;
 };
 
+// `server` listens already.
+void Connect(const Side& client, const Side& server) {
+  client.Request(server);
+  const DAT_CR_HANDLE request = server.Next().event_data.cr_arrival_event_data.cr_handle;
+  EXPECT_DAT(dat_cr_accept(request, server.ep, 0, nullptr));
+  EXPECT_EQ(client.Next().event_number, DAT_CONNECTION_EVENT_ESTABLISHED);
+  EXPECT_EQ(server.Next().event_number, DAT_CONNECTION_EVENT_ESTABLISHED);
+}
+
 void UseOwnDatConf() {
   const std::string path = testing::TempDir() + "dat.conf";
   const auto library = std::filesystem::absolute("provider/emulated/libdaplfaux.so.2");
@@ -80,13 +89,7 @@ class DatSimulationTest : public SimulatedFabricTest {
 
   DatSimulationTest() { server_.Listen(); }
 
-  void Connect(const Side& client) {
-    client.Request(server_);
-    const DAT_CR_HANDLE request = server_.Next().event_data.cr_arrival_event_data.cr_handle;
-    EXPECT_DAT(dat_cr_accept(request, server_.ep, 0, nullptr));
-    EXPECT_EQ(client.Next().event_number, DAT_CONNECTION_EVENT_ESTABLISHED);
-    EXPECT_EQ(server_.Next().event_number, DAT_CONNECTION_EVENT_ESTABLISHED);
-  }
+  void Connect(const Side& client) { fauxband::Connect(client, server_); }
 
   const Side client_{"faux0"};
   const Side server_{"faux1"};
@@ -173,6 +176,41 @@ TEST_F(DatSimulationTest, AFailedDeviceIsCatastrophic) {
   EXPECT_EQ(server_.Next().event_number, DAT_CONNECTION_EVENT_BROKEN);
 }
 
+TEST_F(DatSimulationTest, ARemovedDeviceIsCatastrophic) {
+  AddFault("device-remove device=faux0");
+
+  EXPECT_EQ(client_.Next(client_.async).event_number, DAT_ASYNC_ERROR_IA_CATASTROPHIC);
+}
+
+TEST_F(DatSimulationTest, AConnectionOutlivesAGidChangeButNotAnErrorOfTheCm) {
+  Connect(client_);
+  EXPECT_DAT(dat_ep_post_recv(server_.ep, 0, nullptr, {}, DAT_COMPLETION_DEFAULT_FLAG));
+
+  AddFault("gid-change");
+  EXPECT_EQ(client_.Send(), DAT_DTO_SUCCESS);
+
+  AddFault("cm-event event=UNREACHABLE device=faux0");
+  EXPECT_EQ(client_.Next().event_number, DAT_CONNECTION_EVENT_BROKEN);
+}
+
+TEST_F(DatSimulationTest, AStaleConnectionIsNoRejectionByThePeer) {
+  AddFault("reject status=10");
+
+  client_.Request(server_);
+
+  EXPECT_EQ(client_.Next().event_number, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
+// CM-5
+TEST_F(DatSimulationTest, ADisconnectIsAnsweredThoughThePeersConsumerDoesNothing) {
+  Connect(client_);
+
+  EXPECT_DAT(dat_ep_disconnect(client_.ep, DAT_CLOSE_GRACEFUL_FLAG));
+
+  EXPECT_EQ(client_.Next().event_number, DAT_CONNECTION_EVENT_DISCONNECTED);
+  EXPECT_LT(Now(), seconds(1));
+}
+
 TEST_F(DatSimulationTest, AnIaConnectsAgainAfterItsCqHasOverrun) {
   Connect(client_);
   RemoveFault(AddFault("cq-overrun"));
@@ -207,6 +245,45 @@ TEST_F(DatSimulationTest, TheCApiRefusesMistakesAndSaysWhy) {
   EXPECT_EQ(fauxband_simulation_stop(), -1);
   EXPECT_EQ(errno, EBUSY);
   EXPECT_EQ(fauxband_object_count(), 2);
+}
+
+// As on ConnectX, an SRQ cannot grow, and pins memory: 1 MiB if it were made as deep as can be.
+class DatFixedSrqTest : public SimulatedFabricTest {
+ protected:
+  static void SetUpTestSuite() {
+    UseOwnDatConf();
+    std::ofstream(ProfilePath()) << R"(format = 1
+        limits = {max_srq_wr = 32767, locked_memory = 524288}
+        features.srq_resize = false
+        quirks.queues_lock_memory = true)";
+  }
+  static std::string ProfilePath() { return testing::TempDir() + "fixed_srq.toml"; }
+
+  DatFixedSrqTest() : SimulatedFabricTest(ProfilePath().c_str()) {}
+};
+
+TEST_F(DatFixedSrqTest, AnSrqPinsLittleAndStillGrows) {
+  constexpr uint64_t kBuffers = 600;
+  const Side client("faux0");
+  Side server("faux1");
+  DAT_SRQ_ATTR attributes = {4, 1, DAT_SRQ_LW_DEFAULT};
+  DAT_SRQ_HANDLE srq = nullptr;
+  ASSERT_EQ(dat_srq_create(server.ia, server.pz, &attributes, &srq), DAT_SUCCESS);
+  DAT_EP_PARAM usual = {};
+  EXPECT_DAT(dat_ep_query(server.ep, DAT_EP_FIELD_ALL, &usual));
+  EXPECT_DAT(dat_ep_create_with_srq(server.ia, server.pz, server.evd, server.evd, server.evd, srq,
+                                    &usual.ep_attr, &server.ep));
+  server.Listen();
+  Connect(client, server);
+
+  EXPECT_DAT(dat_srq_resize(srq, kBuffers));
+  for (uint64_t cookie = 0; cookie < kBuffers; ++cookie)
+    EXPECT_DAT(dat_srq_post_recv(srq, 0, nullptr, {.as_64 = cookie}));
+
+  for (uint64_t cookie = 0; cookie < kBuffers; ++cookie) {
+    ASSERT_EQ(client.Send(), DAT_DTO_SUCCESS);
+    ASSERT_EQ(server.Next().event_data.dto_completion_event_data.user_cookie.as_64, cookie);
+  }
 }
 
 class DatClusterTest : public SimulatedFabricTest {

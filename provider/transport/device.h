@@ -30,7 +30,8 @@ struct DeviceInfo {
   std::string vendor;
   SocketAddress address;
   // With max_srq or max_mw 0, or atomic_cap NONE, the device lacks that feature. The flags say
-  // which types of window it has, and whether an SRQ can be resized.
+  // which types of window it has, and whether an SRQ can be resized. A send queue of
+  // max_qp_wr can be had with one segment and no inline data.
   ibv_device_attr limits;
   ibv_port_attr port;
   // The most that a request, an acceptance and a rejection can each carry.
@@ -41,6 +42,8 @@ struct DeviceInfo {
   bool has_send_with_invalidate;
   // iWARP: the buffer that a read fills must allow remote writes.
   bool read_needs_remote_write;
+  // iWARP: a message that finds no receive ends its connection.
+  bool missing_receive_is_fatal;
   // How many polls are likely to be cheaper than going to sleep. A count and not a time, since
   // both get dearer together on a slow machine.
   int polls_before_sleep;

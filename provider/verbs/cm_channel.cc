@@ -23,6 +23,8 @@ absl::StatusOr<UniqueCmId> CmChannel::Bind(rdma_port_space space, SocketAddress 
     return ErrnoError(error, "cannot bind to %s: the port is privileged; use one above 1023",
                       address.ToString());
   }
+  // The address is known to be ours, so a wildcard has the port.
+  if (error == EADDRNOTAVAIL && address.port() != 0) error = EADDRINUSE;
   if (error != 0) return CallError(error, "bind to " + address.ToString());
   return id;
 }

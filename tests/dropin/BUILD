@@ -6,11 +6,16 @@ package(default_testonly = True)
 faux_test(
     name = "libraries_test",
     srcs = [
+        "cards_test.cc",
         "cm_test.cc",
+        "iwarp_test.cc",
+        "newer_verbs_test.cc",
+        "outages_test.cc",
         "verbs_test.cc",
     ],
     tags = ["threaded"],
     deps = [
+        "//base:newer_verbs",
         "//base:thread_state",
         "//base/testing",
         "//conformance/verbs:fixture",
@@ -77,6 +82,13 @@ faux_binary(
 )
 
 faux_test(
+    name = "sysfs_test",
+    data = ["//:prefix"],
+    tags = ["uninstrumented"],
+    deps = ["//tests/e2e:fabric_fixture"],
+)
+
+faux_test(
     name = "linking_test",
     data = [name + "_probe" for name, _, _ in _PROBES] + [
         ":dlerror_probe",
@@ -87,23 +99,48 @@ faux_test(
     deps = ["//tests/e2e:fabric_fixture"],
 )
 
+# //conformance has the emulated provider on these four.
+_FIRST_PROFILES = [
+    "default",
+    "roce",
+    "tiny",
+    "minimal",
+]
+
+# A number is the seed of a random profile.
+_OTHER_PROFILES = [
+    "connectx3",
+    "connectx6",
+    "connectx6-roce",
+    "e810",
+    "iwarp",
+    "1",
+    "2",
+]
+
 [
     sh_test(
-        name = "dat_suite_{}_test".format(profile),
+        name = "dat_suite_{}_{}_test".format(backend, profile),
         size = "medium",
         srcs = ["dat_suite_test.sh"],
-        args = [profile],
+        args = [
+            backend,
+            profile,
+        ],
         data = [
             "dat_suite.expect",
+            "dat_suite_minimal.expect",
             "//:prefix",
+            "//conformance:random_profile.sh",
         ],
-        tags = tags,
+        tags = [] if profile == "default" else ["uninstrumented"],
     )
-    for profile, tags in [
-        ("default", []),
+    for backend, profiles in [
         (
-            "roce",
-            ["uninstrumented"],
+            "verbs",
+            _FIRST_PROFILES + _OTHER_PROFILES,
         ),
+        ("faux", _OTHER_PROFILES),
     ]
+    for profile in profiles
 ]

@@ -125,6 +125,18 @@ INSTANTIATE_TEST_SUITE_P(, PairTest,
                                           testing::ValuesIn(AllPairs())),
                          NameOf);
 
+// Each card's own GID, and on iWARP only what uses rdma_cm and lets the client send first.
+INSTANTIATE_TEST_SUITE_P(
+    Cards, PairTest,
+    testing::Values(
+        std::tuple("connectx3", Pair{"ibv_rc_pingpong -n 100 -c", "", 18515, "100 iters in"}),
+        std::tuple("connectx6-roce",
+                   Pair{"ibv_ud_pingpong -n 100 -c -g 3", "", 18515, "100 iters in"}),
+        std::tuple("e810", Pair{"ib_write_bw -F -n 100 -R", "", 0, "\n *65536 +100 "}),
+        std::tuple("iwarp", Pair{"rping -s -a 127.0.0.1 -C 10 -V -v",
+                                 "rping -c -a 127.0.0.1 -C 10 -V -v", 0, "rdma-ping-9"})),
+    NameOf);
+
 class ProfileTest : public StockProgramsTest, public testing::WithParamInterface<std::string> {
  protected:
   ProfileTest() { UseProfile(GetParam()); }
@@ -213,6 +225,26 @@ TEST_P(ProfileTest, ReferenceDatProviderPassesDtest) {
         ExpectSuccess(StartLine(command + " -h 127.0.0.1"), "Complete. PASSED"));
     ASSERT_NO_FATAL_FAILURE(ExpectSuccess(server, "Complete. PASSED"));
   }
+}
+
+// tgtd listens on both wildcards under AFONLY, and keeps a connection until TIMEWAIT_EXIT. While
+// it has one, it refuses to give up its target.
+TEST_P(ProfileTest, AnIserTargetServesAnInquiryAndShutsDown) {
+  const Program& script = Start({"env", "-C", scratch_, "sh", "-ec", R"(
+      export TGT_IPC_SOCKET=control PATH=$PATH:$FAUXBAND_CACHE/tgt/usr/sbin:/usr/sbin
+      target=iqn.2026-01.test:disk initiator=iqn.2026-01.test:host
+      admin() { tgtadm --lld iser --tid 1 "$@"; }
+      truncate -s 8M disk
+      tgtd -f --iser pool_sz_mb=128 --iscsi portal=127.0.0.1:3261 &
+      until admin --mode target --op new -T $target 2>/dev/null; do kill -0 $!; done
+      admin --mode logicalunit --op new --lun 1 -b disk
+      admin --mode target --op bind -I ALL
+      admin --mode target --op bind -Q $initiator
+      iscsi-inq -i $initiator iser://127.0.0.1:3260/$target/1
+      until admin --mode target --op delete 2>/dev/null; do kill -0 $!; done
+      tgtadm --mode system --op delete
+      wait $!)"});
+  ExpectSuccess(script, "Product:VIRTUAL-DISK");
 }
 
 INSTANTIATE_TEST_SUITE_P(, ProfileTest, testing::Values("default", "roce"),

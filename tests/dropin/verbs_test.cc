@@ -83,7 +83,9 @@ TEST_F(Objects, ReregisteringChangesOnlyWhatItIsAskedTo) {
       0);
   EXPECT_EQ(
       ibv_rereg_mr(b_.mr, IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0, IBV_ACCESS_REMOTE_WRITE),
-      IBV_REREG_MR_ERR_INPUT);
+      IBV_REREG_MR_ERR_CMD);
+  EXPECT_EQ(ibv_rereg_mr(b_.mr, IBV_REREG_MR_CHANGE_TRANSLATION, nullptr, nullptr, 0, 0),
+            IBV_REREG_MR_ERR_INPUT);
   a_.bytes[0] = 7;
   const Work write = {1, IBV_WR_RDMA_WRITE, {a_.Part(1)}, {elsewhere.Part(0).addr, 0, b_.mr->rkey}};
   ASSERT_EQ(Post(a_, write), 0);
@@ -341,6 +343,36 @@ TEST_F(Simulated, DestroyingBeforeAcknowledgingFails) {
   EXPECT_EQ(ibv_destroy_cq(b_.cq), EDEADLK);
   ibv_ack_cq_events(b_.cq, 1);
   EXPECT_EQ(ibv_destroy_cq(b_.cq), 0);
+}
+
+// OBJ-2
+TEST_F(Simulated, ASurplusAcknowledgementCountsAgainstTheNextEvent) {
+  ibv_ack_cq_events(b_.cq, 2);
+  Exchange();
+  ASSERT_EQ(GetCqEvent(channel_), 0);
+  ASSERT_EQ(ibv_req_notify_cq(b_.cq, 0), 0);
+  Exchange();
+  ASSERT_EQ(GetCqEvent(channel_), 0);
+  ASSERT_EQ(ibv_destroy_qp(b_.qp), 0);
+  EXPECT_EQ(ibv_destroy_cq(b_.cq), 0);
+
+  ibv_cq* const idle = ibv_create_cq(context_, 1, nullptr, channel_, 0);
+  ibv_ack_cq_events(idle, 1);
+  EXPECT_THAT(StderrOf([&] { EXPECT_EQ(ibv_destroy_cq(idle), EDEADLK); }),
+              HasSubstr("1 more events have been acknowledged than delivered"));
+}
+
+TEST_F(Simulated, AReadBetweenTwoMtusIsBlamedOnThem) {
+  a_ = MakeEnd();
+  b_ = MakeEnd();
+  Connect(a_, b_.qp->qp_num);
+  Connect(b_, a_.qp->qp_num, {.mtu = IBV_MTU_512});
+  const std::string explanation = StderrOf([&] {
+    EXPECT_EQ(Post(a_, Work{1, IBV_WR_RDMA_READ, {a_.Part(4096)}, Remote(b_)}), 0);
+    EXPECT_NE(Next(a_).status, IBV_WC_SUCCESS);
+  });
+  EXPECT_THAT(explanation, HasSubstr("the same path MTU"));
+  EXPECT_THAT(explanation, testing::Not(HasSubstr("PSN")));
 }
 
 TEST_F(Simulated, PortAndDeviceEventsReachTheContextAndObjectsCanStillBeDestroyed) {

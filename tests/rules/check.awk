@@ -4,7 +4,7 @@
 
 BEGIN {
   # Fixed, so that citations are still recognised after the page loses a whole family.
-  family = "(QP|RC|UC|UD|ORD|CQ|SRQ|MR|MW|OBJ|CM)"
+  family = "(QP|RC|UC|UD|ORD|CQ|SRQ|MR|MW|OBJ|CM|IW)"
 }
 
 function complain(place, message) {

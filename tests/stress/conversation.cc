@@ -153,12 +153,18 @@ bool Conversation::Accept() {
   if (AwaitEvent(plan_.give_up) != RDMA_CM_EVENT_CONNECT_REQUEST) return false;
   listener_.reset();
   Equip();
-  Enter(Stage::kConnecting);
   outcome_.ending = Ending::kRefused;
+  // CM-3: a request that has been withdrawn gives no event, and calls on it are invalid.
+  const auto goes_on = [](int result, const char* call) {
+    Require(result == 0 || errno == EINVAL, call);
+    return result == 0;
+  };
+  if (!goes_on(CreateQp(), "rdma_create_qp")) return false;
+  Enter(Stage::kConnecting);
   const Offer offer = OwnOffer();
   rdma_conn_param parameters = ParametersWith(offer);
-  Require(rdma_accept(id_.get(), &parameters) == 0 || errno == ECONNRESET, "rdma_accept");
-  return AwaitEvent() == RDMA_CM_EVENT_ESTABLISHED;
+  return goes_on(rdma_accept(id_.get(), &parameters), "rdma_accept") &&
+         AwaitEvent() == RDMA_CM_EVENT_ESTABLISHED;
 }
 
 bool Conversation::Connect() {
@@ -174,6 +180,7 @@ bool Conversation::Connect() {
   Require(rdma_resolve_route(id_.get(), 1000) == 0, "rdma_resolve_route");
   Insist(AwaitEvent() == RDMA_CM_EVENT_ROUTE_RESOLVED, "the route was not resolved");
   Equip();
+  Require(CreateQp() == 0, "rdma_create_qp");
   Enter(Stage::kConnecting);
   outcome_.ending = Ending::kRefused;
   const Offer offer = OwnOffer();
@@ -198,15 +205,19 @@ void Conversation::Equip() {
     made.region = Own(ibv_reg_mr(pd_.get(), made.memory.get(), size, kEveryRight), "ibv_reg_mr");
     made.lkey = made.region->lkey;
   }
+}
+
+int Conversation::CreateQp() {
   ibv_qp_init_attr attributes = {.send_cq = cq_.get(),
                                  .recv_cq = cq_.get(),
                                  .cap = {4, 2, 1, 1},
                                  .qp_type = IBV_QPT_RC,
                                  .sq_sig_all = 1};
-  Require(rdma_create_qp(id_.get(), pd_.get(), &attributes) == 0, "rdma_create_qp");
+  if (rdma_create_qp(id_.get(), pd_.get(), &attributes) != 0) return -1;
   qp_.reset(id_.get());
   PostReceive(0);
   PostReceive(1);
+  return 0;
 }
 
 Conversation::Offer Conversation::OwnOffer() {

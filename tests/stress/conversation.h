@@ -104,6 +104,8 @@ class Conversation {
   bool Accept();
   bool Connect();
   void Equip();
+  // Gives the result of rdma_create_qp.
+  int CreateQp();
   Offer OwnOffer();
   void Transfer();
   void Close();

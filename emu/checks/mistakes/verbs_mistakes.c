@@ -245,8 +245,8 @@ static void late_listen(bool buggy) {
   if (buggy) NEED(rdma_listen(server, 1) == 0);
 
   struct rdma_cm_id* request = expect_event(channel, RDMA_CM_EVENT_CONNECT_REQUEST);
-  NEED(rdma_reject(request, NULL, 0) == 0);
-  expect_event(channel, RDMA_CM_EVENT_REJECTED);
+  NEED(rdma_accept(request, &(struct rdma_conn_param){.qp_num = 2}) == 0);
+  expect_event(channel, RDMA_CM_EVENT_CONNECT_RESPONSE);
   NEED(rdma_destroy_id(request) == 0 && rdma_destroy_id(client) == 0);
   NEED(rdma_destroy_id(server) == 0);
   rdma_destroy_event_channel(channel);
