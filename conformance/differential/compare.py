@@ -13,7 +13,7 @@ from sides import NO_ANSWER, Request, Side
 HERE = Path(__file__).resolve().parent
 PROFILES = {"rxe": "roce", "siw": "iwarp"}
 BATCH = 100
-MOST_SHOWN = 12
+MOST_SHOWN = 20
 NO_ANSWER_ITEM = items_by_step([NO_ANSWER])[0][0]
 # The guest has no input, and would not see a file grow, so each batch of requests is a new file.
 IN_GUEST = """exec {silent}<> <(:)
@@ -99,10 +99,12 @@ def search(tester: Tester, driver: str, seeds: range) -> bool:
             if verdict.unlisted:
                 unlisted.setdefault(verdict.unlisted.kind(), []).append((seed, verdict.unlisted))
 
-    for cases in list(unlisted.values())[:MOST_SHOWN]:
-        request = tester.shrink(*min(cases, key=lambda case: case[1].step))
+    for index, cases in enumerate(unlisted.values()):
+        seed, difference = min(cases, key=lambda case: case[1].step)
+        request = tester.shrink(seed, difference) if index < MOST_SHOWN else Request(seed)
         print(f"Not listed, in {len(cases)} sequences. Repeat it with --{driver} --show {request}")
-        tester.show(request)
+        if index < MOST_SHOWN:
+            tester.show(request)
     for name, count in listed.most_common():
         print(f"{count:6} {name}")
     print(f"{driver}: {len(seeds)} sequences, {steps} steps compared; {len(unlisted)} differences "

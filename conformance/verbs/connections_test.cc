@@ -209,6 +209,14 @@ TEST_F(Ports, CM7_AResolvedIdIsNoLongerAWildcard) {
   EXPECT_EQ(Bind(MakeId(), address_), EADDRINUSE);
 }
 
+TEST_F(Ports, CM7_AnIdShowsItsSourceOnceItsEventIsTaken) {
+  rdma_cm_id* id = MakeId();
+  ASSERT_EQ(rdma_resolve_addr(id, nullptr, reinterpret_cast<sockaddr*>(&address_), 2000), 0);
+  EXPECT_EQ(rdma_get_src_port(id), 0);
+  Expect(RDMA_CM_EVENT_ADDR_RESOLVED);
+  EXPECT_NE(rdma_get_src_port(id), 0);
+}
+
 TEST_F(Ports, CM7_EachFamilyHasThePortToItselfUnderAfonly) {
   rdma_cm_id* six = IdWith(RDMA_OPTION_ID_AFONLY);
   ASSERT_EQ(Bind(six, sockaddr_in6{AF_INET6}), 0);
@@ -259,6 +267,19 @@ TEST_F(Cm, CM3_EstablishOnThePassiveSideRejectsTheRequest) {
   ASSERT_EQ(rdma_connect(Resolve(rdma_get_local_addr(Listen())), nullptr), 0);
   EXPECT_EQ(rdma_establish(Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id), -1);
   EXPECT_EQ(Expect(RDMA_CM_EVENT_REJECTED).status, 28);
+}
+
+TEST_F(Cm, CM3_AcceptOnTheActiveSideRejectsTheReply) {
+  rdma_cm_id* client = Resolve(rdma_get_local_addr(Listen()));
+  rdma_destroy_qp(client);
+  rdma_conn_param terms = {.qp_num = 0xfff001};
+  ASSERT_EQ(rdma_connect(client, &terms), 0);
+  rdma_cm_id* server = Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id;
+  AddQp(server);
+  ASSERT_EQ(rdma_accept(server, nullptr), 0);
+  Expect(RDMA_CM_EVENT_CONNECT_RESPONSE);
+  EXPECT_EQ(rdma_accept(client, &terms), -1);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_REJECTED).id, server);
 }
 
 TEST_F(Cm, CM5_DestroyingAnIdDisconnectsItsPeer) {

@@ -213,6 +213,11 @@ TEST_F(Qp, QP11_AnEmptyEntryIsNoSourceGid) {
   path.grh.sgid_index = 7;
   EXPECT_EQ(ibv_create_ah(pd_, &path), nullptr);
   EXPECT_EQ(errno, ENODATA);
+
+  // That comes before the mistake of giving a path to this transition.
+  MakePair();
+  ibv_qp_attr attributes = {.qp_state = IBV_QPS_ERR, .ah_attr = path};
+  EXPECT_EQ(ibv_modify_qp(a_.qp, &attributes, IBV_QP_STATE | IBV_QP_AV), ENODATA);
 }
 
 class Cq : public VerbsTest {

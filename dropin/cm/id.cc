@@ -226,6 +226,7 @@ absl::Status Id::Process(CmEvent& delivered) {
       return AttachDevice();
     case RDMA_CM_EVENT_ADDR_RESOLVED:
       fail_as(RDMA_CM_EVENT_ADDR_ERROR, AttachDevice());
+      Run(emulator_, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) { ShowAddresses(); });
       break;
     case RDMA_CM_EVENT_CONNECT_RESPONSE:
       if (qp == nullptr) break;

@@ -59,6 +59,7 @@ absl::Status Id::ResolveAddress(const sockaddr* source, const sockaddr* destinat
     if ((state_ == State::kBound || has_source) && own->sa_family != destination->sa_family) {
       return ErrnoError(EINVAL, "the source and the destination are of different families");
     }
+    const sockaddr_storage shown = route.addr.src_storage;
     if (state_ == State::kIdle) {
       FAUX_RETURN_IF_ERROR(BindPort(local, destination->sa_family == AF_IB));
     }
@@ -66,6 +67,8 @@ absl::Status Id::ResolveAddress(const sockaddr* source, const sockaddr* destinat
       state_ = State::kResolved;
       bound_port_->NoteResolved();
       ShowAddresses();
+      // librdmacm learns the source's address and port only when the program takes the event.
+      route.addr.src_storage = shown;
       Queue(RDMA_CM_EVENT_ADDR_RESOLVED);
     } else {
       emulator_.node().observers().Explain(

@@ -227,10 +227,11 @@ absl::Status Id::Accept(const rdma_conn_param* parameters) {
   FAUX_ASSIGN_OR_RETURN(Qp * own_qp, FindQp());
   bool expects_rtu = false;
   const absl::Status sent = Run(emulator_, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-    // Before there was rdma_establish, the active side sent its RTU with this call.
-    if (state_ == State::kActive && own_qp == nullptr) return connection_->Establish();
+    // What Linux refuses costs the connection.
+    if (state_ == State::kActive && own_qp == nullptr && qp_type != IBV_QPT_UD)
+      connection_->Reject({}).IgnoreError();
     // Here no change of the QP fails first, and librdmacm gives it up once the kernel has refused.
-    if (state_ == State::kActive && is_iwarp() &&
+    if (state_ == State::kActive && own_qp != nullptr && is_iwarp() &&
         emu::CheckConnParams(adapter(), ParamsFrom(parameters, own_qp)).ok()) {
       own_qp->Modify({.qp_state = IBV_QPS_ERR}, IBV_QP_STATE).IgnoreError();
     }

@@ -131,6 +131,11 @@ absl::Status QueuePair::ModifyOnIwarp(const ibv_qp_attr& attributes, int mask) {
 
 absl::Status QueuePair::Apply(const ibv_qp_attr& attributes, int mask) {
   const ibv_qp_state next = (mask & IBV_QP_STATE) != 0 ? attributes.qp_state : state();
+  // Linux looks at a path first, and its errors have other numbers.
+  if ((mask & IBV_QP_AV) != 0 && (next != IBV_QPS_RTR || state() != IBV_QPS_RESET)) {
+    if (next == IBV_QPS_RTR) FAUX_RETURN_IF_ERROR(CheckPathPort(attributes, mask & ~IBV_QP_PORT));
+    FAUX_RETURN_IF_ERROR(adapter().CheckPath(attributes.ah_attr));
+  }
   FAUX_RETURN_IF_ERROR(CheckTransition(type_, state(), next, mask));
   if ((mask & IBV_QP_CUR_STATE) != 0 && attributes.cur_qp_state != state()) {
     return ErrnoError(EINVAL, "cur_qp_state is %s, but the QP is in %s",

@@ -23,7 +23,8 @@ class ReliableResponder final : public Responder {
         link_(qp.adapter().link()),
         dma_(qp.node().dma()),
         message_(qp),
-        expected_(qp.attributes().rq_psn) {
+        first_(qp.attributes().rq_psn),
+        expected_(first_) {
     resources_.reserve(2 * max_reads());
     atomic_results_.Resize(max_reads());
   }
@@ -93,6 +94,7 @@ class ReliableResponder final : public Responder {
   Link& link_;
   Dma& dma_;
   InboundMessage message_;
+  const Sequence first_;
   Sequence expected_;
   // After a NAK, what is already on its way is dropped in silence until expected_ comes again.
   bool nak_sent_ = false;
@@ -243,6 +245,8 @@ std::optional<ResponderError> ReliableResponder::CheckResourceAvailable() const 
     }
     return;
   }
+  // It repeats nothing: the peer's sq_psn is wrong.
+  if (sequence < first_) return;
   std::optional<ResponderResource> resource;
   if (opcode == Opcode::kReadRequest) {
     resource = ResourceForRead(request.header, sequence);

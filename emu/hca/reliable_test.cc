@@ -57,6 +57,15 @@ TEST_F(RcTest, SendWriteAndReadMoveEverySizeAroundTheMtuAndTheFrame) {
   }
 }
 
+// RC-2
+TEST_F(RcTest, AReadFromBeforeTheFirstPsnIsNoDuplicate) {
+  auto a = Must(ConnectedChannel::Create(near_));
+  auto b = Must(ConnectedChannel::Create(far_));
+  ASSERT_OK(a.ConnectTo(b.endpoint(), {.psn = 0x100}));
+  ASSERT_OK(b.ConnectTo(a.endpoint(), {.psn = 0x200}));
+  EXPECT_EQ(Finish(a, Work::Read({here_.Part(0, 8)}, there_.At())), IBV_WC_RETRY_EXC_ERR);
+}
+
 // RC-1
 TEST_F(RcTest, MessagesAreCutAtThePathMtuAndPsnsWrap) {
   auto [a, b] = Connect({.mtu = IBV_MTU_256, .psn = 0xfffffe});

@@ -71,7 +71,7 @@ absl::Status PublishCounters(const std::filesystem::path& root, Node& node) {
   if (memory == MAP_FAILED) return LastSystemError(path);
   const std::shared_ptr<void> mapping(memory,
                                       [lead, size](void* mapped) { munmap(mapped, lead + size); });
-  Record* record = static_cast<Record*>(memory) + lead / sizeof(Record);
+  auto* record = reinterpret_cast<Record*>(static_cast<char*>(memory) + lead);
   for (DevicePort* port : ports) port->CountIn({mapping, &record++->counters});
   return absl::OkStatus();
 }

@@ -141,7 +141,7 @@ absl::Status WriteSysfsTrees(const fs::path& root, const Topology& topology) try
 
 absl::StatusOr<fs::path> ProvideTree(const fs::path& root, const Topology& topology, HostIndex host,
                                      const HostState& state) try {
-  const fs::path tree = root / NameOfTree(host, state);
+  fs::path tree = root / NameOfTree(host, state);
   if (fs::exists(tree)) return tree;
   const NoWriteSignals no_signals;
   const fs::path draft = Draft(root);
