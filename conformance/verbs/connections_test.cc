@@ -132,6 +132,7 @@ TEST_F(Cm, CM5_ADisconnectBeforeTheRtuSendsNothing) {
   rdma_destroy_qp(client);
   ASSERT_EQ(rdma_connect(client, &terms), 0);
   rdma_cm_id* server = Expect(RDMA_CM_EVENT_CONNECT_REQUEST).id;
+  ++terms.qp_num;
   ASSERT_EQ(rdma_accept(server, &terms), 0);
   ASSERT_EQ(rdma_disconnect(server), 0);
   Expect(RDMA_CM_EVENT_CONNECT_RESPONSE);
@@ -224,7 +225,7 @@ TEST_F(Ports, CM7_EachFamilyHasThePortToItselfUnderAfonly) {
   address_.sin_port = rdma_get_src_port(six);
   auto* const server = reinterpret_cast<sockaddr*>(&address_);
   ASSERT_EQ(rdma_connect(Resolve(server), nullptr), 0);
-  EXPECT_EQ(Expect(RDMA_CM_EVENT_REJECTED).status, 8);
+  EXPECT_EQ(Expect(RDMA_CM_EVENT_REJECTED).status, 28);
 
   rdma_cm_id* four = MakeId();
   ASSERT_EQ(Bind(four, sockaddr_in{AF_INET, address_.sin_port}), 0);
@@ -248,7 +249,13 @@ TEST_F(Ports, CM7_IdsShareAPortUnderReuseaddrUntilOneListens) {
 
 TEST_F(Ports, CM7_APortBelow1024NeedsPrivilege) {
   address_.sin_port = htons(999);
-  WithoutCapability(CAP_NET_BIND_SERVICE, [&] { EXPECT_EQ(Bind(MakeId(), address_), EACCES); });
+  WithoutCapability(CAP_NET_BIND_SERVICE, [&] {
+    // On a channel of its own, since Linux refuses one that was opened with other credentials.
+    rdma_cm_id* id = nullptr;
+    ASSERT_EQ(rdma_create_id(nullptr, &id, nullptr, RDMA_PS_TCP), 0);
+    EXPECT_EQ(Bind(id, address_), EACCES);
+    rdma_destroy_id(id);
+  });
 }
 
 TEST_F(Ports, CM7_RequestsBeyondTheBacklogAreDropped) {

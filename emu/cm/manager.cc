@@ -94,9 +94,11 @@ absl::StatusOr<ConnectionPtr> ConnectionManager::Connect(ConnectRequest request)
 uint32_t ConnectionManager::FindListenerQp(const Route& route) const {
   const PortId port = route.remote_port;
   if (port == kNoPort) return kGsiQp;
-  if (const auto holder = registry_.FindHolder(
-          {HostOf(port), route.space, FamilyOf(route.remote), route.remote.port(), port}))
-    return holder->management_qp;
+  const PortClaim wanted = {HostOf(port), route.space, FamilyOf(route.remote), route.remote.port(),
+                            port};
+  for (const PortClaim& claim : {wanted, InOtherFamily(wanted)}) {
+    if (const auto holder = registry_.FindHolder(claim)) return holder->management_qp;
+  }
   // One of our own listeners may still start before the REQ arrives.
   return node_.hosts().contains(HostOf(port)) ? node_.link().ManagementQp(HostOf(port)) : kGsiQp;
 }
@@ -145,9 +147,12 @@ Connection* ConnectionManager::Find(const Header& header, const Message& message
 }
 
 void ConnectionManager::OnReq(const Header& header, const Route& route, const Message& request) {
-  const BoundPort* listener =
-      ports_.FindListener({HostOf(route.local_port), route.space, FamilyOf(route.local),
-                           route.local.port(), route.local_port});
+  const PortClaim wanted = {HostOf(route.local_port), route.space, FamilyOf(route.local),
+                            route.local.port(), route.local_port};
+  const BoundPort* listener = ports_.FindListener(wanted);
+  // CM-7: the service exists then, and it is rdma_cm that refuses.
+  const bool has_wrong_family = listener == nullptr;
+  if (has_wrong_family) listener = ports_.FindListener(InOtherFamily(wanted));
   if (listener == nullptr) return AnswerUnknownConnection(header, request);
   if (listener->is_full_ && listener->is_full_()) {
     return node_.observers().Explain(absl::StrFormat(
@@ -159,6 +164,12 @@ void ConnectionManager::OnReq(const Header& header, const Route& route, const Me
   responders_[{HostOf(route.remote_port), header.source_qp, request.source_id}] = &connection;
   connection.StartAsResponder(header.source_qp, request);
   ConnectionPtr owned(&connection);
+  if (has_wrong_family) {
+    node_.observers().Explain(absl::StrFormat(
+        "the listener on %s takes only its own family, so a request to %s is rejected",
+        listener->address().ToString(), route.local.ToString()));
+    return connection.Refuse(RejectReason::kConsumer);
+  }
   if (Interceptor* interceptor = node_.interceptor()) {
     if (const auto status = interceptor->RefusesConnection(route.local_port, route.remote_port))
       return connection.Refuse(static_cast<RejectReason>(*status));

@@ -21,10 +21,8 @@ BoundPort::~BoundPort() {
 }
 
 absl::InlinedVector<PortClaim, 2> BoundPort::Claims() const {
-  PortClaim other = claim_;
-  other.family = claim_.family == Family::kIpv4 ? Family::kIpv6 : Family::kIpv4;
   if (options_.is_one_family) return {claim_};
-  return {claim_, other};
+  return {claim_, InOtherFamily(claim_)};
 }
 
 absl::Status BoundPort::ClashWith(bool wildcard) const {

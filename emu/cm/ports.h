@@ -19,6 +19,11 @@ namespace fauxband::emu {
 
 class Ports;
 
+inline PortClaim InOtherFamily(PortClaim claim) {
+  claim.family = claim.family == Family::kIpv4 ? Family::kIpv6 : Family::kIpv4;
+  return claim;
+}
+
 struct BindOptions {
   // RDMA_OPTION_ID_AFONLY. If false, it takes requests of both families.
   bool is_one_family = false;
