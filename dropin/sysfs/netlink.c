@@ -153,6 +153,23 @@ static bool TryToAnswer(int fd, const void* message, size_t size) {
   return is_ours;
 }
 
+// The request's size, or 0 if it is none of ours. Its header and its body may be apart.
+__attribute__((noinline)) static size_t TryToAnswerParts(int fd, const struct msghdr* header) {
+  const int saved_errno = errno;
+  const bool is_netlink = OptionOf(fd, SO_DOMAIN) == AF_NETLINK;
+  errno = saved_errno;
+  if (!is_netlink) return 0;
+  struct Answer request;
+  size_t size = 0;
+  for (size_t index = 0; index < header->msg_iovlen; ++index) {
+    const struct iovec part = header->msg_iov[index];
+    if (part.iov_len > sizeof request - size) return 0;
+    if (part.iov_len > 0) memcpy((char*)&request + size, part.iov_base, part.iov_len);
+    size += part.iov_len;
+  }
+  return TryToAnswer(fd, &request, size) ? size : 0;
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved.
 int socket(int domain, int type, int protocol) {
   if (domain == AF_NETLINK && protocol == NETLINK_RDMA) {
@@ -177,10 +194,7 @@ ssize_t sendto(int fd, const void* message, size_t size, int flags, __CONST_SOCK
 }
 
 ssize_t sendmsg(int fd, const struct msghdr* header, int flags) {
-  if (has_made_socket && header && header->msg_iovlen == 1 &&
-      TryToAnswer(fd, header->msg_iov->iov_base, header->msg_iov->iov_len)) {
-    return (ssize_t)header->msg_iov->iov_len;
-  }
-  return NEXT(sendmsg)(fd, header, flags);
+  const size_t size = has_made_socket && header ? TryToAnswerParts(fd, header) : 0;
+  return size > 0 ? (ssize_t)size : NEXT(sendmsg)(fd, header, flags);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

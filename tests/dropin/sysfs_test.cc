@@ -40,6 +40,16 @@ TEST_F(SysfsTest, RdmaListsTheDevicesAndTheirLinks) {
             "rnic\nfaux1\nlo\n");
 }
 
+// As UCX does: RDMA_NLDEV_CMD_GET for device 1.
+TEST_F(SysfsTest, ANetlinkRequestMayComeInParts) {
+  EXPECT_EQ(Run({}, R"py(/usr/bin/python3 -c "if True:
+      import socket, struct
+      rdma = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 20)
+      rdma.sendmsg([struct.pack('IHHII', 24, 0x1401, 1, 0, 0), struct.pack('HHI', 8, 1, 1)])
+      print(b'faux1' in rdma.recv(4096))")py"),
+            "True\n");
+}
+
 TEST_F(SysfsTest, APortThatIsDownFromTheStartIsNeverSeenUp) {
   EXPECT_THAT(Run({"--fault", "port-down device=faux0"}, "cat $first/ports/1/state; rdma link"),
               ContainsRegex("^1: DOWN\n.*faux0/1 [^\n]*state DOWN.*faux1/1 [^\n]*state ACTIVE"));
