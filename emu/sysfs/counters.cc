@@ -19,6 +19,8 @@ namespace {
 struct alignas(128) Record {
   uint64_t port;
   DevicePort::Counters counters;
+  // Not left as padding, which Valgrind would report when we write it.
+  std::array<std::byte, 128 - sizeof port - sizeof counters> unused;
 };
 static_assert(sizeof(Record) == 128, "as in dropin/sysfs/counters.c");
 
