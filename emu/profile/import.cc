@@ -26,7 +26,7 @@ namespace {
 constexpr const char* kNotShown = "ibv_devinfo does not show this";
 
 // The cards whose driver a built-in profile describes.
-struct Family {
+struct CardFamily {
   uint32_t vendor_id;
   uint32_t first_part;
   uint32_t last_part;
@@ -34,7 +34,7 @@ struct Family {
 };
 
 // The first that matches counts.
-constexpr auto kFamilies = std::to_array<Family>({
+constexpr auto kFamilies = std::to_array<CardFamily>({
     {0x02c9, 4097, 4112, "connectx3"},
     {0x02c9, 25408, 26488, "connectx3"},
     {0x02c9, 4113, 4200, "connectx6"},
@@ -198,7 +198,7 @@ class Importer {
 
   // From the built-in profile of a card with the same driver, or else from the default one.
   absl::Status GuessWhatIsNotShown() {
-    const auto* family = std::ranges::find_if(kFamilies, [this](const Family& each) {
+    const auto* family = std::ranges::find_if(kFamilies, [this](const CardFamily& each) {
       return each.vendor_id == profile_.vendor_id && profile_.vendor_part_id >= each.first_part &&
              profile_.vendor_part_id <= each.last_part;
     });
