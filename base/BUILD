@@ -19,22 +19,28 @@ faux_library(
     name = "os",
     srcs = [
         "alarm.cc",
+        "call_stack.cc",
         "environment.cc",
         "explain.cc",
         "file.cc",
         "guarded_fd.cc",
         "os.cc",
         "private_folder.cc",
+        "record.cc",
         "text.cc",
     ],
     hdrs = [
         "alarm.h",
+        "call_stack.h",
         "environment.h",
         "explain.h",
         "file.h",
         "guarded_fd.h",
+        "mapped_file.h",
         "os.h",
         "private_folder.h",
+        "record.h",
+        "setting_source.h",
         "shortage.h",
         "text.h",
         "unique_fd.h",
@@ -84,12 +90,8 @@ faux_test(
 )
 
 faux_library(
-    name = "setting_source",
-    hdrs = ["setting_source.h"],
-    deps = [
-        ":os",
-        ":status",
-    ],
+    name = "libc_hooks",
+    hdrs = ["libc_hooks.h"],
 )
 
 faux_library(

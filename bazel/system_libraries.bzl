@@ -10,7 +10,9 @@ _ABSEIL = [
     "container:flat_hash_map",
     "container:flat_hash_set",
     "container:inlined_vector",
+    "container:node_hash_set",
     "functional:function_ref",
+    "hash:hash",
     "status:status",
     "status:statusor",
     "strings:cord",
@@ -35,6 +37,7 @@ def system_libraries():
         targets = {":gtest": ["gmock"], ":gtest_main": ["gmock_main"]},
     )
     pkg_config_repository(name = "cli11", targets = {":cli11": ["CLI11"]})
+    pkg_config_repository(name = "elfutils", targets = {":dw": ["libdw"]})
     pkg_config_repository(name = "nlohmann_json", targets = {":json": ["nlohmann_json"]})
     pkg_config_repository(name = "tomlplusplus", targets = {":tomlplusplus": ["tomlplusplus"]})
     pkg_config_repository(name = "zlib", targets = {":zlib": ["zlib"]})

@@ -85,6 +85,29 @@ probe_write_bw() { bandwidth ib_write_bw; }
 probe_read_bw() { bandwidth ib_read_bw; }
 probe_send_bw() { bandwidth ib_send_bw; }
 
+# perftest has findings of its own, which are recorded and then accepted.
+checked() {
+  echo 'all # Only their cost matters here.' >"$scratch/accepted"
+  FAUXBAND_CHECK=1 FAUXBAND_SUPPRESS=$scratch/accepted "$@"
+}
+
+probe_medium_bw() { perftest 4 1.048576e-3 ib_send_bw 65536 20000 --noPeak; }
+probe_medium_write_bw() { perftest 4 1.048576e-3 ib_write_bw 65536 20000 --noPeak; }
+probe_checked_send_lat() { checked probe_send_lat; }
+probe_checked_medium_bw() { checked probe_medium_bw; }
+probe_checked_medium_write_bw() { checked probe_medium_write_bw; }
+
+# checked_memory COUNT: the largest resident set of a client that sends so many messages, in MiB.
+checked_memory() {
+  local command=(ib_send_bw -F -p PORT -s 8 -n "$1" --noPeak -d faux0)
+  local server=(fauxband run --fabric "$scratch/fabric" -- "${command[@]}") client
+  client=(/usr/bin/time -f %M -o "$scratch/memory" "${server[@]}" 127.0.0.1)
+  checked run_pair >/dev/null && awk '{ print $1 / 1024 }' "$scratch/memory"
+}
+
+probe_short_checked_run() { checked_memory 50000; }
+probe_long_checked_run() { checked_memory 500000; }
+
 probe_rxe_send_lat() { device=$GUEST_DEVICE probe_send_lat; }
 probe_rxe_write_lat() { device=$GUEST_DEVICE probe_write_lat; }
 probe_rxe_send_rate() { device=$GUEST_DEVICE probe_send_rate; }

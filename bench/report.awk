@@ -59,6 +59,7 @@ BEGIN {
   title["speed"] = "Speed"
   title["dat"] = "DAT on the emulator"
   title["costs"] = "Costs"
+  title["checks"] = "All checks on"
   title["floors"] = "The machine's floors"
   title["objects"] = "Many objects"
   title["mesh"] = "Many processes"

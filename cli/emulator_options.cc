@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "cli/report_options.h"
 #include "dropin/launch.h"
 #include "emu/profile/load.h"
 
@@ -42,11 +43,11 @@ void PassFaults(const std::vector<emu::Rule>& rules, Environment& environment) {
 
 }  // namespace
 
-std::vector<Option> EmulatorOptions() {
-  return {
+std::vector<Option> RunOptions() {
+  std::vector<Option> options = {
       {.name = "profile",
        .value_name = "NAME|FILE",
-       .help = "The device profile: default, roce, tiny, minimal or a file",
+       .help = "The device profile: a built-in one, such as roce, or a file",
        .variable = emu::kProfileVariable,
        .is_abbreviable = true,
        .suggestions = BuiltinProfileNames},
@@ -121,6 +122,10 @@ std::vector<Option> EmulatorOptions() {
        .help = "Do not explain errors and refused calls",
        .variable = kQuietVariable,
        .is_abbreviable = true},
+      {.name = "explain",
+       .value_name = "always|on-failure|never",
+       .help = "When to explain them (default always)",
+       .variable = kExplainVariable},
       {.name = "pcap",
        .value_name = "FILE",
        .help = "Capture all packets, for Wireshark",
@@ -132,6 +137,8 @@ std::vector<Option> EmulatorOptions() {
        .variable = emu::kTraceVariable,
        .is_abbreviable = true},
   };
+  for (const Option& option : ReportOptions()) options.push_back(option);
+  return options;
 }
 
 std::vector<std::string> BuiltinProfileNames() {
@@ -149,6 +156,8 @@ SettingSource SourceOf(Arguments arguments, Environment environment) {
         return {.text = arguments.Get(option.name), .origin = absl::StrCat("--", option.name)};
       }
     }
+    // --explain overrides the variable of --quiet too.
+    if (variable == absl::string_view(kQuietVariable) && arguments.Has("explain")) return {};
     return {.text = environment.Get(variable), .origin = variable};
   };
 }
@@ -157,6 +166,7 @@ absl::StatusOr<EmulatorSetup> SetUpEmulator(const Arguments& arguments, Environm
   // These two say the same thing, so either option overrides both variables.
   if (arguments.Has("hosts")) inherited.Unset(emu::kTopologyVariable);
   if (arguments.Has("topology")) inherited.Unset(emu::kHostsVariable);
+  if (arguments.Has("explain")) inherited.Unset(kQuietVariable);
   FAUX_ASSIGN_OR_RETURN(emu::Settings settings, emu::SettingsFrom(SourceOf(arguments, inherited)));
   Environment environment = std::move(inherited);
   for (const Option& option : arguments.options()) {

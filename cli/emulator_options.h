@@ -16,7 +16,7 @@ namespace fauxband::cli {
 inline constexpr const char* kTimeoutVariable = "FAUXBAND_TIMEOUT";
 
 // The options of `run`. Each has a variable.
-std::vector<Option> EmulatorOptions();
+std::vector<Option> RunOptions();
 
 std::vector<std::string> BuiltinProfileNames();
 

@@ -6,20 +6,28 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <fstream>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/duration.h"
 #include "base/os.h"
 #include "base/private_folder.h"
+#include "base/report/escape.h"
 #include "cli/descendants.h"
 #include "cli/emulator_options.h"
 #include "cli/host_keeper.h"
 #include "cli/inquiries.h"
 #include "cli/installation.h"
 #include "cli/layout.h"
+#include "cli/report_options.h"
 #include "cli/run_folder.h"
 #include "cli/supervisor.h"
 #include "dropin/launch.h"
+#include "emu/checks/exit_status.h"
 #include "emu/faults/tally.h"
 #include "emu/link/folder.h"
 #include "emu/trace/files.h"
@@ -69,9 +77,11 @@ absl::StatusOr<Time> ParseTimeout(const std::string& text) {
 }
 
 // Gives all processes the same seed, so that one number repeats the run.
-void AddSeed(const emu::Settings& settings, Environment& environment) {
+void AddSeed(const emu::Settings& settings, Environment& environment, Judge& judge) {
   if (settings.seed || std::ranges::none_of(settings.faults, &emu::Rule::is_random)) return;
-  environment.Set(emu::kSeedVariable, std::to_string(emu::ChooseSeed()));
+  const uint64_t seed = emu::ChooseSeed();
+  judge.Say(emu::DescribeSeed(seed));
+  environment.Set(emu::kSeedVariable, std::to_string(seed));
 }
 
 void ReportHang(const std::string& fabric, const emu::Topology& topology) {
@@ -81,10 +91,13 @@ void ReportHang(const std::string& fabric, const emu::Topology& topology) {
   (void)std::fputs(status->c_str(), stderr);
 }
 
-void Summarize(const std::vector<emu::Rule>& rules, const emu::Tally& tally, Outcome& outcome) {
+void Summarize(const std::vector<emu::Rule>& rules, const emu::Tally& tally, Judge& judge,
+               Launched& launched) {
+  Outcome& outcome = launched.outcome;
   for (size_t index = 0; index < rules.size(); ++index) {
     outcome.firings = tally.states[index].fired;
-    Report(emu::DescribeFirings(rules[index].text, outcome.firings));
+    judge.Say(emu::DescribeFirings(rules[index].text, outcome.firings));
+    launched.report.rules.push_back({Printable(rules[index].text), outcome.firings});
   }
   outcome.processes = tally.last_process;
   outcome.failed_call = tally.failed_call;
@@ -92,21 +105,34 @@ void Summarize(const std::vector<emu::Rule>& rules, const emu::Tally& tally, Out
 }
 
 // A mistyped name would leave all on the first host, where no fault between hosts reaches them.
-void WarnOfUnusedHostFrom(const Environment& environment, const emu::Tally& tally) {
+void WarnOfUnusedHostFrom(const Environment& environment, const emu::Tally& tally, Judge& judge) {
   const std::string variable = environment.Get(emu::kHostFromVariable);
   if (variable.empty() || tally.last_process == 0 || tally.has_placed_process) return;
-  Report(absl::StrFormat(
-      "warning: no process that used a device had the variable %s, so all were on the first host",
+  judge.Warn(absl::StrFormat(
+      "no process that used a device had the variable %s, so all were on the first host",
       variable));
 }
 
-void JudgeFindings(const std::string& run_folder, Outcome& outcome) {
-  const emu::Checks found = emu::FindingsIn(run_folder);
-  if (found.none()) return;
-  Report(absl::StrFormat("failed checks: %s; the command's own exit status was %d",
-                         emu::NamesOf(found), outcome.status));
-  // A hang or a crash keeps its own status, since it matters more than a finding.
-  if (!outcome.timed_out && !outcome.signal()) outcome.status = emu::kExitFindings;
+std::string SignalName(int signal) {
+  // Real-time signals have no names.
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", signal);
+}
+
+std::string DescribeEnding(const Outcome& outcome, const RunReport& report) {
+  if (outcome.timed_out) return "hang";
+  if (outcome.signal()) return absl::StrCat("crash (", SignalName(*outcome.signal()), ")");
+  if (std::ranges::count(report.findings, "leak", &Notice::check) > 0) return "leak";
+  if (outcome.status == emu::kExitFindings) return "a check failed";
+  return absl::StrFormat("exit status %d", outcome.status);
+}
+
+std::string Quoted(const std::string& word) {
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("_-+=:,./@%", c);
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
 }
 
 }  // namespace
@@ -122,7 +148,16 @@ absl::Status PrepareNamedFabric(const std::string& folder) {
   return ErrnoError(ErrnoOf(status), "%s cannot hold a fabric: %s", folder, status.message());
 }
 
-absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& inherited) {
+std::string CommandLine(const char* subcommand, const Arguments& arguments) {
+  std::string line = absl::StrCat(Quoted(program_invocation_name), " ", subcommand);
+  for (const std::string& word : arguments.OptionWords()) absl::StrAppend(&line, " ", Quoted(word));
+  line += " --";
+  for (const std::string& word : arguments.operands()) absl::StrAppend(&line, " ", Quoted(word));
+  return line;
+}
+
+absl::StatusOr<Launched> Launch(const Arguments& arguments, const Environment& inherited,
+                                Judge::Audience audience) {
   FAUX_ASSIGN_OR_RETURN(EmulatorSetup setup, SetUpEmulator(arguments, inherited));
   auto& [settings, environment] = setup;
   const SettingSource source = SourceOf(arguments, inherited);
@@ -130,6 +165,8 @@ absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& in
   FAUX_RETURN_IF_ERROR(ReadSetting(source, kTimeoutVariable, ParseTimeout, timeout));
   // The limit applies to this run only, so a run inside it must not inherit it.
   environment.Unset(kTimeoutVariable);
+  UnsetReportVariables(environment);
+  FAUX_ASSIGN_OR_RETURN(const std::unique_ptr<Judge> judge, Judge::Create(source, audience));
   dropin::Preload preload = dropin::Preload::kAll;
   FAUX_RETURN_IF_ERROR(
       ReadSetting(source, dropin::kPreloadVariable, dropin::ParsePreload, preload));
@@ -147,12 +184,13 @@ absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& in
   FAUX_ASSIGN_OR_RETURN(const auto fabric_folder, emu::FabricFolder::Open(fabric));
   if (!settings.fabric.empty()) WriteLayout(fabric, environment);
   environment.Set(emu::kFabricVariable, fabric);
-  environment.Set(emu::kRunFolderVariable, folder->path());
+  environment.Set(kRunFolderVariable, folder->path());
   AddLibraries(libraries, *folder, environment);
   FAUX_RETURN_IF_ERROR(AddCommandToPath(libraries, *folder, environment));
-  FAUX_RETURN_IF_ERROR(
-      dropin::AddDropIns(libraries, folder->path(), topology, preload, environment));
-  AddSeed(settings, environment);
+  FAUX_RETURN_IF_ERROR(dropin::AddDropIns(libraries, folder->path(), topology, preload,
+                                          settings.diagnostics->checks.any(), environment));
+  AddSeed(settings, environment, *judge);
+  FAUX_RETURN_IF_ERROR(judge->Watch(folder->path()));
   FAUX_ASSIGN_OR_RETURN(const auto tally, emu::Tally::Create(folder->path(), settings.faults));
 
   // We hold these open for the whole run, so that a process which starts after the others have
@@ -167,19 +205,30 @@ absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& in
   HostKeeper hosts(settings);
   // The command may look at /sys first thing.
   hosts.Enforce();
+  const Time start = MonotonicNow();
   FAUX_ASSIGN_OR_RETURN(const std::optional<int> status,
                         supervisor.Run(arguments.operands(), environment, timeout,
-                                       [&hosts] { return hosts.Enforce(); }));
-  Outcome outcome = {.status = status.value_or(kExitTimedOut), .timed_out = !status};
+                                       [&] { return std::min(hosts.Enforce(), judge->LookIn()); }));
+  Launched launched = {{.status = status.value_or(kExitTimedOut), .timed_out = !status}};
+  auto& [outcome, report] = launched;
+  report.seconds = std::chrono::duration<double>(MonotonicNow() - start).count();
   if (outcome.timed_out) {
     ReportHang(fabric, topology);
     EndDescendants();
   }
   hosts.ResumeOwn();
-  WarnOfUnusedHostFrom(environment, *tally);
-  Summarize(settings.faults, *tally, outcome);
-  JudgeFindings(folder->path(), outcome);
-  return outcome;
+  WarnOfUnusedHostFrom(environment, *tally, *judge);
+  Summarize(settings.faults, *tally, *judge, launched);
+  report.command_status = outcome.status;
+  judge->Conclude(topology, outcome.timed_out || outcome.signal(), report);
+  outcome.status = report.status;
+  report.ending = DescribeEnding(outcome, report);
+  // With the seed that was chosen, so that it repeats the run.
+  Arguments repeat = arguments;
+  if (const std::string seed = environment.Get(emu::kSeedVariable); !seed.empty())
+    repeat.Add("seed", seed);
+  report.command = PrintableLines(CommandLine("run", repeat));
+  return launched;
 }
 
 }  // namespace fauxband::cli

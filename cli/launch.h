@@ -10,6 +10,7 @@
 #include "base/child_environment.h"
 #include "base/command_line/arguments.h"
 #include "base/status.h"
+#include "cli/judge.h"
 
 namespace fauxband::cli {
 
@@ -32,9 +33,18 @@ struct Outcome {
   std::array<char, 32> failed_call;
 };
 
-// The options are among EmulatorOptions(), and the operands are the command. The caller must have
+struct Launched {
+  Outcome outcome;
+  RunReport report;
+};
+
+// The options are among those of `run`, and the operands are the command. The caller must have
 // one thread and exit soon afterwards, because signals stay blocked.
-absl::StatusOr<Outcome> Launch(const Arguments& arguments, const Environment& inherited);
+absl::StatusOr<Launched> Launch(const Arguments& arguments, const Environment& inherited,
+                                Judge::Audience audience);
+
+// The `fauxband` command that has these arguments, quoted for a shell.
+std::string CommandLine(const char* subcommand, const Arguments& arguments);
 
 // Makes the folder if it is missing, and checks that it is private.
 absl::Status PrepareNamedFabric(const std::string& folder);

@@ -61,7 +61,7 @@ std::optional<Resident> PlaceOf(const ProcessEntry& process, const Records& reco
     place = record->second;
   }
   const SettingSource environment = EnvironmentOf(process.pid);
-  const std::string run_folder = environment(emu::kRunFolderVariable).text;
+  const std::string run_folder = environment(kRunFolderVariable).text;
   std::error_code ignored;
   if (run_folder.empty() ||
       !std::filesystem::equivalent(environment(emu::kFabricVariable).text, fabric, ignored)) {

@@ -37,7 +37,7 @@ absl::StatusOr<emu::Settings> SettingsOfFabric(const Arguments& arguments,
   // The run that we are in may be another fabric's.
   const bool is_inside =
       std::filesystem::equivalent(environment.Get(emu::kFabricVariable), folder, ignored);
-  if (!is_inside) environment.Unset(emu::kRunFolderVariable);
+  if (!is_inside) environment.Unset(kRunFolderVariable);
   ReadLayout(folder, environment);
   FAUX_ASSIGN_OR_RETURN(emu::Settings settings,
                         emu::SettingsFrom(SourceOf(arguments, environment)));

@@ -7,14 +7,15 @@
 #include <span>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/child_process.h"
 #include "base/file.h"
+#include "base/report/escape.h"
 #include "cli/descendants.h"
 #include "cli/output.h"
+#include "cli/report/render.h"
 #include "emu/checks/exit_status.h"
 
 namespace fauxband::cli {
@@ -23,15 +24,19 @@ namespace {
 constexpr size_t kLinesShown = 8;
 
 // In the child. Replies with the bytes of the Outcome, or else with the error and kExitTrouble.
-void LaunchAndReply(const Arguments& arguments, const Environment& inherited, int reply_fd) {
+// The report may be too long for a reply, and has a file of its own.
+void LaunchAndReply(const Arguments& arguments, const Environment& inherited, bool wants_report,
+                    int report_fd, int reply_fd) {
   AdoptOrphans();
-  const absl::StatusOr<Outcome> outcome = Launch(arguments, inherited);
-  if (!outcome.ok()) {
-    WriteAll(reply_fd, outcome.status().message());
+  const absl::StatusOr<Launched> launched =
+      Launch(arguments, inherited, {.wants_report = wants_report, .shows_findings_itself = true});
+  if (!launched.ok()) {
+    WriteAll(reply_fd, launched.status().message());
     _exit(kExitTrouble);
   }
   EndDescendants();
-  WriteAll(reply_fd, {reinterpret_cast<const char*>(&*outcome), sizeof *outcome});
+  WriteAll(report_fd, JsonReport(launched->report));
+  WriteAll(reply_fd, {reinterpret_cast<const char*>(&launched->outcome), sizeof(Outcome)});
 }
 
 std::string LastLines(const std::string& output) {
@@ -39,23 +44,9 @@ std::string LastLines(const std::string& output) {
   std::string text;
   for (std::string line : std::span(lines).last(std::min(lines.size(), kLinesShown))) {
     std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');
-    absl::StrAppend(&text, "  | ", line.substr(0, 300), "\n");
+    absl::StrAppend(&text, Printable(line.substr(0, 300)), "\n");
   }
   return text;
-}
-
-std::string SignalName(int signal) {
-  // Real-time signals have no names.
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", signal);
-}
-
-std::string Quoted(const std::string& word) {
-  const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("_-+=:,./@%", c);
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
 }
 
 }  // namespace
@@ -67,39 +58,33 @@ Ending Trial::ending() const {
   return outcome.signal() ? Ending::kCrash : Ending::kError;
 }
 
-std::string Trial::Describe() const {
-  switch (ending()) {
-    case Ending::kHang:
-      return "hang";
-    case Ending::kCheckFailed:
-      return has_leak ? "leak" : "a check failed";
-    case Ending::kCrash:
-      return absl::StrCat("crash (", SignalName(*outcome.signal()), ")");
-    default:
-      return absl::StrFormat("exit status %d", outcome.status);
-  }
+std::string Trial::Details() const {
+  std::string text;
+  for (const absl::string_view line : absl::StrSplit(report.output, '\n', absl::SkipEmpty()))
+    absl::StrAppend(&text, "  | ", line, "\n");
+  for (const Notice& finding : report.findings)
+    absl::StrAppend(&text, "  ", absl::StrReplaceAll(FindingText(finding), {{"\n", "\n  "}}), "\n");
+  return text;
 }
 
-absl::StatusOr<Trial> RunTrial(const Arguments& arguments, const Environment& inherited) {
-  const auto body = [&](int reply_fd) { LaunchAndReply(arguments, inherited, reply_fd); };
+absl::StatusOr<Trial> RunTrial(const Arguments& arguments, const Environment& inherited,
+                               bool wants_report) {
+  FAUX_ASSIGN_OR_RETURN(const UniqueFd file, MemoryFile());
+  const auto body = [&](int reply_fd) {
+    LaunchAndReply(arguments, inherited, wants_report, file.get(), reply_fd);
+  };
   FAUX_ASSIGN_OR_RETURN(const ChildResult child, RunInChild(body, {.keeps_end_of_output = true,
                                                                    .ends_its_descendants = true}));
   if (child.exit_status == kExitTrouble) return ErrnoError(EINVAL, "%s", child.reply);
   if (child.reply.size() != sizeof(Outcome)) {
     return ErrnoError(ECHILD, "the process that supervised the command ended early");
   }
-  Trial trial = {.last_lines = LastLines(child.output),
-                 .has_leak = absl::StrContains(child.output, "fauxband: check leak: ")};
+  Trial trial = {};
+  FAUX_ASSIGN_OR_RETURN(trial.report,
+                        ParseJsonReport(ReadPart(file.get(), 0, lseek(file.get(), 0, SEEK_END))));
+  trial.report.output = LastLines(child.output);
   std::memcpy(&trial.outcome, child.reply.data(), sizeof trial.outcome);
   return trial;
-}
-
-std::string CommandLine(const Arguments& arguments) {
-  std::string line = absl::StrCat(Quoted(program_invocation_name), " run");
-  for (const std::string& word : arguments.OptionWords()) absl::StrAppend(&line, " ", Quoted(word));
-  line += " --";
-  for (const std::string& word : arguments.operands()) absl::StrAppend(&line, " ", Quoted(word));
-  return line;
 }
 
 }  // namespace fauxband::cli

@@ -15,19 +15,15 @@ enum class Ending { kSuccess, kError, kCrash, kHang, kCheckFailed };
 
 struct Trial {
   Ending ending() const;
-  // Such as "crash (SIGSEGV)".
-  std::string Describe() const;
+  // The end of its output and its findings, indented, and safe for a terminal.
+  std::string Details() const;
 
   Outcome outcome;
-  // The end of its output, indented, and safe for a terminal.
-  std::string last_lines;
-  bool has_leak;
+  RunReport report;
 };
 
 // Calls Launch in a child process. Nothing that the command started outlives it.
-absl::StatusOr<Trial> RunTrial(const Arguments& arguments, const Environment& inherited);
-
-// The `fauxband run` that does the same, quoted for a shell.
-std::string CommandLine(const Arguments& arguments);
+absl::StatusOr<Trial> RunTrial(const Arguments& arguments, const Environment& inherited,
+                               bool wants_report);
 
 }  // namespace fauxband::cli

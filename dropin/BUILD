@@ -46,6 +46,7 @@ installed_files(
         "//dropin/front:libibverbs.so.1": "lib/fauxband/verbs/",
         "//dropin/front:librdmacm.so.1": "lib/fauxband/verbs/",
         "//dropin/sysfs:libfauxband-sysfs.so": "lib/fauxband/verbs/",
+        "//dropin/watch:libfauxband-check.so": "lib/fauxband/verbs/",
         "//dropin/watch:libfauxband-watch.so": "lib/fauxband/verbs/",
     },
     visibility = ["//:__pkg__"],

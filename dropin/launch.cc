@@ -26,7 +26,8 @@ absl::StatusOr<Preload> ParsePreload(const std::string& text) {
 }
 
 absl::Status AddDropIns(const std::string& libraries, const std::string& scratch,
-                        const emu::Topology& topology, Preload preload, Environment& environment) {
+                        const emu::Topology& topology, Preload preload, bool has_checks,
+                        Environment& environment) {
   const std::string folder = libraries + "/verbs";
   if (access(folder.c_str(), F_OK) != 0) return absl::OkStatus();
   environment.Prepend("LD_LIBRARY_PATH", folder);
@@ -38,6 +39,7 @@ absl::Status AddDropIns(const std::string& libraries, const std::string& scratch
   AddPreloaded(folder, "libfauxband-ibverbs.so", environment);
   AddPreloaded(folder, "libfauxband-rdmacm.so", environment);
   AddPreloaded(folder, "libfauxband-watch.so", environment);
+  if (has_checks) AddPreloaded(folder, "libfauxband-check.so", environment);
   environment.Prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
   if (preload == Preload::kVerbs) return absl::OkStatus();
 

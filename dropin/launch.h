@@ -27,6 +27,7 @@ absl::StatusOr<Preload> ParsePreload(const std::string& text);
 // `scratch` is a folder that lasts as long as the program does. Does nothing for an installation
 // that leaves the drop-ins out.
 absl::Status AddDropIns(const std::string& libraries, const std::string& scratch,
-                        const emu::Topology& topology, Preload preload, Environment& environment);
+                        const emu::Topology& topology, Preload preload, bool has_checks,
+                        Environment& environment);
 
 }  // namespace fauxband::dropin

@@ -38,7 +38,6 @@ faux_library(
     visibility = [":above_drive"],
     deps = [
         "//base:os",
-        "//base:setting_source",
         "//base:status",
         "//emu/checks:options",
         "//emu/faults:rules",
@@ -107,6 +106,7 @@ faux_library(
         ":fabric",
         ":settings",
         "//base:futex_lock",
+        "//base:libc_hooks",
         "//base:mutex",
         "//base:status",
         "//base:time",

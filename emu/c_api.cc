@@ -5,7 +5,9 @@
 #include <new>
 #include <string>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "emu/checks/finding_list.h"
 #include "emu/emulator.h"
 #include "emu/faults/faults.h"
 #include "emu/profile/load.h"
@@ -18,6 +20,7 @@ namespace {
 using Result = absl::StatusOr<int64_t>;
 
 thread_local std::string last_error;
+thread_local std::string last_finding;
 // Not destroyed at exit, when the program's own objects may still refer to it.
 Simulation* simulation = nullptr;
 
@@ -40,7 +43,8 @@ template <typename Body>
 int64_t WithEmulator(Body body) {
   return Return([&]() -> Result {
     FAUX_ASSIGN_OR_RETURN(Emulator * emulator, Emulator::Current());
-    return emulator->Run([&]() -> Result { return body(*emulator); });
+    return emulator->Run(
+        [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) -> Result { return body(*emulator); });
   });
 }
 
@@ -58,6 +62,12 @@ Result CountObjects(Emulator& emulator) {
   int64_t count = 0;
   for (const Adapter& adapter : emulator.node().adapters()) count += adapter.CountObjects();
   return count;
+}
+
+absl::StatusOr<ListedFinding> FindingAt(int index) {
+  std::optional<ListedFinding> finding = GetListedFinding(index);
+  if (!finding.has_value()) return ErrnoError(ENOENT, "there is no finding %d", index);
+  return *std::move(finding);
 }
 
 Result StartSimulation(const Settings& settings) {
@@ -103,6 +113,50 @@ int64_t fauxband_fault_count(int id) {
 }
 
 int64_t fauxband_object_count() { return WithEmulator(CountObjects); }
+
+int fauxband_checks_enable(const char* list) {
+  return WithEmulator(
+      [list](Emulator& emulator) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) -> Result {
+        if (list == nullptr) return ErrnoError(EINVAL, "the list is null");
+        FAUX_ASSIGN_OR_RETURN(const Checks checks, ParseChecks(list));
+        FAUX_ASSIGN_OR_RETURN(const int64_t objects, CountObjects(emulator));
+        if (objects > 0) return ErrnoError(EBUSY, "the program holds %d objects already", objects);
+        emulator.EnableChecks(checks);
+        return 0;
+      });
+}
+
+int fauxband_finding_expect(const char* check) {
+  return Return([check]() -> Result {
+    const std::optional<Check> known = FindCheck(absl::NullSafeStringView(check));
+    if (!known.has_value())
+      return ErrnoError(EINVAL, "no check is named \"%s\"; there are: %s",
+                        absl::CHexEscape(absl::NullSafeStringView(check)), NamesOf(~Checks()));
+    ExpectFindings(*known);
+    return 0;
+  });
+}
+
+int fauxband_finding_count() { return static_cast<int>(CountListedFindings()); }
+
+const char* fauxband_finding_check(int index) {
+  const int64_t check = Return([index]() -> Result {
+    FAUX_ASSIGN_OR_RETURN(const ListedFinding finding, FindingAt(index));
+    return IndexOf(finding.check);
+  });
+  return check < 0 ? nullptr : NameOf(static_cast<Check>(check));
+}
+
+const char* fauxband_finding_text(int index) {
+  const int64_t result = Return([index]() -> Result {
+    FAUX_ASSIGN_OR_RETURN(ListedFinding finding, FindingAt(index));
+    last_finding = std::move(finding.text);
+    return 0;
+  });
+  return result < 0 ? nullptr : last_finding.c_str();
+}
+
+void fauxband_finding_clear() { ClearListedFindings(); }
 
 int fauxband_simulation_start(const char* profile, int devices, uint64_t seed) {
   return fauxband_simulation_start_hosts(1, profile, devices, seed);

@@ -29,8 +29,10 @@ absl::Status Emulator::Assemble(const Settings& settings, bool simulated) {
   if (!options.has_value()) {
     FAUX_ASSIGN_OR_RETURN(options, DiagnosticOptionsFromEnvironment());
   }
-  FAUX_ASSIGN_OR_RETURN(diagnostics_, Diagnostics::Attach(node(), connections(), *options,
-                                                          fabric_->link().process(), simulated));
+  FAUX_ASSIGN_OR_RETURN(diagnostics_,
+                        Diagnostics::Attach({node(), connections(), fabric_->link().process(),
+                                             settings.fabric, simulated},
+                                            *options));
   checker_ = diagnostics_->checker();
   if (settings.memory_guard) InstallMemoryGuard();
   return absl::OkStatus();
@@ -46,6 +48,11 @@ void Emulator::End() {
   if (has_ended_.exchange(true) || diagnostics_ == nullptr) return;
   diagnostics_->Finish();
   checker_ = nullptr;
+}
+
+void Emulator::EnableChecks(Checks checks) {
+  diagnostics_->EnableChecks(checks);
+  checker_ = diagnostics_->checker();
 }
 
 Node& Emulator::node() { return fabric_->node(); }

@@ -88,6 +88,8 @@ class Emulator {
   Faults& faults();
   // Null if no check is on.
   Checker* checker() const { return checker_; }
+  // Adds to those that are on. The program must hold no object of the emulator.
+  void EnableChecks(Checks checks) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
   const Clock& clock() const { return *clock_; }
   Time Now() const { return clock_->Now(); }
 

@@ -1,6 +1,7 @@
 #include "emu/process_emulator.h"
 
 #include <pthread.h>
+#include <sys/stat.h>
 
 #include <atomic>
 #include <chrono>
@@ -8,7 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/call_stack.h"
 #include "base/guest_scope.h"
+#include "base/libc_hooks.h"
 #include "base/mutex.h"
 #include "emu/diagnostics.h"
 #include "emu/drive/driver.h"
@@ -40,6 +43,26 @@ void Retire(Emulator* emulator, Driver* driver) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu
   inherited->push_back({emulator, driver});
 }
 
+// Whether one of our own libraries has made the call of libc that is being watched.
+bool IsOwnCallOfLibc() {
+  bool is_past_hook = false;
+  for (const RawFrame& frame : Unwind()) {
+    const std::string file = FileOfCode(frame.return_address);
+    if (file.ends_with("libfauxband-check.so")) {
+      is_past_hook = true;
+    } else if (is_past_hook && IsOwnLibrary(file)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool MayJoinProcesses(int fd) {
+  struct stat status = {};
+  return fd < 0 ||
+         (fstat(fd, &status) == 0 && (S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode)));
+}
+
 // At load, before any library that uses this one. Their handlers then take their locks before ours
 // take the emulator's, which is the order in which calls take them.
 __attribute__((constructor)) void WatchForks() {
@@ -61,9 +84,23 @@ absl::StatusOr<Emulator*> ProcessEmulator::Get() {
     FAUX_ASSIGN_OR_RETURN(std::unique_ptr<Emulator> started, Emulator::Start(settings));
     own = started.release();
     JoinSysfs(own);
+    if (&fauxband_hooks != nullptr) fauxband_hooks.on_input = OnInput;
     ExitAfterLastThreadOfProgram();
   }
   return own.load();
+}
+
+// Programs often agree over TCP that a transfer is over, and then poll no completion.
+void ProcessEmulator::OnInput(int fd) try {
+  Emulator* const emulator = own;
+  Checker* const checker = emulator != nullptr ? emulator->checker() : nullptr;
+  if (checker == nullptr || !checker->has_requests_in_flight()) return;
+  const GuestScope guest;
+  if (!MayJoinProcesses(fd) || IsOwnCallOfLibc()) return;
+  const Emulator::Lock lock(*emulator);
+  checker->OnNewsFromOutside();
+} catch (const std::bad_alloc&) {
+  // The program's call must not fail for us.
 }
 
 bool ProcessEmulator::HasLostDescriptor(Emulator& emulator) {

@@ -21,6 +21,7 @@ class ProcessEmulator {
   static void AtExit();
 
  private:
+  static void OnInput(int fd);
   static bool HasLostDescriptor(Emulator& emulator) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   static void AwaitBacklogs(Emulator& emulator) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 };

@@ -4,6 +4,7 @@ exports_files([
     "bazel/link_test.cc",
     "failover/failover_test.sh",
     "lost_wakeup.c",
+    "stock-programs.supp",
 ])
 
 faux_binary(

@@ -14,7 +14,6 @@ faux_library(
     name = "runner",
     srcs = [
         "case.cc",
-        "escape.cc",
         "finding.cc",
         "options.cc",
         "options.h",
@@ -34,7 +33,6 @@ faux_library(
     ],
     hdrs = [
         "case.h",
-        "escape.h",
         "finding.h",
         "runner.h",
         "selection.h",
@@ -48,6 +46,7 @@ faux_library(
         "//base:time",
         "//base/command_line:command",
         "//base/command_line:parser",
+        "//base/report",
         "//conformance/rules",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",

@@ -3,29 +3,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/report/escape.h"
+#include "base/report/html.h"
 #include "conformance/rules/catalogue.h"
-#include "conformance/runner/escape.h"
 #include "conformance/runner/report.h"
 
 namespace fauxband::conformance {
 namespace {
 
-constexpr const char* kHead = R"(<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<style>
-:root { color-scheme: light dark; --line: #8884; --passed: #17733a; --failed: #c01c28;
-        --known: #8a5a00; --skipped: #666; }
-@media (prefers-color-scheme: dark) {
-  :root { --passed: #6fd08c; --failed: #ff8a8a; --known: #e5b95c; --skipped: #aaa; }
-}
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem; }
-h1, td, li { overflow-wrap: anywhere; }
-h2 { margin: 2rem 0 .4rem; }
-table { border-collapse: collapse; margin: .6rem 0; }
-th, td { padding: .15rem 1.2rem .15rem 0; text-align: left; vertical-align: top; }
+constexpr const char* kStyle = R"(
 .overview { display: flex; flex-wrap: wrap; gap: 0 4rem; align-items: start; }
 .counts td, .counts thead th + th { text-align: right; }
 .counts tr, .findings tr { border-bottom: 1px solid var(--line); }
@@ -37,19 +23,14 @@ th, td { padding: .15rem 1.2rem .15rem 0; text-align: left; vertical-align: top;
 .rule ul { list-style: none; margin: .4rem 0 .2rem 10rem; padding: 0; }
 .rule li > b { display: inline-block; width: 5rem; }
 .findings { width: 100%; table-layout: fixed; font-size: 13px; }
-.findings td, pre { font: 13px/1.4 ui-monospace, monospace; white-space: pre-wrap;
-                    overflow-wrap: anywhere; }
-pre { background: #8881; padding: .5rem; max-height: 20rem; overflow: auto; }
-small { color: var(--skipped); }
-.passed { color: var(--passed); } .failed, .stale { color: var(--failed); }
-.known { color: var(--known); } .skipped { color: var(--skipped); }
+.findings td { font: 13px/1.4 ui-monospace, monospace; white-space: pre-wrap; }
+.stale { color: var(--failed); }
 #only-failures:checked ~ main .clean { display: none; }
 @media (max-width: 45rem) {
   .rule > summary { grid-template-columns: 1fr; gap: 0; }
   .rule > summary > :last-child { text-align: left; }
   .rule ul { margin-left: 0; }
 }
-</style>
 )";
 
 bool NeedsAttention(const CaseResult& result) {
@@ -150,12 +131,10 @@ std::string HtmlReport(const RunResult& run) {
     chapters += "</section>\n";
   }
 
-  const std::string title = "DAT conformance of " + Markup(run.ia_name);
   std::string html = absl::StrFormat(
-      "%s<title>%s</title>\n<h1>%s</h1>\n<p><b class=%s>%s</b> %s, in %.1f s.</p>\n"
+      "<p><b class=%s>%s</b> %s, in %.1f s.</p>\n"
       "<div class=overview><div>\n",
-      kHead, title, title, run.ok() ? "passed" : "failed", run.Conclusion(), run.Count().ToString(),
-      run.seconds());
+      run.ok() ? "passed" : "failed", run.Conclusion(), run.Count().ToString(), run.seconds());
   absl::StrAppend(&html, CountsHeader("Cases"), CountsRow("Required", run.Count(Level::kRequired)),
                   CountsRow("Advisory", run.Count(Level::kAdvisory)), "</table>\n<table>\n");
   for (const auto& [name, value] : run.provider) {
@@ -167,8 +146,8 @@ std::string HtmlReport(const RunResult& run) {
                   "under each rule that it cites.</small></p>\n"
                   "<input type=checkbox id=only-failures> "
                   "<label for=only-failures>Show only failures</label>\n<main>\n",
-                  chapters, "</main>\n</html>\n");
-  return html;
+                  chapters, "</main>\n");
+  return HtmlPage("DAT conformance of " + run.ia_name, kStyle, html);
 }
 
 }  // namespace fauxband::conformance

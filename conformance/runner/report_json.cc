@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "base/report/escape.h"
 #include "conformance/rules/catalogue.h"
-#include "conformance/runner/escape.h"
 #include "conformance/runner/report.h"
 
 namespace fauxband::conformance {

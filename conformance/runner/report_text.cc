@@ -6,8 +6,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/report/escape.h"
 #include "conformance/rules/catalogue.h"
-#include "conformance/runner/escape.h"
 #include "conformance/runner/report.h"
 
 namespace fauxband::conformance {

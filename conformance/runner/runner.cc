@@ -14,7 +14,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/os.h"
-#include "conformance/runner/escape.h"
+#include "base/report/escape.h"
+#include "base/report/files.h"
 #include "conformance/runner/options.h"
 #include "conformance/runner/report.h"
 #include "conformance/runner/run_case.h"
@@ -28,52 +29,10 @@ enum ExitStatus { kConforms = 0, kDoesNotConform = 1, kCouldNotRun = 2 };
 constexpr size_t kMaxExpectationFileSize = size_t{1} << 20;
 constexpr int kWaitsPerTimeLimit = 6;
 
-struct ReportFile {
-  const char* option;
-  std::string path;
-  std::string (*render)(const RunResult&);
-};
-
-std::vector<ReportFile> ReportFiles(const Options& options) {
-  std::vector<ReportFile> files = {{"--junit", options.junit_path, JunitReport},
-                                   {"--json", options.json_path, JsonReport},
-                                   {"--html", options.html_path, HtmlReport}};
-  std::erase_if(files, [](const ReportFile& file) { return file.path.empty(); });
-  return files;
-}
-
-// Checks that each report can be written before a long run starts. It opens none of them, so an
-// earlier report stays intact.
-absl::Status CheckReportPaths(const Options& options) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  const auto resolve = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-  };
-  std::map<fs::path, const char*> taken;
-  if (!options.expect_path.empty()) taken[resolve(options.expect_path)] = "--expect";
-  for (const ReportFile& file : ReportFiles(options)) {
-    const std::string what = absl::StrCat(file.option, ": cannot write ", file.path);
-    const fs::path path = resolve(file.path);
-    if (fs::is_directory(file.path, ignored)) return ErrnoError(EISDIR, "%s: it is a folder", what);
-    const bool exists = fs::exists(file.path, ignored);
-    if (access(exists ? file.path.c_str() : (path.parent_path() / ".").c_str(), W_OK) != 0) {
-      return LastSystemError(what);
-    }
-    if (exists && !fs::is_regular_file(file.path, ignored)) continue;
-    if (const auto [other, added] = taken.emplace(path, file.option); !added) {
-      return ErrnoError(EINVAL, "%s: %s names it too", what, other->second);
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status WriteReports(const Options& options, const RunResult& run) {
-  absl::Status status;
-  for (const ReportFile& file : ReportFiles(options)) {
-    status.Update(WriteFile(file.path, file.render(run)));
-  }
-  return status;
+std::vector<ReportFile> ReportFiles(const Options& options, const RunResult& run) {
+  return {{{"--junit", options.junit_path}, [&run] { return JunitReport(run); }},
+          {{"--json", options.json_path}, [&run] { return JsonReport(run); }},
+          {{"--html", options.html_path}, [&run] { return HtmlReport(run); }}};
 }
 
 absl::StatusOr<Expectations> LoadExpectations(const std::string& path,
@@ -124,7 +83,8 @@ absl::StatusOr<ExitStatus> Run(const Options& options, const Case& probe) {
     }
     return kConforms;
   }
-  FAUX_RETURN_IF_ERROR(CheckReportPaths(options));
+  FAUX_RETURN_IF_ERROR(
+      CheckReportPaths(ReportFiles(options, RunResult()), {{"--expect", options.expect_path}}));
 
   const auto limit = std::chrono::duration_cast<std::chrono::microseconds>(
       std::chrono::duration<double>(options.timeout_seconds));
@@ -151,7 +111,7 @@ absl::StatusOr<ExitStatus> Run(const Options& options, const Case& probe) {
     ShowResult(*result, options.verbose);
     run.cases.push_back(*std::move(result));
   }
-  const absl::Status written = WriteReports(options, run);
+  const absl::Status written = WriteReports(ReportFiles(options, run));
   std::cout << Summary(run) << std::flush;
   FAUX_RETURN_IF_ERROR(written);
   return run.ok() ? kConforms : kDoesNotConform;

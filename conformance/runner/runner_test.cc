@@ -10,7 +10,7 @@
 
 #include "base/child_process.h"
 #include "base/os.h"
-#include "conformance/runner/escape.h"
+#include "base/report/escape.h"
 #include "conformance/runner/finding.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

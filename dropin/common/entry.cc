@@ -9,7 +9,8 @@ int Refuse(const char* call, const absl::Status& status) {
   const int error = ErrnoOf(status);
   // No event yet, a signal and an empty table entry are answers, which correct programs get.
   if (error != EAGAIN && error != EINTR && error != ENODATA) {
-    Explain(absl::StrCat(call, ": ", status.message()));
+    const auto explain = MayAnswerProbe(status) ? ExplainIfRunFails : Explain;
+    explain(absl::StrCat(call, ": ", status.message()));
   }
   return errno = error;
 }

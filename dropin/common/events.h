@@ -56,10 +56,9 @@ class EventQueue {
 
   int fd() const { return event_fd_.fd(); }
 
-  // Whether Take would sleep.
-  bool would_block() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-    return events_.empty() && event_fd_.blocks();
-  }
+  // Whether Take sleeps while there is no event.
+  bool blocks() const { return event_fd_.blocks(); }
+  bool empty() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) { return events_.empty(); }
 
   // `subject` is the object whose end also ends the event.
   void Push(const void* subject, Event event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {

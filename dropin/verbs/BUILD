@@ -9,6 +9,8 @@ faux_library(
         "memory.cc",
         "names.cc",
         "object.cc",
+        "quarantine.cc",
+        "quarantine.h",
         "queries.cc",
         "queue_pair.cc",
         "send_batch.cc",
@@ -30,6 +32,7 @@ faux_library(
         "//tests/dropin:__pkg__",
     ],
     deps = [
+        "//base:libc_hooks",
         "//base:newer_verbs",
         "//base:os",
         "//base:use",

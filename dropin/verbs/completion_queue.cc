@@ -1,5 +1,7 @@
 #include "dropin/verbs/completion_queue.h"
 
+#include "base/libc_hooks.h"
+
 namespace fauxband::dropin {
 namespace {
 
@@ -33,8 +35,7 @@ absl::Status CheckAttributes(Context& owner, const ibv_cq_init_attr_ex& attribut
 
 int ArmCq(ibv_cq* cq, int solicited_only) {
   const GuestScope guest;
-  const Cq& queue = Cq::From(cq);
-  queue.emulator().Arm(queue.emulated(), solicited_only != 0);
+  Cq::From(cq).Arm(solicited_only != 0);
   return 0;
 }
 
@@ -48,14 +49,46 @@ absl::Status CompletionChannel::Init() {
   FAUX_RETURN_IF_ERROR(owner().adapter().Admit("ibv_create_comp_channel"));
   FAUX_ASSIGN_OR_RETURN(EventFd event_fd, EventFd::Create());
   fd = events_.emplace(std::move(event_fd)).fd();
+  WatchSleeps(abi());
   return absl::OkStatus();
 }
 
+CompletionChannel::~CompletionChannel() {
+  if (events_.has_value()) WatchSleeps(nullptr);
+}
+
+// Has libfauxband-check.so, if it is there, tell of a sleep on our descriptor. Null ends that.
+void CompletionChannel::WatchSleeps(ibv_comp_channel* watched) {
+  const int number = events_->fd();
+  if (&fauxband_hooks == nullptr || number >= FAUXBAND_WATCHED_DESCRIPTORS) return;
+  fauxband_hooks.before_sleep = [](void* channel) {
+    const GuestScope guest;
+    const auto check = [channel]() -> absl::Status {
+      FAUX_ASSIGN_OR_RETURN(
+          CompletionChannel * found,
+          dropin::Find<CompletionChannel>(static_cast<ibv_comp_channel*>(channel)));
+      // A background thread may watch a channel that another arms only when it has need to.
+      if (found->caretaker_ == std::this_thread::get_id())
+        found->BeforeSleep("poll, select or epoll");
+      return absl::OkStatus();
+    };
+    Attempt(check).IgnoreError();
+  };
+  fauxband_hooks.channels[number].epoll = 0;
+  fauxband_hooks.channels[number].channel = watched;
+  if (number >= fauxband_hooks.end_of_channels) fauxband_hooks.end_of_channels = number + 1;
+}
+
+void CompletionChannel::BeforeSleep(const char* sleeper) {
+  emu::Checker* checker = emulator().checker();
+  if (checker == nullptr) return;
+  const EmulatorLock lock(emulator());
+  if (events_->empty()) checker->BeforeSleep(cqs_, sleeper);
+}
+
 absl::StatusOr<CqEvent> CompletionChannel::TakeEvent() {
-  if (emu::Checker* checker = emulator().checker()) {
-    const EmulatorLock lock(emulator());
-    if (events_->would_block()) checker->BeforeSleep(cqs_);
-  }
+  NoteCaretaker();
+  if (emulator().checker() != nullptr && events_->blocks()) BeforeSleep("ibv_get_cq_event");
   return events_->Take(emulator());
 }
 
@@ -87,6 +120,7 @@ absl::Status Cq::Init(const ibv_cq_init_attr_ex& attributes,
   channel_ = Use(completion_channel);
   if (channel_) {
     ++channel_->refcnt;
+    channel_->NoteCaretaker();
     channel_->cqs().push_back(cq_.get());
   }
   channel = attributes.channel;
@@ -101,6 +135,11 @@ absl::StatusOr<int> Cq::Poll(std::span<ibv_wc> completions, bool idle_if_empty) 
   // A peer may have finished and disconnected meanwhile. A program that is told "empty" now would
   // see the disconnect before the completions that came ahead of it.
   return emulator().Poll(*cq_, completions);
+}
+
+void Cq::Arm(bool solicited_only) const {
+  if (channel != nullptr) static_cast<CompletionChannel*>(channel)->NoteCaretaker();
+  emulator().Arm(*cq_, solicited_only);
 }
 
 absl::Status Cq::Resize(int capacity) {
@@ -234,7 +273,7 @@ int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) 
 void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
   ReturnErrno(__func__, [&]() -> absl::Status {
     FAUX_ASSIGN_OR_RETURN(Cq * queue, Find<Cq>(cq, Dying::kFound));
-    return queue->unacknowledged().Acknowledge(nevents, emu::HeldResource::kCompletionEvent);
+    return queue->Acknowledge(nevents, emu::HeldResource::kCompletionEvent);
   });
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <span>
+#include <thread>
 #include <vector>
 
 #include "base/mutex.h"
@@ -27,6 +29,7 @@ class CompletionChannel final : public Object, public Usable, public ibv_comp_ch
 
   explicit CompletionChannel(Context& owner)
       : Object(kKind, owner), ibv_comp_channel{.context = owner.abi()} {}
+  ~CompletionChannel() override;
   absl::Status Init() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
 
   ibv_comp_channel* abi() { return this; }
@@ -36,6 +39,9 @@ class CompletionChannel final : public Object, public Usable, public ibv_comp_ch
     return cqs_;
   }
 
+  // The calling thread has made or armed one of its CQs, or taken an event.
+  void NoteCaretaker() { caretaker_ = std::this_thread::get_id(); }
+
   absl::StatusOr<CqEvent> TakeEvent() ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
  private:
@@ -43,7 +49,11 @@ class CompletionChannel final : public Object, public Usable, public ibv_comp_ch
     return emu::CheckUnused(*this, "completion channel");
   }
 
+  void WatchSleeps(ibv_comp_channel* watched);
+  void BeforeSleep(const char* sleeper) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+
   std::optional<EventQueue<CqEvent>> events_;
+  std::atomic<std::thread::id> caretaker_;
   std::vector<const emu::CompletionQueue*> cqs_ ABSL_GUARDED_BY(kEmulatorLock);
 };
 
@@ -67,6 +77,7 @@ class Cq final : public Object, public ibv_cq_ex {
   absl::StatusOr<int> Poll(std::span<ibv_wc> completions, bool idle_if_empty)
       ABSL_LOCKS_EXCLUDED(kEmulatorLock);
   absl::Status Resize(int capacity) ABSL_LOCKS_EXCLUDED(kEmulatorLock);
+  void Arm(bool solicited_only) const ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
  private:
   absl::Status CheckUnused() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {

@@ -210,9 +210,8 @@ void ibv_ack_async_event(ibv_async_event* event) {
   ReturnErrno(__func__, [&]() -> absl::Status {
     FAUX_RETURN_IF_ERROR(CheckGiven(event, "event"));
     FAUX_ASSIGN_OR_RETURN(Object * object, ObjectOf(*event));
-    return object != nullptr
-               ? object->unacknowledged().Acknowledge(1, emu::HeldResource::kAsyncEvent)
-               : absl::OkStatus();
+    return object != nullptr ? object->Acknowledge(1, emu::HeldResource::kAsyncEvent)
+                             : absl::OkStatus();
   });
 }
 

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "dropin/verbs/context.h"
+#include "dropin/verbs/quarantine.h"
 
 namespace fauxband::dropin {
 namespace {
@@ -70,6 +71,7 @@ absl::StatusOr<Object*> Object::Find(const void* key, Kind kind, Dying dying) {
   const MutexLock lock(objects_mutex);
   const auto found = LiveObjects().find(key);
   if (found == LiveObjects().end() || found->second->kind_ != kind) {
+    ReportIfQuarantined(key);
     return ErrnoError(ENOENT, "there is no %s at %p; has it been destroyed, or its device closed?",
                       NameOf(kind), key);
   }
@@ -109,12 +111,35 @@ absl::Status Object::Destroy() {
     }
   }
   std::unique_ptr<Object> self;
+  const void* key = nullptr;
   {
     const MutexLock lock(objects_mutex);
-    self = std::move(LiveObjects().extract(key_).mapped());
+    key = key_;
+    self = std::move(LiveObjects().extract(key).mapped());
   }
-  Run(emulator(), [&self] { self.reset(); });
+  Run(emulator(),
+      [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) { Retire(std::move(self), key); });
   return absl::OkStatus();
+}
+
+void Object::Retire(std::unique_ptr<Object> object, const void* key) {
+  emu::Emulator& emulator = object->emulator();
+  emu::Checker* const checker = emulator.checker();
+  if (checker == nullptr || !checker->findings().wants(emu::Check::kUseAfterDestroy)) return;
+  const Kind kind = object->kind_;
+  void* const memory = dynamic_cast<void*>(object.get());
+  std::destroy_at(object.release());
+  Quarantine(memory, key, kind);
+}
+
+absl::Status Object::Acknowledge(unsigned count, emu::HeldResource kind) {
+  absl::Status status = unacknowledged_.Acknowledge(count, kind);
+  if (emu::Checker* checker = emulator().checker(); checker != nullptr && !status.ok()) {
+    checker->Add(emu::Check::kSurplusAck,
+                 absl::StrCat(status.message(), "; destroying the ", NameOf(kind_),
+                              " waits until the numbers are equal"));
+  }
+  return status;
 }
 
 absl::Status Object::DestroyAllIn(const Context& context) {

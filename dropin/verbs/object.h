@@ -39,6 +39,7 @@ class Object {
   emu::Emulator& emulator() const;
   absl::Status CheckOwnerIsPresent() const;
   Unacknowledged& unacknowledged() { return unacknowledged_; }
+  absl::Status Acknowledge(unsigned count, emu::HeldResource kind);
 
   // Hands `object` to the table of live objects, where `key` finds it.
   static void Publish(const void* key, std::unique_ptr<Object> object)
@@ -70,6 +71,10 @@ class Object {
   bool dying() const { return dying_; }
 
  private:
+  // Destroys it, and keeps its memory for a while if the program is being checked for using it.
+  static void Retire(std::unique_ptr<Object> object, const void* key)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+
   const Kind kind_;
   Context& owner_;
   const void* key_ ABSL_GUARDED_BY(objects_mutex) = nullptr;

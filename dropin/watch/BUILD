@@ -9,3 +9,17 @@ faux_shared_library(
     version_script = "//dropin:unversioned.lds",
     visibility = ["//dropin:__pkg__"],
 )
+
+faux_shared_library(
+    name = "libfauxband-check.so",
+    srcs = ["check.c"],
+    # Fortified headers would define some of its functions themselves.
+    copts = UNINSTRUMENTED + [
+        "-D_GNU_SOURCE",
+        "-U_FORTIFY_SOURCE",
+    ],
+    linkopts = UNINSTRUMENTED + ["-ldl"],
+    version_script = "//dropin:unversioned.lds",
+    visibility = ["//dropin:__pkg__"],
+    deps = ["//base:libc_hooks"],
+)

@@ -1,109 +1,202 @@
 #include "emu/checks/buffer_checks.h"
 
 #include <algorithm>
-#include <array>
 #include <string_view>
+#include <utility>
 
-#include "absl/strings/str_cat.h"
-#include "emu/hca/adapter.h"
-#include "emu/hca/queue_pair.h"
+#include "absl/hash/hash.h"
+#include "emu/checks/memory_tools.h"
+#include "emu/checks/stacks.h"
+#include "emu/dma/memory_guard.h"
+#include "emu/hca/receive_queue.h"
 
 namespace fauxband::emu {
+namespace {
 
-void BufferChecks::OnStateChange(QueuePair& qp, ibv_qp_state /*previous*/) {
-  if (qp.state() == IBV_QPS_RESET || TraitsOf(qp.state()).flushes_sends) Forget(qp);
-}
+// Until its message comes. A receive may be far larger than that, and must not cost more for it.
+constexpr size_t kDigestedOfReceive = 64 << 10;
 
-void BufferChecks::OnSendPosted(QueuePair& qp, size_t position) {
-  const SendWqe& posted = qp.sends()[position];
-  std::deque<Request>& queue = unfinished_[KeyOf(qp)];
-  Request request = {&qp, posted.wr_id, posted.operation->name, posted.operation->expects_data()};
-  if (!posted.has(IBV_SEND_INLINE)) {
-    const std::span<const ibv_sge> list = qp.sends().ListOf(qp.sends()[position]);
-    request.list.assign(list.begin(), list.end());
-  }
-  // A fence lets a request send what an earlier read has yet to bring.
-  const bool awaits_read =
-      posted.has(IBV_SEND_FENCE) && std::ranges::any_of(queue, &Request::is_read);
-  if (findings_.wants(Check::kBufferChanged) && !request.is_read && !awaits_read) {
-    request.digest = Digest(request);
-  }
-  queue.push_back(std::move(request));
-}
-
-void BufferChecks::OnSendEnd(QueuePair& qp, ibv_wc_status status) {
-  std::deque<Request>& queue = unfinished_[KeyOf(qp)];
-  if (queue.empty()) return;  // It is being flushed.
-  if (status == IBV_WC_SUCCESS) finished_[qp.adapter().id()].push_back(std::move(queue.front()));
-  queue.pop_front();
-}
-
-void BufferChecks::BeforeDelivery(QueuePair& qp) { Release(qp.adapter().id()); }
-
-// A program that holds both ends of a connection learns of its sends from its receives too.
-void BufferChecks::OnPolled(CompletionQueue& /*cq*/) {
-  for (const auto& [device, requests] : finished_) Release(device);
-}
-
-void BufferChecks::BeforeDeregistration(Adapter& adapter, uint32_t lkey) {
-  const auto check = [&](const auto& requests) {
-    const auto user = std::ranges::find_if(requests, [&](const Request& request) {
-      return &request.qp->adapter() == &adapter &&
-             std::ranges::count(request.list, lkey, &ibv_sge::lkey) > 0;
-    });
-    if (user == requests.end()) return;
-    findings_.Add(Check::kEarlyDeregister,
-                  absl::StrFormat("%s uses the region with lkey 0x%06x, which was deregistered "
-                                  "before the request's completion was polled",
-                                  Describe(*user), lkey));
-  };
-  check(finished_[adapter.id()]);
-  for (const auto& [key, requests] : unfinished_) check(requests);
-}
-
-BufferChecks::QpKey BufferChecks::KeyOf(const QueuePair& qp) {
-  return {qp.adapter().id(), qp.number()};
-}
-
-std::string BufferChecks::Describe(const Request& request) {
-  return absl::StrFormat("%s: %s (wr_id %d)", request.qp->name(), request.name, request.wr_id);
-}
-
-std::optional<uint64_t> BufferChecks::Digest(const Request& request) {
-  const KeyTable& keys = request.qp->adapter().keys();
-  const uint64_t length = TotalLength(request.list);
-  std::array<char, 4096> block;
+// Nothing if the bytes cannot be read.
+std::optional<uint64_t> DigestOf(const InFlight& request, size_t size) {
+  using Step = std::pair<uint64_t, std::string_view>;
   uint64_t digest = 0;
-  for (uint64_t offset = 0; offset < length; offset += block.size()) {
-    const std::span part(block.data(), std::min<uint64_t>(block.size(), length - offset));
-    const absl::Status read = keys.Gather(
-        request.qp->accessor(), request.qp->TagFor(DmaTag::Cause::kSendQueue, request.wr_id),
-        request.list, offset, std::as_writable_bytes(part));
-    if (!read.ok()) return std::nullopt;
-    digest =
-        digest * 0x9e3779b97f4a7c15 + std::hash<std::string_view>()({part.data(), part.size()});
-  }
-  return digest;
+  const bool is_readable = Guarded([&] {
+    for (const auto& [range, region] : request.segments) {
+      const std::string_view part(reinterpret_cast<const char*>(range.start),
+                                  std::min(range.size, size));
+      digest = absl::Hash<Step>()({digest, part});
+      size -= part.size();
+    }
+  });
+  TakeForDefined(digest);
+  return is_readable ? std::optional(digest) : std::nullopt;
 }
 
-void BufferChecks::Release(PortId device) {
-  std::vector<Request>& requests = finished_[device];
-  for (const Request& request : requests) {
-    if (!request.digest.has_value()) continue;
-    if (Digest(request).value_or(*request.digest) == *request.digest) continue;
-    findings_.Add(
-        Check::kBufferChanged,
-        absl::StrFormat("%s: its %d bytes at %#x changed between the post and the poll "
-                        "of its completion; an adapter may read them at any time",
-                        Describe(request), TotalLength(request.list), request.list.front().addr));
-  }
-  requests.clear();
+size_t SizeOf(const InFlight& request) {
+  size_t size = 0;
+  for (const InFlight::Segment& segment : request.segments) size += segment.range.size;
+  return size;
 }
 
-void BufferChecks::Forget(QueuePair& qp) {
-  unfinished_.erase(KeyOf(qp));
-  std::erase_if(finished_[qp.adapter().id()],
-                [&qp](const Request& request) { return request.qp == &qp; });
+// `format` takes the request's name, and then `arguments`.
+template <typename... Arguments>
+Description Saying(const InFlight& request,
+                   const absl::FormatSpec<std::string, Arguments...>& format,
+                   const Arguments&... arguments) {
+  Description description = request.Describe();
+  description.message = absl::StrFormat(format, description.message, arguments...);
+  return description;
+}
+
+}  // namespace
+
+void InFlight::Identify(QueuePair* owner, uint64_t id, const char* operation, Role use,
+                        uint64_t number) {
+  qp = owner;
+  wr_id = id;
+  name = operation;
+  role = use;
+  serial = number;
+  posted_at = CurrentCallStack();
+}
+
+Description InFlight::Describe() const {
+  return {absl::StrFormat("%s (wr_id %d)", name, wr_id), qp, wr_id};
+}
+
+void BufferChecks::Lend(InFlight& request, bool may_change) {
+  if (request.segments.empty()) return;
+  if (request.is_target() && ReportOverlap(request)) return;
+  for (const InFlight::Segment& segment : request.segments) {
+    if (!request.is_target()) BeforeOtherAccess(segment.range, /*writes=*/false);
+    IndexFor(request).Add(segment.range, request.serial, request);
+  }
+  request.is_watched = true;
+  const bool is_receive = request.role == InFlight::Role::kReceiveTarget;
+  if (!may_change)
+    Seal(request, std::min(SizeOf(request), is_receive ? kDigestedOfReceive : SIZE_MAX));
+}
+
+// The older request stays, to be met by further ones, but its bytes may now change.
+bool BufferChecks::ReportOverlap(const InFlight& target) {
+  bool has_overlap = false;
+  for (const InFlight::Segment& segment : target.segments) {
+    for (InFlight* other : targets_.Overlapping(segment.range)) {
+      has_overlap = true;
+      Verify(*other);
+      findings_.Add(
+          Check::kOverlap,
+          {{"posted at", target.posted_at}, {"the other was posted at", other->posted_at}}, [&] {
+            return Saying(target, "%s and an earlier %s are in flight into the same bytes at %#x",
+                          other->Describe().message, segment.range.start);
+          });
+    }
+  }
+  return has_overlap;
+}
+
+void BufferChecks::Seal(InFlight& request, size_t size) {
+  if (!findings_.wants(request.is_target() ? Check::kTargetChanged : Check::kBufferChanged)) return;
+  request.digested = size;
+  request.digest = DigestOf(request, request.digested);
+  // A program may read a source, and the tools cannot forbid writes alone.
+  const auto is_source = [this](const InFlight::Segment& segment) {
+    return !SourcesIn(segment.range).empty();
+  };
+  if (!request.is_target() || std::ranges::any_of(request.segments, is_source)) return;
+  request.is_forbidden = true;
+  for (const InFlight::Segment& segment : request.segments) ForbidAccess(segment.range);
+}
+
+void BufferChecks::Allow(InFlight& request) {
+  if (!std::exchange(request.is_forbidden, false)) return;
+  for (const InFlight::Segment& segment : request.segments) AllowAccess(segment.range);
+}
+
+// Afterwards the bytes may change.
+void BufferChecks::Verify(InFlight& request) {
+  Allow(request);
+  const std::optional<uint64_t> before = std::exchange(request.digest, std::nullopt);
+  if (!before.has_value() || DigestOf(request, request.digested).value_or(*before) == *before)
+    return;
+  const Check check = request.is_target() ? Check::kTargetChanged : Check::kBufferChanged;
+  findings_.Add(check, {{"posted at", request.posted_at}}, [&] {
+    return Saying(request,
+                  "%s: its %d bytes at %#x changed between the post and the poll of its "
+                  "completion; an adapter may %s them at any time",
+                  SizeOf(request), request.segments.front().range.start,
+                  std::string(request.is_target() ? "write" : "read"));
+  });
+}
+
+void BufferChecks::BeforePlacement(InFlight& target) {
+  if (target.is_watched) return Verify(target);
+  for (const InFlight::Segment& segment : target.segments)
+    BeforeOtherAccess(segment.range, /*writes=*/true);
+}
+
+void BufferChecks::AfterPlacement(InFlight& target, size_t size) {
+  if (target.is_watched) Seal(target, std::min(size, SizeOf(target)));
+}
+
+void BufferChecks::BeforeOtherAccess(const Range& range, bool writes) {
+  for (InFlight* target : targets_.Overlapping(range)) writes ? Verify(*target) : Allow(*target);
+}
+
+void BufferChecks::Return(InFlight& request) {
+  Verify(request);
+  Forget(request);
+}
+
+void BufferChecks::Forget(InFlight& request) {
+  Allow(request);
+  request.digest.reset();
+  if (!std::exchange(request.is_watched, false)) return;
+  for (const InFlight::Segment& segment : request.segments)
+    IndexFor(request).Remove(segment.range, request.serial);
+}
+
+BufferChecks::Requests BufferChecks::AllIn(const Range& range) const {
+  Requests requests = sources_.Overlapping(range);
+  for (InFlight* target : targets_.Overlapping(range)) requests.push_back(target);
+  return requests;
+}
+
+// Programs commonly take a region from under receives that no message will ever come for.
+void BufferChecks::BeforeDeregistration(const KeyEntry& region) {
+  for (InFlight* request : AllIn(Range::Of(region.memory, region.length))) {
+    if (!request->is_watched ||
+        std::ranges::count(request->segments, &region, &InFlight::Segment::region) == 0)
+      continue;
+    Forget(*request);
+    if (request->role == InFlight::Role::kReceiveTarget) continue;
+    findings_.Add(Check::kEarlyDeregister,
+                  {{"deregistered at", CurrentCallStack()}, {"posted at", request->posted_at}},
+                  [&] {
+                    return Saying(*request,
+                                  "%s uses the region with lkey 0x%06x, which was deregistered "
+                                  "before the request's completion was polled",
+                                  region.lkey);
+                  });
+  }
+}
+
+void BufferChecks::OnGivenUp(const MemoryEvent& event) {
+  for (InFlight* request : AllIn(event.range)) {
+    if (!request->is_watched) continue;
+    // What is freed is the tools' own to guard.
+    request->is_forbidden = false;
+    Forget(*request);
+    // No message can come for it.
+    if (request->qp == nullptr && !request->srq->in_use()) continue;
+    findings_.Add(Check::kEarlyFree, {{"freed at", event.stack}, {"posted at", request->posted_at}},
+                  [&] {
+                    return Saying(*request,
+                                  "%s: its buffer at %#x was freed or unmapped before the "
+                                  "request's completion was polled",
+                                  request->segments.front().range.start);
+                  });
+  }
 }
 
 }  // namespace fauxband::emu

@@ -1,64 +1,92 @@
 #pragma once
 
-#include <infiniband/verbs.h>
-
 #include <cstddef>
 #include <cstdint>
-#include <deque>
-#include <map>
 #include <optional>
-#include <utility>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "emu/checks/findings.h"
-#include "emu/hca/observer.h"
+#include "emu/checks/memory_watch.h"
+#include "emu/checks/range_index.h"
+#include "emu/hca/key_table.h"
 
 namespace fauxband::emu {
 
-// buffer-changed and early-deregister.
-//
-// The emulator often finishes a request before its post returns, which hides both mistakes. So
-// here a request is in flight until it has finished and the program could know that: until the
-// program polls a completion, or something arrives at the adapter, such as the peer's reply.
-class BufferChecks final : public Observer {
+class SharedReceiveQueue;
+
+// A work request, from its post until the program can know that it is over.
+struct InFlight {
+  struct Segment {
+    Range range;
+    const KeyEntry* region;
+  };
+  enum class Role : uint8_t { kSource, kResponseTarget, kReceiveTarget };
+
+  // Called during its post.
+  void Identify(QueuePair* owner, uint64_t id, const char* operation, Role use, uint64_t number);
+  // As "send (wr_id 7)".
+  Description Describe() const;
+  bool is_target() const { return role != Role::kSource; }
+
+  // Null for a receive that is still in an SRQ.
+  QueuePair* qp;
+  const SharedReceiveQueue* srq = nullptr;
+  uint64_t wr_id;
+  const char* name;
+  Role role;
+  const CallStack* posted_at;
+  // It grows with each post.
+  uint64_t serial;
+  // Without those that are empty or have a bad key, and none for inline data.
+  absl::InlinedVector<Segment, 1> segments;
+
+  // For BufferChecks.
+  bool is_watched = false;
+  bool is_forbidden = false;
+  // Of the first `digested` bytes, while they must stay as they are.
+  std::optional<uint64_t> digest;
+  size_t digested = 0;
+};
+
+// ORD-1: what a program must not do to the buffers that the adapter owns. buffer-changed,
+// target-changed, overlap, early-deregister and early-free.
+class BufferChecks {
  public:
+  using Requests = RangeIndex<InFlight>::Owners;
+
   explicit BufferChecks(Findings& findings) : findings_(findings) {}
 
-  void OnStateChange(QueuePair& qp, ibv_qp_state previous) override;
-  void OnDestroy(QueuePair& qp) override { Forget(qp); }
-  void OnSendPosted(QueuePair& qp, size_t position) override;
-  void OnSendEnd(QueuePair& qp, ibv_wc_status status) override;
-  void BeforeDelivery(QueuePair& qp) override;
-  void OnPolled(CompletionQueue& cq) override;
-  void BeforeDeregistration(Adapter& adapter, uint32_t lkey) override;
+  // `may_change`: a fence lets a request send what an earlier read has yet to bring.
+  void Lend(InFlight& request, bool may_change = false);
+  // The adapter is about to write to the request's own target, and has then written `size` bytes.
+  void BeforePlacement(InFlight& target);
+  void AfterPlacement(InFlight& target, size_t size);
+  // The adapter is about to use this memory for some other request.
+  void BeforeOtherAccess(const Range& range, bool writes);
+  // The program can know that the request is over. Its buffers must be as they were left.
+  void Return(InFlight& request);
+  // The same with no check, as for a request that has failed.
+  void Forget(InFlight& request);
+
+  Requests SourcesIn(const Range& range) const { return sources_.Overlapping(range); }
+
+  void BeforeDeregistration(const KeyEntry& region);
+  void OnGivenUp(const MemoryEvent& event);
 
  private:
-  struct Request {
-    QueuePair* qp;
-    uint64_t wr_id;
-    const char* name;
-    bool is_read;
-    // Empty for inline data.
-    std::vector<ibv_sge> list;
-    // Of what the buffers held at the post, if they must keep it.
-    std::optional<uint64_t> digest;
-  };
-  // Ordered, so that findings come in the same order every time.
-  using QpKey = std::pair<PortId, uint32_t>;
-
-  static QpKey KeyOf(const QueuePair& qp);
-  static std::string Describe(const Request& request);
-  // Nothing if the buffers cannot be read.
-  static std::optional<uint64_t> Digest(const Request& request);
-
-  void Release(PortId device);
-  void Forget(QueuePair& qp);
+  RangeIndex<InFlight>& IndexFor(const InFlight& request) {
+    return request.is_target() ? targets_ : sources_;
+  }
+  Requests AllIn(const Range& range) const;
+  bool ReportOverlap(const InFlight& target);
+  void Seal(InFlight& request, size_t size);
+  void Verify(InFlight& request);
+  static void Allow(InFlight& request);
 
   Findings& findings_;
-  // Mirrors each send queue.
-  std::map<QpKey, std::deque<Request>> unfinished_;
-  // Finished, but the program cannot know that yet. By device.
-  std::map<PortId, std::vector<Request>> finished_;
+  RangeIndex<InFlight> sources_;
+  // No two requests here overlap.
+  RangeIndex<InFlight> targets_;
 };
 
 }  // namespace fauxband::emu

@@ -50,6 +50,38 @@ TEST_F(ChecksTest, ThePeersReplyFreesTheBuffer) {
   EXPECT_EQ(Found(), "");
 }
 
+TEST_F(ChecksTest, AReplyMayLandOnTheMessageThatItAnswers) {
+  const Pair pair = Connect();
+  ASSERT_OK(pair.a.PostReceive({here_.Part(0, 5)}));
+  ASSERT_OK(pair.b.PostReceive({there_.Part(0, 5)}));
+  ASSERT_OK(pair.a.Post(Work::Send({here_.Part(0, 5)}).Unsignalled()));
+  ASSERT_OK(pair.b.receives().Wait().status());
+  ASSERT_OK(there_.Fill("reply"));
+  ASSERT_EQ(Finish(pair.b, Work::Send({there_.Part(0, 5)})), IBV_WC_SUCCESS);
+  EXPECT_THAT(Drain(pair.a.receives()), SizeIs(1));
+  EXPECT_EQ(Found(), "");
+}
+
+TEST_F(ChecksTest, ThePeersWriteIntoAPostedReceiveIsNotTheProgramsDoing) {
+  const Pair pair = Connect();
+  ASSERT_OK(pair.b.PostReceive({there_.All()}));
+  Scribble();
+  ASSERT_EQ(Finish(pair.a, Write()), IBV_WC_SUCCESS);
+  ASSERT_EQ(Finish(pair.a, Work::Send({})), IBV_WC_SUCCESS);
+  EXPECT_THAT(Drain(pair.b.receives()), SizeIs(1));
+  EXPECT_EQ(Found(), "");
+}
+
+TEST_F(ChecksTest, AReceiveOfAnSrqIsWatchedUntilItIsPolled) {
+  const SharedReceives srq = Must(SharedReceives::Create(near_, 2));
+  const Pair pair = Connect({}, {.shared_receives = srq});
+  ASSERT_OK(srq.Post({here_.All()}));
+  ASSERT_EQ(Finish(pair.b, Work::Send({there_.All()})), IBV_WC_SUCCESS);
+  Scribble();
+  EXPECT_THAT(Drain(pair.a.receives()), SizeIs(1));
+  EXPECT_EQ(Found(), "target-changed");
+}
+
 TEST_F(ChecksTest, InlineDataMayChangeAtOnce) {
   const Pair pair = Connect();
   ASSERT_OK(pair.a.Post(Work::Write({here_.Part(kBufferSize - 8, 8)}, there_.At()).Inline()));

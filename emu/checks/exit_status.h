@@ -1,15 +1,13 @@
-// How a finding reaches the exit status.
+// How a finding reaches the exit status when it cannot be recorded.
 
 #pragma once
 
 #include <string>
 
+#include "base/record.h"
 #include "emu/checks/check.h"
 
 namespace fauxband::emu {
-
-// Not for users: where the processes of one `fauxband run` leave things for it.
-inline constexpr const char* kRunFolderVariable = "FAUXBAND_RUN_FOLDER";
 
 inline constexpr int kExitFindings = 86;
 

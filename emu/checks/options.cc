@@ -8,7 +8,9 @@ absl::StatusOr<DiagnosticOptions> DiagnosticOptionsFrom(const SettingSource& sou
   DiagnosticOptions options = {.findings_fail_the_run = true,
                                .pcap = source(kPcapVariable).text,
                                .trace = source(kTraceVariable).text};
-  FAUX_RETURN_IF_ERROR(ReadSetting(source, kQuietVariable, ParseSwitch, options.quiet));
+  FAUX_ASSIGN_OR_RETURN(const ExplainMode mode, ExplainModeFrom(source));
+  options.quiet = mode == ExplainMode::kNever;
+  options.explains_only_on_failure = mode == ExplainMode::kOnFailure;
   bool check_all = false;
   FAUX_RETURN_IF_ERROR(ReadSetting(source, kCheckVariable, ParseSwitch, check_all));
   if (check_all) options.checks.set();

@@ -25,9 +25,12 @@ struct DiagnosticOptions {
   // Paths, or empty.
   std::string pcap;
   std::string trace;
+  // Unless `quiet`: whether explanations wait until the run or the process has failed.
+  bool explains_only_on_failure = false;
 };
 
-// Reads the variables above and kQuietVariable. An error names the origin of the bad value.
+// Reads the variables above and those of base/explain.h. An error names the origin of the bad
+// value.
 absl::StatusOr<DiagnosticOptions> DiagnosticOptionsFrom(const SettingSource& source);
 absl::StatusOr<DiagnosticOptions> DiagnosticOptionsFromEnvironment();
 

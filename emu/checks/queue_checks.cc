@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "emu/checks/stacks.h"
 #include "emu/hca/adapter.h"
 #include "emu/hca/queue_pair.h"
 
@@ -38,6 +39,7 @@ void QueueChecks::OnDestroy(QueuePair& qp) {
 
 void QueueChecks::OnSendPosted(QueuePair& qp, size_t position) {
   History& history = histories_[&qp];
+  if (position == 0 && findings_.wants(Check::kRnr)) history.first_post = CurrentCallStack();
   const uint32_t depth = qp.sends().depth();
   if (const uint32_t counted = std::exchange(history.send_depth, depth); counted != depth) {
     demands_[&qp.send_cq()].sends += int64_t{depth} - counted;
@@ -47,10 +49,12 @@ void QueueChecks::OnSendPosted(QueuePair& qp, size_t position) {
   if (qp.sends().is_signalled(qp.sends()[position]) || TraitsOf(qp.state()).flushes_sends) {
     history.unsignalled_in_a_row = 0;
   } else if (++history.unsignalled_in_a_row == depth) {
-    findings_.Add(Check::kUnsignalled,
-                  absl::StrFormat("%s: all %d send slots hold unsignalled requests, so no "
-                                  "completion will ever free one",
-                                  qp.name(), depth));
+    findings_.Add(
+        Check::kUnsignalled,
+        absl::StrFormat(
+            "all %d send slots hold unsignalled requests, so no completion will ever free one",
+            depth),
+        &qp);
   }
 }
 
@@ -59,11 +63,13 @@ void QueueChecks::OnRnrWait(QueuePair& qp, Time delay) {
   ++history.rnr_waits;
   const Time before = std::exchange(history.rnr_time, history.rnr_time + delay);
   if (before >= kTolerableRnrTime || history.rnr_time < kTolerableRnrTime) return;
-  findings_.Add(Check::kRnr,
-                absl::StrFormat("%s: has lost %.2f ms so far, because its peer, %s, had no receive "
-                                "posted (RNR NAKs: %d)",
-                                qp.name(), history.rnr_time.count() / 1e6, qp.peer_name(),
-                                history.rnr_waits));
+  findings_.Add(Check::kRnr, {{"posted at", history.first_post}}, [&] {
+    return Description{
+        absl::StrFormat("the QP has lost %.2f ms so far, because its peer, %s, had no receive "
+                        "posted (RNR NAKs: %d)",
+                        history.rnr_time.count() / 1e6, qp.peer_name(), history.rnr_waits),
+        &qp};
+  });
 }
 
 void QueueChecks::OnReceivePosted(QueuePair& qp, const ibv_recv_wr& /*request*/) {

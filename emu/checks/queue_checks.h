@@ -30,6 +30,8 @@ class QueueChecks final : public Observer {
     uint32_t unsignalled_in_a_row = 0;
     uint32_t rnr_waits = 0;
     Time rnr_time = {};
+    // The last post that found the send queue empty.
+    const CallStack* first_post = nullptr;
   };
   // What feeds a CQ.
   struct Demand {

@@ -120,6 +120,7 @@ void ConnectionManager::Receive(const Frame& frame) {
   if (frame.payload.size() != sizeof(Message)) return;
   const auto message = Load<Message>(frame.payload);
   if (!IsWellFormed(message) || !node_.topology().Has(header.destination_port)) return;
+  node_.observers().Tell(&Observer::OnConnectionMessage);
   if (Connection* connection = Find(header, message)) return connection->Receive(message);
   // A REQ that names its responder is a late copy of one that has been dealt with.
   if (message.kind != Kind::kReq || message.destination_id != 0) {

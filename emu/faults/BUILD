@@ -16,7 +16,6 @@ faux_library(
     hdrs = [
         "kinds.h",
         "live_rules.h",
-        "mapped_file.h",
         "outage.h",
         "place.h",
         "power.h",

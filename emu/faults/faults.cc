@@ -48,7 +48,7 @@ absl::Status Faults::Start(const std::vector<Rule>& rules) {
 }
 
 absl::StatusOr<int> Faults::Install(const Rule& rule, Injector::Installation installation) {
-  if (rule.is_random() && !options_.seed) options_.seed = ChooseSeed();
+  if (rule.is_random() && !options_.seed) Report(DescribeSeed(options_.seed.emplace(ChooseSeed())));
   installation.seed = options_.seed.value_or(0);
   return injector_.Add(rule, std::move(installation));
 }

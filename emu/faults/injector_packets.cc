@@ -15,6 +15,7 @@ Fate Injector::Judge(const Frame& packet) {
     if (TraitsOf(header.opcode).is_probe) break;
     if (entry.applies && Now() >= entry.trigger.opens()) JudgeBy(entry, context, fate);
   }
+  if (fate.copies == 0) node_.observers().Tell(&Observer::OnPacketLost, packet);
   // Probes wait too, so that a pause costs no retry (RC-3).
   fate.awaits_host = process_.is_simulated && IsInOutage(FaultKind::kPause, context.port);
   return fate;

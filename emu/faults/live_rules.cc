@@ -12,8 +12,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/file.h"
+#include "base/mapped_file.h"
 #include "base/os.h"
-#include "emu/faults/mapped_file.h"
 #include "emu/faults/rule.h"
 
 namespace fauxband::emu {

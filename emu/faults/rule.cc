@@ -357,10 +357,10 @@ bool CreatesResource(absl::string_view call) {
   return std::find(calls.begin(), calls.end(), call) != calls.end();
 }
 
-uint64_t ChooseSeed() {
-  const uint32_t seed = std::random_device()();
-  Report(absl::StrFormat("random faults use seed %d; repeat them with --seed %d", seed, seed));
-  return seed;
+uint64_t ChooseSeed() { return std::random_device()(); }
+
+std::string DescribeSeed(uint64_t seed) {
+  return absl::StrFormat("random faults use seed %d; repeat them with --seed %d", seed, seed);
 }
 
 // FNV-1a

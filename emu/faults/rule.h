@@ -93,8 +93,9 @@ absl::StatusOr<std::vector<Rule>> ParseRuleList(absl::string_view text,
 // Whether `call`, one that fail-call can name, creates a resource.
 bool CreatesResource(absl::string_view call);
 
-// Picks a seed, and says on stderr how to get it again.
 uint64_t ChooseSeed();
+// Tells the user how to repeat the run.
+std::string DescribeSeed(uint64_t seed);
 
 // The same in every process and every release.
 uint64_t Fingerprint(absl::string_view text);

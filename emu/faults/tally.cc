@@ -1,6 +1,6 @@
 #include "emu/faults/tally.h"
 
-#include "emu/faults/mapped_file.h"
+#include "base/mapped_file.h"
 
 namespace fauxband::emu {
 namespace {

@@ -13,6 +13,7 @@ faux_library(
         "//base:guest_scope",
         "//base:mtu",
         "//base:newer_verbs",
+        "//base:os",
         "//base:ring",
         "//base:status",
         "//base:time",

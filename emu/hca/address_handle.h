@@ -26,10 +26,10 @@ class AddressHandle {
   absl::Status Modify(const ibv_ah_attr& path);
 
  private:
-  AddressHandle(ProtectionDomain& pd, const ibv_ah_attr& path, Use<Quota> quota);
+  AddressHandle(ProtectionDomain& pd, const ibv_ah_attr& path, Quota::Share quota);
 
   Use<ProtectionDomain> pd_;
-  Use<Quota> quota_;
+  Quota::Share quota_;
   ibv_ah_attr path_;
   ibv_ah verbs_ = {};
 };

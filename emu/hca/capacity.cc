@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/explain.h"
 #include "emu/hca/quota.h"
 
 namespace fauxband::emu {
@@ -46,9 +47,9 @@ absl::StatusOr<ibv_qp_cap> GrantCapacity(const Profile& profile, ibv_qp_type typ
       CheckAtMost("max_recv_wr", asked.max_recv_wr, "max_qp_wr", limits.max_qp_wr));
   FAUX_RETURN_IF_ERROR(CheckAtMost("max_send_sge", asked.max_send_sge, "max_sge", limits.max_sge));
   FAUX_RETURN_IF_ERROR(CheckAtMost("max_recv_sge", asked.max_recv_sge, "max_sge", limits.max_sge));
-  FAUX_RETURN_IF_ERROR(CheckAtMost("the QP's max_inline_data", asked.max_inline_data,
-                                   has_own_inline ? "max_inline_data_ud" : "max_inline_data",
-                                   most_inline));
+  FAUX_RETURN_IF_ERROR(AsAnswerToProbe(
+      CheckAtMost("the QP's max_inline_data", asked.max_inline_data,
+                  has_own_inline ? "max_inline_data_ud" : "max_inline_data", most_inline)));
   const uint32_t deepest = DeepestSendQueue(profile, asked);
   if (asked.max_send_wr > deepest) {
     return ErrnoError(

@@ -23,14 +23,14 @@ absl::StatusOr<std::unique_ptr<CompletionQueue>> CompletionQueue::Create(Adapter
                                                                          Spec spec) {
   FAUX_ASSIGN_OR_RETURN(spec.capacity, GrantCqCapacity(adapter, spec.capacity));
   FAUX_RETURN_IF_ERROR(adapter.Admit("ibv_create_cq"));
-  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().cq.Take());
+  FAUX_ASSIGN_OR_RETURN(Quota::Share quota, adapter.quotas().cq.Take());
   std::unique_ptr<CompletionQueue> cq(
       new CompletionQueue(adapter, std::move(spec), std::move(quota)));
   FAUX_RETURN_IF_ERROR(cq->locked_.Resize(BytesOfCq(adapter.profile(), cq->capacity())));
   return cq;
 }
 
-CompletionQueue::CompletionQueue(Adapter& adapter, Spec spec, Use<Quota> quota)
+CompletionQueue::CompletionQueue(Adapter& adapter, Spec spec, Quota::Share quota)
     : adapter_(adapter),
       quota_(std::move(quota)),
       on_completion_(std::move(spec.on_completion)),
@@ -49,7 +49,7 @@ absl::StatusOr<int> CompletionQueue::Poll(std::span<ibv_wc> completions) {
     last_polled_time_ = entry.added;
     entries_.DropFront();
   }
-  if (count > 0) adapter_.node().observers().Tell(&Observer::OnPolled, *this);
+  if (count > 0) adapter_.node().observers().Tell(&Observer::OnPolled, *this, count);
   return static_cast<int>(count);
 }
 

@@ -68,10 +68,10 @@ class CompletionQueue : public Usable {
  private:
   enum class Armed : uint8_t { kNo, kForSolicited, kForAny };
 
-  CompletionQueue(Adapter& adapter, Spec spec, Use<Quota> quota);
+  CompletionQueue(Adapter& adapter, Spec spec, Quota::Share quota);
 
   Adapter& adapter_;
-  Use<Quota> quota_;
+  Quota::Share quota_;
   LockedMemory locked_{adapter_};
   std::function<void()> on_completion_;
   EventHandler on_event_;

@@ -82,6 +82,7 @@ std::optional<ResponderError> CheckRemoteAccess(QueuePair& qp, uint32_t rkey, ui
         absl::StrFormat("on %s, %s", qp.adapter().label(), resolved.status().message())};
   }
   memory = *resolved;
+  qp.observers().Tell(&Observer::BeforeRemoteAccess, qp, rkey, std::span(memory, length), right);
   return std::nullopt;
 }
 

@@ -53,7 +53,7 @@ absl::Status CheckRegion(Adapter& adapter, const RegionSpec& spec) {
 
 absl::StatusOr<std::unique_ptr<ProtectionDomain>> ProtectionDomain::Create(Adapter& adapter) {
   FAUX_RETURN_IF_ERROR(adapter.Admit("ibv_alloc_pd"));
-  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().pd.Take());
+  FAUX_ASSIGN_OR_RETURN(Quota::Share quota, adapter.quotas().pd.Take());
   return std::unique_ptr<ProtectionDomain>(new ProtectionDomain(adapter, std::move(quota)));
 }
 
@@ -78,13 +78,13 @@ absl::Status ProtectionDomain::Prefetch(const ibv_sge& range, bool for_write, bo
 absl::StatusOr<std::unique_ptr<MemoryRegion>> MemoryRegion::Create(ProtectionDomain& pd,
                                                                    const RegionSpec& spec) {
   FAUX_RETURN_IF_ERROR(pd.adapter().Admit("ibv_reg_mr"));
-  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, pd.adapter().quotas().mr.Take());
+  FAUX_ASSIGN_OR_RETURN(Quota::Share quota, pd.adapter().quotas().mr.Take());
   std::unique_ptr<MemoryRegion> region(new MemoryRegion(pd, std::move(quota)));
   FAUX_RETURN_IF_ERROR(region->Reregister(pd, spec));
   return region;
 }
 
-MemoryRegion::MemoryRegion(ProtectionDomain& pd, Use<Quota> quota)
+MemoryRegion::MemoryRegion(ProtectionDomain& pd, Quota::Share quota)
     : pd_(&pd), quota_(std::move(quota)), key_entry_{.region = this} {
   const uint32_t key = pd.adapter().keys().Add(key_entry_);
   key_entry_.lkey = key | kLkeyVariant;
@@ -93,7 +93,7 @@ MemoryRegion::MemoryRegion(ProtectionDomain& pd, Use<Quota> quota)
 
 MemoryRegion::~MemoryRegion() {
   Adapter& adapter = pd_->adapter();
-  adapter.node().observers().Tell(&Observer::BeforeDeregistration, adapter, key_entry_.lkey);
+  adapter.node().observers().Tell(&Observer::BeforeDeregistration, key_entry_);
   if (in_use()) {
     for (const auto& [index, entry] : adapter.keys()) {
       if (entry->window != nullptr && entry->window->region_.get() == this) entry->window->Unbind();
@@ -115,6 +115,7 @@ absl::Status MemoryRegion::Reregister(ProtectionDomain& pd, const RegionSpec& sp
   key_entry_.length = spec.length;
   key_entry_.memory = static_cast<std::byte*>(spec.memory);
   key_entry_.access = spec.access;
+  adapter.node().observers().Tell(&Observer::OnRegistered, key_entry_);
   return absl::OkStatus();
 }
 
@@ -129,11 +130,11 @@ absl::StatusOr<std::unique_ptr<MemoryWindow>> MemoryWindow::Create(ProtectionDom
     return ErrnoError(EINVAL, "there are no windows of type %d", type);
   }
   FAUX_RETURN_IF_ERROR(pd.adapter().Admit("ibv_alloc_mw"));
-  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, pd.adapter().quotas().mw.Take());
+  FAUX_ASSIGN_OR_RETURN(Quota::Share quota, pd.adapter().quotas().mw.Take());
   return std::unique_ptr<MemoryWindow>(new MemoryWindow(pd, type, std::move(quota)));
 }
 
-MemoryWindow::MemoryWindow(ProtectionDomain& pd, ibv_mw_type type, Use<Quota> quota)
+MemoryWindow::MemoryWindow(ProtectionDomain& pd, ibv_mw_type type, Quota::Share quota)
     : pd_(&pd), type_(type), quota_(std::move(quota)), key_entry_{.window = this, .pd = &pd} {
   key_entry_.rkey = pd.adapter().keys().Add(key_entry_);
 }

@@ -26,11 +26,11 @@ class ProtectionDomain : public Usable {
   absl::Status Prefetch(const ibv_sge& range, bool for_write, bool now) const;
 
  private:
-  ProtectionDomain(Adapter& adapter, Use<Quota> quota)
+  ProtectionDomain(Adapter& adapter, Quota::Share quota)
       : adapter_(adapter), quota_(std::move(quota)) {}
 
   Adapter& adapter_;
-  Use<Quota> quota_;
+  Quota::Share quota_;
 };
 
 struct RegionSpec {
@@ -59,10 +59,10 @@ class MemoryRegion : public Usable {
   }
 
  private:
-  MemoryRegion(ProtectionDomain& pd, Use<Quota> quota);
+  MemoryRegion(ProtectionDomain& pd, Quota::Share quota);
 
   Use<ProtectionDomain> pd_;
-  Use<Quota> quota_;
+  Quota::Share quota_;
   KeyEntry key_entry_;
   LockedMemory locked_{pd_->adapter()};
 };
@@ -92,17 +92,19 @@ class MemoryWindow {
   // The key of the last bind that was executed.
   uint32_t rkey() const { return key_entry_.rkey; }
   ibv_mw_type type() const { return type_; }
+  // Null unless it is bound.
+  const MemoryRegion* region() const { return region_.get(); }
 
  private:
   friend class MemoryRegion;
 
-  MemoryWindow(ProtectionDomain& pd, ibv_mw_type type, Use<Quota> quota);
+  MemoryWindow(ProtectionDomain& pd, ibv_mw_type type, Quota::Share quota);
 
   void Unbind();
 
   Use<ProtectionDomain> pd_;
   ibv_mw_type type_;
-  Use<Quota> quota_;
+  Quota::Share quota_;
   Use<MemoryRegion> region_;
   KeyEntry key_entry_;
 };

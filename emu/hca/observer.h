@@ -4,6 +4,7 @@
 
 #include <infiniband/verbs.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -17,11 +18,11 @@
 
 namespace fauxband::emu {
 
-class Adapter;
 class CompletionQueue;
 class QueuePair;
 class SharedReceiveQueue;
 struct ConnectRequest;
+struct KeyEntry;
 struct Route;
 
 // Each hook runs in the middle of the adapter's work. It may look at objects, but change none.
@@ -34,27 +35,41 @@ class Observer {
   virtual void OnDestroy(QueuePair& /*qp*/) {}
 
   virtual void OnSendPosted(QueuePair& /*qp*/, size_t /*position*/) {}
+  // For each request in turn, when the requester comes to it.
+  virtual void OnSendStarted(QueuePair& /*qp*/) {}
+  // The oldest request is about to get some of its data.
+  virtual void BeforeResponseData(QueuePair& /*qp*/) {}
   // The oldest request is about to leave the send queue, whether it is signalled or not.
   virtual void OnSendEnd(QueuePair& /*qp*/, ibv_wc_status /*status*/) {}
   virtual void OnRnrWait(QueuePair& /*qp*/, Time /*delay*/) {}
 
   virtual void OnReceivePosted(QueuePair& /*qp*/, const ibv_recv_wr& /*request*/) {}
   virtual void OnSharedReceivePosted(SharedReceiveQueue& /*srq*/, const ibv_recv_wr& /*request*/) {}
-  // A request of the peer, or the data of a read, may be about to change the program's memory.
-  virtual void BeforeDelivery(QueuePair& /*qp*/) {}
+  virtual void OnSrqDestroy(SharedReceiveQueue& /*srq*/) {}
+  // The next receive has left its queue for a message that is arriving.
+  virtual void OnReceiveTaken(QueuePair& /*qp*/) {}
   virtual void OnReceiveEnd(QueuePair& /*qp*/, const ibv_wc& /*completion*/) {}
 
-  // The program has taken at least one completion.
-  virtual void OnPolled(CompletionQueue& /*cq*/) {}
+  // A request of the peer has been allowed `right` over `memory`, and is about to use it.
+  virtual void BeforeRemoteAccess(QueuePair& /*qp*/, uint32_t /*rkey*/,
+                                  std::span<std::byte> /*memory*/, unsigned /*right*/) {}
+
+  // The program has taken `count` completions, at least one.
+  virtual void OnPolled(CompletionQueue& /*cq*/, size_t /*count*/) {}
   virtual void OnResized(CompletionQueue& /*cq*/) {}
-  virtual void BeforeDeregistration(Adapter& /*adapter*/, uint32_t /*lkey*/) {}
+  // Also when a region is registered again.
+  virtual void OnRegistered(const KeyEntry& /*region*/) {}
+  virtual void BeforeDeregistration(const KeyEntry& /*region*/) {}
 
   virtual void OnConnect(const ConnectRequest& /*request*/) {}
+  virtual void OnConnectionMessage() {}
   // CM-6: a request has found a listener that was not there when it first arrived.
   virtual void OnLateListener(const Route& /*route*/) {}
 
   // Before the receiver, or a fault, can see it.
   virtual void OnFrameSent(const Frame& /*frame*/) {}
+  // A fault rule has kept it from arriving.
+  virtual void OnPacketLost(const Frame& /*packet*/) {}
   // `qp_number` is 0 if the fault concerns no QP, and `device` kNoPort if it concerns no device.
   virtual void OnFault(absl::string_view /*rule*/, PortId /*device*/, uint32_t /*qp_number*/) {}
 };
@@ -63,7 +78,9 @@ class Observers {
  public:
   using Explainer = std::function<void(absl::string_view)>;
 
-  void Add(Observer& observer) { observers_.push_back(&observer); }
+  void Add(Observer& observer) {
+    if (std::ranges::count(observers_, &observer) == 0) observers_.push_back(&observer);
+  }
   void Clear() { observers_.clear(); }
   bool empty() const { return observers_.empty(); }
 

@@ -45,6 +45,7 @@ Failure AsFailure(ibv_wc_status status, const absl::Status& error) {
 }
 
 Failure StartRequest(QueuePair& qp, SendWqe& request) {
+  qp.observers().Tell(&Observer::OnSendStarted, qp);
   if (Interceptor* interceptor = qp.node().interceptor()) {
     if (const auto status = interceptor->OnRequest(qp, request))
       return ForceFailure(qp, request, *status);

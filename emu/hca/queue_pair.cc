@@ -38,7 +38,7 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(ProtectionDomain& p
   FAUX_RETURN_IF_ERROR(CheckSpec(adapter, spec));
   FAUX_ASSIGN_OR_RETURN(spec.capacity, GrantCapacity(adapter.profile(), spec.type, spec.capacity));
   FAUX_RETURN_IF_ERROR(adapter.Admit("ibv_create_qp"));
-  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().qp.Take());
+  FAUX_ASSIGN_OR_RETURN(Quota::Share quota, adapter.quotas().qp.Take());
   const std::optional<uint32_t> number = spec.number ? spec.number : adapter.qps().FindFree(1);
   if (!number.has_value()) return ErrnoError(ENOMEM, "no QP number is free");
   if (adapter.qps().Find(*number) != nullptr)
@@ -55,7 +55,7 @@ absl::StatusOr<std::unique_ptr<QueuePair>> QueuePair::Create(ProtectionDomain& p
   return qp;
 }
 
-QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota> quota)
+QueuePair::QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Quota::Share quota)
     : pd_(&pd),
       adapter_(pd.adapter()),
       node_(adapter_.node()),
@@ -330,7 +330,6 @@ void QueuePair::Receive(const Frame& frame) {
     port_->CountReceived(frame.packets(), frame.header.payload_size);
   if (IsRequest(frame.header.opcode)) {
     if (!heard_from_peer_) OnFirstRequest();
-    observers_.Tell(&Observer::BeforeDelivery, *this);
     responder_->Receive(frame);
   } else if (requester_ != nullptr) {
     requester_->Receive(frame);
@@ -419,11 +418,13 @@ void QueuePair::NoteFailure(std::string failure) {
 }
 
 const TakenReceive* QueuePair::TakeReceive() {
+  if (holds_receive_) return &taken_;
   Interceptor* interceptor = node_.interceptor();
-  if (!holds_receive_ && interceptor != nullptr && interceptor->HidesReceives(*this))
-    return nullptr;
-  if (!holds_receive_) holds_receive_ = srq_ ? srq_->Take(taken_) : receives_.Take(taken_);
-  return holds_receive_ ? &taken_ : nullptr;
+  if (interceptor != nullptr && interceptor->HidesReceives(*this)) return nullptr;
+  holds_receive_ = srq_ ? srq_->Take(taken_) : receives_.Take(taken_);
+  if (!holds_receive_) return nullptr;
+  observers_.Tell(&Observer::OnReceiveTaken, *this);
+  return &taken_;
 }
 
 // `completion` is the CQ's next.

@@ -139,7 +139,7 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
   void Fail(ibv_event_type event, absl::string_view reason);
 
  private:
-  QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Use<Quota> quota);
+  QueuePair(ProtectionDomain& pd, Spec spec, uint32_t number, Quota::Share quota);
 
   template <typename Post>
   absl::Status PostToSendQueue(Post post);
@@ -166,7 +166,7 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
   Adapter& adapter_;
   Node& node_;
   const Observers& observers_;
-  Use<Quota> quota_;
+  Quota::Share quota_;
   LockedMemory locked_{adapter_};
   Use<CompletionQueue> send_cq_;
   Use<CompletionQueue> receive_cq_;

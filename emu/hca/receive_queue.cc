@@ -64,7 +64,7 @@ absl::StatusOr<std::unique_ptr<SharedReceiveQueue>> SharedReceiveQueue::Create(P
   FAUX_RETURN_IF_ERROR(CheckAtMost("the SRQ's max_sge", spec.max_segments, "max_srq_sge",
                                    adapter.limits().max_srq_sge));
   FAUX_RETURN_IF_ERROR(adapter.Admit("ibv_create_srq"));
-  FAUX_ASSIGN_OR_RETURN(Use<Quota> quota, adapter.quotas().srq.Take());
+  FAUX_ASSIGN_OR_RETURN(Quota::Share quota, adapter.quotas().srq.Take());
   const uint64_t bytes = BytesOfSrq(adapter.profile(), spec.depth, spec.max_segments);
   std::unique_ptr<SharedReceiveQueue> srq(
       new SharedReceiveQueue(pd, std::move(spec), std::move(quota)));
@@ -72,11 +72,15 @@ absl::StatusOr<std::unique_ptr<SharedReceiveQueue>> SharedReceiveQueue::Create(P
   return srq;
 }
 
-SharedReceiveQueue::SharedReceiveQueue(ProtectionDomain& pd, Spec spec, Use<Quota> quota)
+SharedReceiveQueue::SharedReceiveQueue(ProtectionDomain& pd, Spec spec, Quota::Share quota)
     : pd_(&pd),
       quota_(std::move(quota)),
       on_event_(std::move(spec.on_event)),
       queue_(pd.adapter().profile().quirks, spec.depth, std::max(spec.max_segments, 1U)) {}
+
+SharedReceiveQueue::~SharedReceiveQueue() {
+  pd_->adapter().node().observers().Tell(&Observer::OnSrqDestroy, *this);
+}
 
 [[gnu::flatten]] absl::Status SharedReceiveQueue::Post(const ibv_recv_wr& request) {
   FAUX_RETURN_IF_ERROR(pd_->adapter().Admit("ibv_post_srq_recv"));

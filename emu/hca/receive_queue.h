@@ -68,6 +68,8 @@ class SharedReceiveQueue : public Usable {
   static absl::StatusOr<std::unique_ptr<SharedReceiveQueue>> Create(ProtectionDomain& pd,
                                                                     Spec spec);
 
+  ~SharedReceiveQueue();
+
   ProtectionDomain& pd() const { return *pd_; }
   uint32_t size() const { return queue_.size(); }
   ibv_srq_attr attributes() const { return {queue_.depth(), queue_.max_segments(), limit_}; }
@@ -84,10 +86,10 @@ class SharedReceiveQueue : public Usable {
   uint32_t& held_slots() { return queue_.held_slots(); }
 
  private:
-  SharedReceiveQueue(ProtectionDomain& pd, Spec spec, Use<Quota> quota);
+  SharedReceiveQueue(ProtectionDomain& pd, Spec spec, Quota::Share quota);
 
   Use<ProtectionDomain> pd_;
-  Use<Quota> quota_;
+  Quota::Share quota_;
   LockedMemory locked_{pd_->adapter()};
   EventHandler on_event_;
   ReceiveQueue queue_;

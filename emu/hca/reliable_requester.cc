@@ -246,7 +246,7 @@ void ReliableRequester::TakeData(Frame response, Sequence first) {
                         "the response does not fit the request; do both "
                         "QPs have the same path MTU?");
   }
-  qp_.observers().Tell(&Observer::BeforeDelivery, qp_);
+  qp_.observers().Tell(&Observer::BeforeResponseData, qp_);
   if (const absl::Status placed = sends_.Scatter(request, offset, response.payload); !placed.ok()) {
     return qp_.FailSend(IBV_WC_LOC_PROT_ERR, placed.message());
   }

@@ -9,12 +9,14 @@ faux_library(
         "shared_file.cc",
     ],
     hdrs = [
+        "activity.h",
         "files.h",
         "shared_file.h",
     ],
     deps = [
         "//base:os",
         "//base:status",
+        "//emu/wire",
         "@com_google_absl//absl/strings",
     ],
 )
@@ -22,10 +24,12 @@ faux_library(
 faux_library(
     name = "trace",
     srcs = [
+        "activity_recorder.cc",
         "capture.cc",
         "trace.cc",
     ],
     hdrs = [
+        "activity_recorder.h",
         "capture.h",
         "trace.h",
     ],

@@ -1,6 +1,7 @@
-/* Faults and virtual time for programs on the Fauxband emulator. Link with libfauxband.so.0.
+/* Faults, findings and virtual time for programs on the Fauxband emulator. Link with
+ * libfauxband.so.0.
  *
- * The fault calls are thread-safe. A simulation belongs to one thread.
+ * The fault and finding calls are thread-safe. A simulation belongs to one thread.
  * A call that fails returns -1, sets errno, and leaves its reason for fauxband_last_error. */
 
 #ifndef FAUXBAND_FAUXBAND_H_
@@ -24,6 +25,20 @@ int64_t fauxband_fault_count(int id);
 
 /* How many PDs, regions, windows, CQs, QPs, SRQs and address handles this process holds. */
 int64_t fauxband_object_count(void);
+
+/* Turns checks such as "all" or "leak,rnr" on, besides those of the FAUXBAND_* variables: in the
+ * simulation if there is one, or else in this process. EBUSY while the program holds objects. */
+int fauxband_checks_enable(const char* list);
+/* Until the next clear, findings of this check are only listed. They are not printed, and fail
+ * neither the process nor its run. */
+int fauxband_finding_expect(const char* check);
+/* How many different findings this process has had since the last clear. */
+int fauxband_finding_count(void);
+/* From index 0 on, or null. A text lasts until this thread asks for another. */
+const char* fauxband_finding_check(int index);
+const char* fauxband_finding_text(int index);
+/* Empties the list, and expects nothing more. */
+void fauxband_finding_clear(void);
 
 /* From here until the stop, devices that the program opens are on a simulated fabric, in virtual
  * time. `profile` is a name or a file; null is "default". Of the FAUXBAND_* variables it reads

@@ -10,7 +10,9 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <set>
 #include <string>
+#include <vector>
 
 namespace fauxband {
 
@@ -20,6 +22,11 @@ struct Hosts {
 
 struct TopologyFile {
   std::string path;
+};
+
+// As for --checks: "all", or "leak,rnr".
+struct WithChecks {
+  std::string list;
 };
 
 // The simulation spans the life of the fixture, so a subclass's members may hold its objects.
@@ -41,9 +48,42 @@ class SimulatedFabricTest : public ::testing::Test {
         << fauxband_last_error();
   }
 
-  // Fails the test if it has left objects behind.
+  explicit SimulatedFabricTest(const WithChecks& checks, const char* profile = "default",
+                               int devices = 2, uint64_t seed = 0)
+      : SimulatedFabricTest(profile, devices, seed) {
+    EXPECT_EQ(fauxband_checks_enable(checks.list.c_str()), 0) << fauxband_last_error();
+  }
+
+  // Fails the test if it has left objects behind, or if its findings are not those that it expects.
   ~SimulatedFabricTest() override {
     EXPECT_EQ(fauxband_simulation_stop(), 0) << fauxband_last_error();
+    std::set<std::string> found;
+    for (const Finding& finding : Findings()) {
+      found.insert(finding.check);
+      if (expected_.count(finding.check) == 0) ADD_FAILURE() << finding.text;
+    }
+    for (const std::string& check : expected_) {
+      if (found.count(check) == 0) ADD_FAILURE() << "there was no finding of the check " << check;
+    }
+    fauxband_finding_clear();
+  }
+
+  struct Finding {
+    std::string check;
+    std::string text;
+  };
+
+  // The different ones that this test has had so far.
+  static std::vector<Finding> Findings() {
+    std::vector<Finding> findings;
+    for (int index = 0; index < fauxband_finding_count(); ++index)
+      findings.push_back({fauxband_finding_check(index), fauxband_finding_text(index)});
+    return findings;
+  }
+  // The test fails unless this check, named in lower case, finds something from now on.
+  void ExpectFinding(const std::string& check) {
+    EXPECT_EQ(fauxband_finding_expect(check.c_str()), 0) << fauxband_last_error();
+    expected_.insert(check);
   }
 
   // Devices, IAs and rdma_cm ids that are opened from now on are those of this host.
@@ -79,6 +119,13 @@ class SimulatedFabricTest : public ::testing::Test {
     }
     return ::testing::AssertionFailure() << fauxband_last_error();
   }
+
+ private:
+  // Those of other tests are not this one's to answer for.
+  struct FreshStart {
+    FreshStart() { fauxband_finding_clear(); }
+  } fresh_start_;
+  std::set<std::string> expected_;
 };
 
 }  // namespace fauxband

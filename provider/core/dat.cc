@@ -56,8 +56,11 @@ bool IsAnswer(DAT_RETURN code) {
 
 void ExplainFailure(const char* call, DAT_RETURN code) {
   const bool has_reason = std::exchange(last_reason.code, kOk) == code;
+  const DAT_RETURN type = DAT_GET_TYPE(code);
+  const bool is_lacking = type == DAT_MODEL_NOT_SUPPORTED || type == DAT_NOT_IMPLEMENTED;
+  const auto explain = is_lacking ? ExplainIfRunFails : Explain;
   try {
-    Explain(absl::StrCat(call, ": ", NameOf(code), has_reason ? last_reason.text.data() : ""));
+    explain(absl::StrCat(call, ": ", NameOf(code), has_reason ? last_reason.text.data() : ""));
   } catch (const std::bad_alloc&) {
     // Without memory the explanation is skipped. The call still returns its code.
   }

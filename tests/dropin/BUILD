@@ -8,6 +8,7 @@ faux_test(
     srcs = [
         "cards_test.cc",
         "cm_test.cc",
+        "findings_test.cc",
         "iwarp_test.cc",
         "newer_verbs_test.cc",
         "outages_test.cc",
@@ -22,6 +23,7 @@ faux_test(
         "//dropin/cm",
         "//dropin/verbs",
         "//emu",
+        "//include/fauxband:gtest",
     ],
 )
 
@@ -31,6 +33,7 @@ faux_test(
     data = [
         "pyverbs-must-pass.txt",
         "//:prefix",
+        "//examples:stock-programs.supp",
     ],
     tags = [
         # A network of its own, with only loopback: the programs listen on fixed TCP ports.

@@ -125,6 +125,17 @@ INSTANTIATE_TEST_SUITE_P(, PairTest,
                                           testing::ValuesIn(AllPairs())),
                          NameOf);
 
+// UCX's cache of registrations hooks the calls that the checks watch.
+TEST_F(StockProgramsTest, UcxHasOnlyTheFindingsThatTheExampleAccepts) {
+  run_options_ = {"--check", "--strict", "--suppress",
+                  std::filesystem::absolute("examples/stock-programs.supp")};
+  const std::string command = "env UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=faux0:1 ucx_perftest";
+  const Program& server = StartLine(command);
+  ASSERT_TRUE(server.WaitFor([] { return IsListening(13337); }));
+  ExpectSuccess(StartLine(command + " 127.0.0.1 -t tag_lat -s 1048576 -n 20 -w 1"), "Final:");
+  ExpectSuccess(server, "^");
+}
+
 // Each card's own GID, and on iWARP only what uses rdma_cm and lets the client send first.
 INSTANTIATE_TEST_SUITE_P(
     Cards, PairTest,

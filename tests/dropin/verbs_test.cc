@@ -51,7 +51,12 @@ TEST_F(Objects, AnAnswerIsNoRefusal) {
 
 TEST_F(Objects, WhatTheAdapterLacksIsNotSupported) {
   ibv_xrcd_init_attr attributes = {};
-  EXPECT_THAT(StderrOf([&] { ibv_open_xrcd(context_, &attributes); }), HasSubstr("has no XRC"));
+  const auto ask_and_fail = [&] {
+    ibv_open_xrcd(context_, &attributes);
+    exit(1);
+  };
+  EXPECT_EXIT(ask_and_fail(), testing::ExitedWithCode(1), "has no XRC");
+  EXPECT_EQ(StderrOf([&] { ibv_open_xrcd(context_, &attributes); }), "");
   EXPECT_EQ(ibv_open_xrcd(context_, &attributes), nullptr);
   EXPECT_EQ(errno, EOPNOTSUPP);
   EXPECT_EQ(device_.device_cap_flags & IBV_DEVICE_XRC, 0);

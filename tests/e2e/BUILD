@@ -113,3 +113,35 @@ faux_test(
         "@com_google_absl//absl/strings",
     ],
 )
+
+faux_test(
+    name = "reports_test",
+    size = "medium",
+    data = [
+        "//:prefix",
+        "//emu/checks/mistakes:verbs_mistakes",
+    ],
+    deps = [
+        "//cli/testing:installed_test",
+        "@nlohmann_json//:json",
+    ],
+)
+
+faux_test(
+    name = "mistakes_test",
+    size = "medium",
+    data = [
+        "//:prefix",
+        "//emu/checks/mistakes:dat_mistakes",
+        "//emu/checks/mistakes:dat_mistakes.c",
+        "//emu/checks/mistakes:ownership_mistakes",
+        "//emu/checks/mistakes:ownership_mistakes.c",
+        "//emu/checks/mistakes:ownership_mistakes_with_asan",
+    ],
+    # It has a sanitized program of its own, and Valgrind.
+    tags = ["uninstrumented"],
+    deps = [
+        "//cli/testing:installed_test",
+        "@com_google_absl//absl/strings",
+    ],
+)

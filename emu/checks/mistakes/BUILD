@@ -10,6 +10,7 @@ faux_binary(
     srcs = [
         "mistakes.h",
         "verbs_mistakes.c",
+        "verbs_sides.h",
     ],
     deps = [
         "@rdma_core//:ibverbs",
@@ -17,12 +18,39 @@ faux_binary(
     ],
 )
 
+# A call in a function's last line would otherwise leave no frame of that function.
+KEEP_FRAMES = ["-fno-optimize-sibling-calls"]
+
+exports_files(glob(["*.c"]))
+
+[
+    faux_binary(
+        name = name,
+        srcs = [
+            "mistakes.h",
+            "ownership_mistakes.c",
+            "verbs_sides.h",
+        ],
+        copts = KEEP_FRAMES + flags,
+        linkopts = flags,
+        deps = ["@rdma_core//:ibverbs"],
+    )
+    for name, flags in [
+        ("ownership_mistakes", []),
+        (
+            "ownership_mistakes_with_asan",
+            ["-fsanitize=address"],
+        ),
+    ]
+]
+
 faux_binary(
     name = "dat_mistakes",
     srcs = [
         "dat_mistakes.c",
         "mistakes.h",
     ],
+    copts = KEEP_FRAMES,
     # LD_LIBRARY_PATH outranks this kind of search path, so the installed libraries are used.
     linkopts = ["-Wl,--enable-new-dtags"],
     deps = ["//registry:libdat2"],

@@ -1,6 +1,7 @@
 // Mistakes with DAT. See mistakes.h.
 
 #include <dat2/udat.h>
+#include <sys/mman.h>
 
 #include "emu/checks/mistakes/mistakes.h"
 
@@ -26,11 +27,16 @@ static DAT_PZ_HANDLE pz;
 static DAT_EVD_HANDLE requests;
 static struct side a, b;
 
+static DAT_LMR_TRIPLET register_memory(void* memory, DAT_LMR_HANDLE* lmr) {
+  DAT_LMR_TRIPLET all = {(uintptr_t)memory, kSize};
+  OK(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){.for_va = memory}, kSize, pz,
+                    DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, lmr, &all.lmr_context, NULL, NULL,
+                    NULL));
+  return all;
+}
+
 static void register_buffer(struct side* side) {
-  side->all = (DAT_LMR_TRIPLET){(uintptr_t)side->buffer, kSize};
-  OK(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){.for_va = side->buffer},
-                    kSize, pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &side->lmr,
-                    &side->all.lmr_context, NULL, NULL, NULL));
+  side->all = register_memory(side->buffer, &side->lmr);
 }
 
 static void open_side(struct side* side) {
@@ -87,9 +93,11 @@ static void set_up(int private_size) {
   accept_request();
 }
 
-static void post_receive(void) {
-  OK(dat_ep_post_recv(b.ep, 1, &b.all, (DAT_DTO_COOKIE){0}, DAT_COMPLETION_DEFAULT_FLAG));
+static void receive_into(DAT_LMR_TRIPLET segment) {
+  OK(dat_ep_post_recv(b.ep, 1, &segment, (DAT_DTO_COOKIE){0}, DAT_COMPLETION_DEFAULT_FLAG));
 }
+
+static void post_receive(void) { receive_into(b.all); }
 
 static DAT_RETURN try_to_send(void) {
   return dat_ep_post_send(a.ep, 1, &a.all, (DAT_DTO_COOKIE){0}, DAT_COMPLETION_DEFAULT_FLAG);
@@ -163,6 +171,47 @@ static void leak(bool buggy) {
   if (!buggy) close_ia();
 }
 
+static void receive_written(bool buggy) {
+  set_up(0);
+  // finds target-changed
+  post_receive();
+  if (buggy) ++b.buffer[0];
+  OK(try_to_send());
+  complete();
+  close_ia();
+}
+
+static void two_receives(bool buggy) {
+  set_up(0);
+  post_receive();
+  // finds overlap
+  receive_into(buggy ? b.all : a.all);
+  close_ia();
+}
+
+static void free_receive(bool buggy) {
+  set_up(0);
+  void* block = malloc(kSize);
+  DAT_LMR_HANDLE lmr = NULL;
+  receive_into(register_memory(block, &lmr));
+  if (!buggy) close_ia();
+  // finds early-free
+  free(block);
+  if (buggy) close_ia();
+}
+
+static void stale_pages(bool buggy) {
+  set_up(0);
+  void* page = mmap(NULL, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  DAT_LMR_HANDLE lmr = NULL;
+  DAT_LMR_TRIPLET cached = register_memory(page, &lmr);
+  // finds stale-region
+  NEED(madvise(page, kSize, MADV_DONTNEED) == 0);
+  if (!buggy) cached = register_memory(page, &lmr);
+  receive_into(cached);
+  close_ia();
+}
+
 // The next two are no cases for a check: they fail outright, and are explained.
 
 static void short_receive(bool buggy) {
@@ -182,9 +231,19 @@ static void unconnected(bool buggy) {
 
 int main(int argc, char** argv) {
   static const struct mistake kMistakes[] = {
-      {"buffer-changed", buffer_changed}, {"early-deregister", early_deregister}, {"rnr", rnr},
-      {"late-listen", late_listen},       {"private-data", private_data},         {"leak", leak},
-      {"short-receive", short_receive},   {"unconnected", unconnected},           {NULL},
+      {"buffer-changed", buffer_changed},
+      {"early-deregister", early_deregister},
+      {"rnr", rnr},
+      {"late-listen", late_listen},
+      {"private-data", private_data},
+      {"leak", leak},
+      {"receive-written", receive_written},
+      {"two-receives", two_receives},
+      {"free-receive", free_receive},
+      {"stale-pages", stale_pages},
+      {"short-receive", short_receive},
+      {"unconnected", unconnected},
+      {NULL},
   };
   return run_mistake(kMistakes, argc, argv);
 }

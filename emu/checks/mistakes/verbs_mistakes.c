@@ -6,118 +6,7 @@
 #include <signal.h>
 #include <sys/time.h>
 
-#include "emu/checks/mistakes/mistakes.h"
-
-enum { kDepth = 4, kSize = 64 };
-
-struct side {
-  struct ibv_context* context;
-  struct ibv_comp_channel* channel;
-  struct ibv_pd* pd;
-  struct ibv_cq* cq;
-  struct ibv_qp* qp;
-  struct ibv_mr* mr;
-  char buffer[kSize];
-};
-
-static struct side a, b;
-
-static void open_side(struct side* side, int device, int cq_size) {
-  struct ibv_device** devices = ibv_get_device_list(NULL);
-  NEED(devices != NULL);
-  NEED((side->context = ibv_open_device(devices[device])) != NULL);
-  ibv_free_device_list(devices);
-  NEED((side->channel = ibv_create_comp_channel(side->context)) != NULL);
-  NEED((side->pd = ibv_alloc_pd(side->context)) != NULL);
-  NEED((side->cq = ibv_create_cq(side->context, cq_size, NULL, side->channel, 0)) != NULL);
-  NEED((side->mr = ibv_reg_mr(side->pd, side->buffer, kSize, IBV_ACCESS_LOCAL_WRITE)) != NULL);
-  struct ibv_qp_init_attr attributes = {.send_cq = side->cq,
-                                        .recv_cq = side->cq,
-                                        .cap = {kDepth, kDepth, 1, 1},
-                                        .qp_type = IBV_QPT_RC};
-  NEED((side->qp = ibv_create_qp(side->pd, &attributes)) != NULL);
-}
-
-static void connect_side(struct side* side, const struct side* peer) {
-  struct ibv_port_attr port;
-  NEED(ibv_query_port(peer->context, 1, &port) == 0);
-  struct ibv_qp_attr attributes = {.qp_state = IBV_QPS_INIT,
-                                   .qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
-                                   .path_mtu = IBV_MTU_1024,
-                                   .dest_qp_num = peer->qp->qp_num,
-                                   .ah_attr = {.dlid = port.lid, .port_num = 1},
-                                   .min_rnr_timer = 21,  // 15.36 ms
-                                   .port_num = 1,
-                                   .timeout = 14,
-                                   .retry_cnt = 7,
-                                   .rnr_retry = 7};
-  NEED(ibv_modify_qp(side->qp, &attributes,
-                     IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) == 0);
-  attributes.qp_state = IBV_QPS_RTR;
-  NEED(ibv_modify_qp(side->qp, &attributes,
-                     IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                         IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER) == 0);
-  attributes.qp_state = IBV_QPS_RTS;
-  NEED(ibv_modify_qp(side->qp, &attributes,
-                     IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-                         IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC) == 0);
-}
-
-static void set_up(int cq_size) {
-  open_side(&a, 0, cq_size);
-  open_side(&b, 1, cq_size);
-  connect_side(&a, &b);
-  connect_side(&b, &a);
-}
-
-static void close_side(struct side* side) {
-  NEED(ibv_destroy_qp(side->qp) == 0);
-  NEED(side->mr == NULL || ibv_dereg_mr(side->mr) == 0);
-  NEED(ibv_destroy_cq(side->cq) == 0);
-  NEED(ibv_dealloc_pd(side->pd) == 0);
-  NEED(ibv_destroy_comp_channel(side->channel) == 0);
-  NEED(ibv_close_device(side->context) == 0);
-}
-
-static void tear_down(void) {
-  close_side(&a);
-  close_side(&b);
-}
-
-static void post_receive(struct side* side) {
-  struct ibv_sge all = {(uintptr_t)side->buffer, kSize, side->mr->lkey};
-  struct ibv_recv_wr request = {.sg_list = &all, .num_sge = 1}, *bad = NULL;
-  NEED(ibv_post_recv(side->qp, &request, &bad) == 0);
-}
-
-static int try_to_send(struct side* side, enum ibv_wr_opcode opcode, unsigned flags) {
-  struct ibv_sge all = {(uintptr_t)side->buffer, kSize, side->mr->lkey};
-  struct ibv_send_wr request = {
-      .wr_id = 7, .sg_list = &all, .num_sge = 1, .opcode = opcode, .send_flags = flags};
-  struct ibv_send_wr* bad = NULL;
-  return ibv_post_send(side->qp, &request, &bad);
-}
-
-static void send_message(unsigned flags) {
-  post_receive(&b);
-  NEED(try_to_send(&a, IBV_WR_SEND, flags) == 0);
-}
-
-static enum ibv_wc_status next_status(struct side* side) {
-  struct ibv_wc completion;
-  int count = 0;
-  while (count == 0) count = ibv_poll_cq(side->cq, 1, &completion);
-  NEED(count == 1);
-  return completion.status;
-}
-
-static void complete(struct side* side) { NEED(next_status(side) == IBV_WC_SUCCESS); }
-
-static bool take_event(struct side* side) {
-  struct ibv_cq* cq = NULL;
-  void* context = NULL;
-  return ibv_get_cq_event(side->channel, &cq, &context) == 0;
-}
+#include "emu/checks/mistakes/verbs_sides.h"
 
 static void wake(int signal) { (void)signal; }
 
@@ -144,6 +33,7 @@ static void early_deregister(bool buggy) {
   if (!buggy) complete(&a);
   NEED(ibv_dereg_mr(a.mr) == 0);
   a.mr = NULL;
+  if (buggy) complete(&a);
   tear_down();
 }
 
@@ -194,6 +84,7 @@ static void unacked_events(bool buggy) {
   // Destroying the CQ would hang, so such programs just exit.
   if (buggy) return;
   ibv_ack_cq_events(b.cq, 1);
+  complete(&a);
   tear_down();
 }
 
@@ -267,7 +158,7 @@ static void leak_at_close(bool buggy) {
   }
 }
 
-// The next two are no cases for a check: they fail outright, and are explained.
+// The rest are no cases for a check: they fail outright, and are explained.
 
 static void bad_key(bool buggy) {
   set_up(2 * kDepth);
@@ -282,6 +173,17 @@ static void full_queue(bool buggy) {
   for (int sent = 0; sent < kDepth; ++sent) send_message(IBV_SEND_SIGNALED);
   for (int tries = 0; buggy && tries < 500; ++tries) NEED(try_to_send(&a, IBV_WR_SEND, 0) != 0);
   tear_down();
+}
+
+// It asks what the device has, and with the bug cannot do without it.
+static void probe(bool buggy) {
+  open_side(&a, 0, kDepth);
+  struct ibv_qp_init_attr wanted = {
+      .send_cq = a.cq, .recv_cq = a.cq, .cap = {1, 1, 1, 1, 1 << 20}, .qp_type = IBV_QPT_RC};
+  NEED(ibv_create_qp(a.pd, &wanted) == NULL);
+  wanted.qp_type = IBV_QPT_RAW_PACKET;
+  NEED(ibv_create_qp(a.pd, &wanted) != NULL || !buggy);
+  close_side(&a);
 }
 
 int main(int argc, char** argv) {
@@ -300,6 +202,7 @@ int main(int argc, char** argv) {
       {"leak-at-close", leak_at_close},
       {"bad-key", bad_key},
       {"full-queue", full_queue},
+      {"probe", probe},
       {NULL},
   };
   return run_mistake(kMistakes, argc, argv);

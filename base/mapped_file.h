@@ -12,7 +12,7 @@
 #include "base/status.h"
 #include "base/unique_fd.h"
 
-namespace fauxband::emu {
+namespace fauxband {
 
 // A T that processes share through a file. With O_CREAT among `flags`, one that is new is all
 // zeros.
@@ -35,4 +35,4 @@ absl::StatusOr<std::shared_ptr<T>> MapFile(const std::string& path, int flags) {
   return std::shared_ptr<T>(static_cast<T*>(memory), [](T* mapped) { munmap(mapped, sizeof(T)); });
 }
 
-}  // namespace fauxband::emu
+}  // namespace fauxband

@@ -1,4 +1,4 @@
-// A provider's text is arbitrary bytes. These make it safe to show.
+// The text of a provider or a program is arbitrary bytes. These make it safe to show.
 
 #pragma once
 
@@ -6,7 +6,7 @@
 
 #include "absl/strings/string_view.h"
 
-namespace fauxband::conformance {
+namespace fauxband {
 
 // Valid UTF-8 on one line: control characters, those that reorder text, and bytes that are not
 // UTF-8 become \xNN.
@@ -18,4 +18,4 @@ std::string PrintableLines(absl::string_view text);
 // PrintableLines(), as the content of an XML or HTML element or of a quoted attribute.
 std::string Markup(absl::string_view text);
 
-}  // namespace fauxband::conformance
+}  // namespace fauxband

@@ -1,4 +1,4 @@
-#include "conformance/runner/escape.h"
+#include "base/report/escape.h"
 
 #include <array>
 #include <bit>
@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 
-namespace fauxband::conformance {
+namespace fauxband {
 namespace {
 
 bool IsPrintable(uint32_t code) {
@@ -59,4 +59,4 @@ std::string Markup(absl::string_view text) {
       {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
 }
 
-}  // namespace fauxband::conformance
+}  // namespace fauxband

@@ -1,0 +1,74 @@
+#include "dropin/verbs/quarantine.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "emu/checks/stacks.h"
+
+namespace fauxband::dropin {
+namespace {
+
+struct Quarantined {
+  std::atomic<const void*> abi;
+  std::atomic<void*> memory;
+  std::atomic<Kind> kind;
+  std::atomic<const CallStack*> destroyed_at;
+};
+
+// Without a lock, which a fork could leave held.
+constinit std::array<Quarantined, 1024> quarantined = {};
+constinit std::atomic<size_t> quarantined_count = 0;
+
+int RefuseDestroyed(const char* call, const void* abi) {
+  ReportIfQuarantined(abi);
+  return Refuse(call, ErrnoError(EINVAL, "the object at %p has been destroyed", abi));
+}
+
+template <typename Queue, typename Request>
+int RefusePost(Queue* queue, Request* request, Request** bad) {
+  if (bad != nullptr) *bad = request;
+  return RefuseDestroyed("a post", queue);
+}
+
+// The calls of the data path go through the `context` that is the first field of each object.
+ibv_context* ContextOfTheDestroyed() {
+  static ibv_context context = {
+      .ops = {
+          .poll_cq = [](ibv_cq* cq, int, ibv_wc*) { return -RefuseDestroyed("ibv_poll_cq", cq); },
+          .req_notify_cq = [](ibv_cq* cq, int) { return RefuseDestroyed("ibv_req_notify_cq", cq); },
+          .post_srq_recv = RefusePost<ibv_srq, ibv_recv_wr>,
+          .post_send = RefusePost<ibv_qp, ibv_send_wr>,
+          .post_recv = RefusePost<ibv_qp, ibv_recv_wr>}};
+  return &context;
+}
+
+}  // namespace
+
+void Quarantine(void* memory, const void* abi, Kind kind) {
+  if (kind == Kind::kQp || kind == Kind::kCq || kind == Kind::kSrq)
+    *static_cast<ibv_context**>(const_cast<void*>(abi)) = ContextOfTheDestroyed();
+  Quarantined& place = quarantined[quarantined_count++ % quarantined.size()];
+  place.abi = nullptr;
+  operator delete(place.memory.exchange(memory));
+  place.kind = kind;
+  place.destroyed_at = emu::CurrentCallStack();
+  place.abi = abi;
+}
+
+void ReportIfQuarantined(const void* abi) {
+  if (quarantined_count == 0) return;
+  const auto* const place =
+      std::ranges::find_if(quarantined, [abi](const Quarantined& each) { return each.abi == abi; });
+  if (place == quarantined.end()) return;
+  const absl::StatusOr<emu::Emulator*> emulator = emu::Emulator::Current();
+  if (!emulator.ok() || (*emulator)->checker() == nullptr) return;
+  (*emulator)->checker()->findings().Add(
+      emu::Check::kUseAfterDestroy,
+      {{"used at", emu::CurrentCallStack()}, {"destroyed at", place->destroyed_at}}, [&] {
+        return emu::Description{absl::StrFormat("the %s at %p is used after it was destroyed",
+                                                NameOf(place->kind), abi)};
+      });
+}
+
+}  // namespace fauxband::dropin

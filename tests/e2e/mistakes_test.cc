@@ -1,0 +1,123 @@
+// The programs of emu/checks/mistakes that mark a line: each finding names it, and no twin has one.
+
+#include <fstream>
+#include <regex>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "cli/testing/installed_test.h"
+
+namespace fauxband::cli {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+
+constexpr const char* kOwnership = "emu/checks/mistakes/ownership_mistakes";
+
+struct MarkedLine {
+  std::string program;
+  std::string mistake;
+  // A check, or "the instruction".
+  std::string finder;
+  // As "dat_mistakes.c:12".
+  std::string place;
+};
+
+std::vector<MarkedLine> MarkedLines(bool of_checks) {
+  const std::regex start(R"(static void (\w+)\(bool buggy\) \{)");
+  const std::regex mark(" *// finds (.*)");
+  std::vector<MarkedLine> lines;
+  for (const std::filesystem::path program : {kOwnership, "emu/checks/mistakes/dat_mistakes"}) {
+    std::ifstream source(program.string() + ".c");
+    std::string mistake;
+    int number = 1;
+    for (std::string line; std::getline(source, line); ++number) {
+      std::smatch match;
+      if (std::regex_match(line, match, start))
+        mistake = absl::StrReplaceAll(match.str(1), {{"_", "-"}});
+      if (!std::regex_match(line, match, mark) || (match[1] == "the instruction") == of_checks)
+        continue;
+      lines.push_back({program, mistake, match[1],
+                       absl::StrCat(program.filename().string(), ".c:", number + 1)});
+    }
+  }
+  return lines;
+}
+
+class MarkedMistake : public InstalledTest, public testing::WithParamInterface<MarkedLine> {
+ protected:
+  MarkedMistake() : InstalledTest("prefix") {}
+
+  std::string Run(const Words& options, const Words& program, const char* form, int status) {
+    return OutputOf(
+        Fauxband({"run"}) + options + Words{"--"} + program + Words{marked_.mistake, form}, status);
+  }
+
+  const MarkedLine& marked_ = GetParam();
+};
+
+TEST_P(MarkedMistake, IsFoundByItsCheckAloneAtItsLine) {
+  EXPECT_THAT(Run({"--check"}, {marked_.program}, "buggy", 86),
+              AllOf(HasSubstr("  " + marked_.place + "\n"),
+                    HasSubstr("failed checks: " + marked_.finder +
+                              "; the command's own exit status was 0")));
+}
+
+TEST_P(MarkedMistake, IsAcceptedByTheLineThatItsFindingPrints) {
+  std::smatch line;
+  const std::string output = Run({"--check"}, {marked_.program}, "buggy", 86);
+  ASSERT_TRUE(std::regex_search(output, line, std::regex("to accept this: (.*)")));
+  std::ofstream(scratch_ / "known") << line[1] << "  # It is on purpose.";
+  EXPECT_EQ(Run({"--check", "--explain=on-failure", "--suppress", scratch_ / "known"},
+                {marked_.program}, "buggy", 0),
+            "done\n");
+}
+
+TEST_P(MarkedMistake, HasATwinThatPassesEvenUnderJitter) {
+  EXPECT_EQ(Run({"--check"}, {marked_.program}, "fixed", 0), "done\n");
+  EXPECT_EQ(Run({"--check", "--explain=on-failure", "--fault", "jitter by=5us"}, {marked_.program},
+                "fixed", 0),
+            "done\n");
+}
+
+std::string NameOf(const testing::TestParamInfo<MarkedLine>& info) {
+  return (info.param.program == kOwnership ? "verbs_" : "dat_") +
+         absl::StrReplaceAll(info.param.mistake, {{"-", "_"}});
+}
+
+INSTANTIATE_TEST_SUITE_P(, MarkedMistake, testing::ValuesIn(MarkedLines(/*of_checks=*/true)),
+                         NameOf);
+
+using MarkedInstruction = MarkedMistake;
+
+TEST_P(MarkedInstruction, IsFoundByAddressSanitizer) {
+  const Words program = {std::string(kOwnership) + "_with_asan"};
+  EXPECT_THAT(Run({"--check"}, program, "buggy", 1),
+              testing::ContainsRegex("use-after-poison.*#0 [^\n]*" + marked_.place));
+  EXPECT_EQ(Run({"--check"}, program, "fixed", 0), "done\n");
+}
+
+TEST_P(MarkedInstruction, IsFoundByValgrind) {
+  // The dynamic linker of some releases reads past the end of a search path.
+  const std::string known = scratch_ / "valgrind";
+  std::ofstream(known) << "{\nrpath\nMemcheck:Addr8\nfun:strncmp\nfun:is_dst\n}\n";
+  const Words program = {"valgrind",
+                         "-q",
+                         "--vgdb=no",
+                         "--error-exitcode=9",
+                         "--exit-on-first-error=yes",
+                         "--suppressions=" + known,
+                         kOwnership};
+  EXPECT_THAT(Run({"--check"}, program, "buggy", 9),
+              testing::ContainsRegex("Invalid [^\n]*\n[^\n]*" + marked_.place));
+  EXPECT_EQ(Run({"--check"}, program, "fixed", 0), "done\n");
+}
+
+INSTANTIATE_TEST_SUITE_P(, MarkedInstruction, testing::ValuesIn(MarkedLines(/*of_checks=*/false)),
+                         NameOf);
+
+}  // namespace
+}  // namespace fauxband::cli
