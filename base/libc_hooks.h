@@ -22,6 +22,7 @@
 typedef bool (*fauxband_free_hook)(const void* start, size_t size);
 typedef void (*fauxband_unmap_hook)(const void* start, size_t size, uint64_t registrations);
 typedef void (*fauxband_input_hook)(int fd);
+typedef void (*fauxband_output_hook)(void);
 typedef void (*fauxband_sleep_hook)(void* channel);
 
 struct fauxband_libc_hooks {
@@ -34,6 +35,8 @@ struct fauxband_libc_hooks {
 
   // The program has read from `fd`, or with -1 has waited for another process.
   FAUXBAND_ATOMIC(fauxband_input_hook) on_input;
+  // It is about to write, or to wake another process.
+  FAUXBAND_ATOMIC(fauxband_output_hook) before_output;
 
   // A thread is about to sleep in poll, select or epoll on one of `channels`.
   FAUXBAND_ATOMIC(fauxband_sleep_hook) before_sleep;

@@ -1,6 +1,7 @@
 #include "emu/emulator.h"
 
 #include "absl/strings/str_join.h"
+#include "emu/checks/sanitized_dma.h"
 #include "emu/diagnostics.h"
 #include "emu/dma/memory_guard.h"
 #include "emu/drive/progress_thread.h"
@@ -24,7 +25,10 @@ Emulator::Emulator() = default;
 absl::Status Emulator::Assemble(const Settings& settings, bool simulated) {
   if (simulated) clock_ = &virtual_clock_;
   const Fabric::Mode mode = simulated ? Fabric::Mode::kSimulation : Fabric::Mode::kProcess;
-  FAUX_ASSIGN_OR_RETURN(fabric_, Fabric::Create(settings, mode, *clock_, dma_));
+  if (SanitizedDma::IsNeeded()) sanitized_dma_ = std::make_unique<SanitizedDma>(dma_);
+  Dma& dma = sanitized_dma_ != nullptr ? static_cast<Dma&>(*sanitized_dma_) : dma_;
+  FAUX_ASSIGN_OR_RETURN(fabric_, Fabric::Create(settings, mode, *clock_, dma));
+  if (sanitized_dma_ != nullptr) node().observers().Add(*sanitized_dma_);
   std::optional<DiagnosticOptions> options = settings.diagnostics;
   if (!options.has_value()) {
     FAUX_ASSIGN_OR_RETURN(options, DiagnosticOptionsFromEnvironment());

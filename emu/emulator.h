@@ -35,6 +35,7 @@ class Checker;
 class Diagnostics;
 class Fabric;
 class Faults;
+class SanitizedDma;
 
 class Emulator {
  public:
@@ -162,6 +163,8 @@ class Emulator {
   VirtualClock virtual_clock_;
   const Clock* clock_ = &real_clock_;
   GuardedDma dma_;
+  // Null unless the program has a sanitizer that needs it.
+  std::unique_ptr<SanitizedDma> sanitized_dma_;
   std::unique_ptr<Fabric> fabric_;
   std::unique_ptr<Diagnostics> diagnostics_;
   Checker* checker_ = nullptr;

@@ -22,6 +22,8 @@ class RecordingDma final : public Dma {
                            bool /*writable*/) override {
     return absl::OkStatus();
   }
+  void PromiseOrder() override {}
+  bool has_promised_order() const override { return false; }
   bool Read(const DmaTag& tag, const std::byte* /*from*/, std::span<std::byte> /*to*/) override {
     return Note("read", tag);
   }

@@ -13,6 +13,7 @@
 #include "base/guest_scope.h"
 #include "base/libc_hooks.h"
 #include "base/mutex.h"
+#include "emu/checks/sanitized_dma.h"
 #include "emu/diagnostics.h"
 #include "emu/drive/driver.h"
 #include "emu/fabric.h"
@@ -84,7 +85,10 @@ absl::StatusOr<Emulator*> ProcessEmulator::Get() {
     FAUX_ASSIGN_OR_RETURN(std::unique_ptr<Emulator> started, Emulator::Start(settings));
     own = started.release();
     JoinSysfs(own);
-    if (&fauxband_hooks != nullptr) fauxband_hooks.on_input = OnInput;
+    if (&fauxband_hooks != nullptr) {
+      fauxband_hooks.on_input = OnInput;
+      if (SanitizedDma::IsNeeded()) fauxband_hooks.before_output = SanitizedDma::BeforeOutput;
+    }
     ExitAfterLastThreadOfProgram();
   }
   return own.load();
@@ -94,9 +98,12 @@ absl::StatusOr<Emulator*> ProcessEmulator::Get() {
 void ProcessEmulator::OnInput(int fd) try {
   Emulator* const emulator = own;
   Checker* const checker = emulator != nullptr ? emulator->checker() : nullptr;
-  if (checker == nullptr || !checker->has_requests_in_flight()) return;
+  const bool has_requests = checker != nullptr && checker->has_requests_in_flight();
+  if (!has_requests && !SanitizedDma::IsNeeded()) return;
   const GuestScope guest;
   if (!MayJoinProcesses(fd) || IsOwnCallOfLibc()) return;
+  SanitizedDma::AfterInput();
+  if (!has_requests) return;
   const Emulator::Lock lock(*emulator);
   checker->OnNewsFromOutside();
 } catch (const std::bad_alloc&) {

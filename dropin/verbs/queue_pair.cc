@@ -185,8 +185,19 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask, ibv_qp_init_attr*
 }
 
 // The last byte of a message lands last, but the others come in no promised order.
-int ibv_query_qp_data_in_order(ibv_qp* /*qp*/, ibv_wr_opcode /*op*/, uint32_t /*flags*/) {
-  return 0;
+int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode op, uint32_t flags) {
+  // IBV_QUERY_QP_DATA_IN_ORDER_RETURN_CAPS, and its answer for whole messages and aligned blocks.
+  constexpr uint32_t kReturnCaps = 1;
+  constexpr int kEveryCap = 3;
+  return ReturnValue(__func__, 0, [&]() -> absl::StatusOr<int> {
+    FAUX_ASSIGN_OR_RETURN(const Qp* found, Find<Qp>(qp));
+    if ((flags & ~kReturnCaps) != 0 ||
+        (op != IBV_WR_RDMA_WRITE && op != IBV_WR_RDMA_READ && op != IBV_WR_SEND))
+      return 0;
+    const EmulatorLock lock(found->emulator());
+    if (!found->emulated().PromiseDataInOrder()) return 0;
+    return flags == kReturnCaps ? kEveryCap : 1;
+  });
 }
 
 int ibv_destroy_qp(ibv_qp* qp) {

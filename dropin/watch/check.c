@@ -1,6 +1,7 @@
-// A preloaded library that tells the checks when the program gives memory up, hears from outside,
-// or sleeps on a completion channel. Each call goes on to the next library unchanged, so that the
-// registration caches of UCX, libfabric and Open MPI, which patch libc itself, still see it.
+// A preloaded library that tells the checks when the program gives memory up, talks to other
+// processes, or sleeps on a completion channel. Each call goes on to the next library unchanged, so
+// that the registration caches of UCX, libfabric and Open MPI, which patch libc itself, still see
+// it.
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -33,6 +34,7 @@ int __poll_chk(struct pollfd* fds, nfds_t count, int timeout, size_t room);
 #define CALLS(X) \
   X(free) X(realloc) X(mmap) X(munmap) X(mremap) X(madvise) \
   X(read) X(__read_chk) X(readv) X(recv) X(__recv_chk) X(recvfrom) X(recvmsg) \
+  X(write) X(writev) X(send) X(sendto) X(sendmsg) X(sem_post) \
   X(pthread_barrier_wait) X(sem_wait) X(wait) X(waitpid) \
   X(poll) X(__poll_chk) X(ppoll) X(select) X(pselect) X(epoll_ctl) X(epoll_wait) X(epoll_pwait)
 // clang-format on
@@ -181,7 +183,7 @@ int madvise(void* start, size_t size, int advice) {
   return result;
 }
 
-// News from outside
+// News from and to other processes
 
 static ssize_t AfterInput(int fd, ssize_t result) {
   const fauxband_input_hook hook = fauxband_hooks.on_input;
@@ -218,7 +220,44 @@ ssize_t recvmsg(int fd, struct msghdr* message, int flags) {
   return AfterInput(fd, NEXT(recvmsg)(fd, message, flags));
 }
 
+static void BeforeOutput(void) {
+  const fauxband_output_hook hook = fauxband_hooks.before_output;
+  if (hook) hook();
+}
+
+ssize_t write(int fd, const void* buffer, size_t size) {
+  BeforeOutput();
+  return NEXT(write)(fd, buffer, size);
+}
+
+ssize_t writev(int fd, const struct iovec* parts, int count) {
+  BeforeOutput();
+  return NEXT(writev)(fd, parts, count);
+}
+
+ssize_t send(int fd, const void* buffer, size_t size, int flags) {
+  BeforeOutput();
+  return NEXT(send)(fd, buffer, size, flags);
+}
+
+ssize_t sendto(int fd, const void* buffer, size_t size, int flags, __CONST_SOCKADDR_ARG to,
+               socklen_t to_size) {
+  BeforeOutput();
+  return NEXT(sendto)(fd, buffer, size, flags, to, to_size);
+}
+
+ssize_t sendmsg(int fd, const struct msghdr* message, int flags) {
+  BeforeOutput();
+  return NEXT(sendmsg)(fd, message, flags);
+}
+
+int sem_post(sem_t* semaphore) {
+  BeforeOutput();
+  return NEXT(sem_post)(semaphore);
+}
+
 int pthread_barrier_wait(pthread_barrier_t* barrier) {
+  BeforeOutput();
   const int result = NEXT(pthread_barrier_wait)(barrier);
   AfterInput(-1, 0);
   return result;

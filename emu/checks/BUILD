@@ -34,6 +34,7 @@ faux_library(
         "queue_checks.cc",
         "region_checks.cc",
         "request_checks.cc",
+        "sanitized_dma.cc",
         "stacks.cc",
     ],
     hdrs = [
@@ -48,6 +49,7 @@ faux_library(
         "range_index.h",
         "region_checks.h",
         "request_checks.h",
+        "sanitized_dma.h",
         "stacks.h",
     ],
     deps = [

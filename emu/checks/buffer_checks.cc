@@ -143,6 +143,10 @@ void BufferChecks::BeforeOtherAccess(const Range& range, bool writes) {
   for (InFlight* target : targets_.Overlapping(range)) writes ? Verify(*target) : Allow(*target);
 }
 
+void BufferChecks::BeforeLateWrite(const Range& range) {
+  for (InFlight* request : AllIn(range)) Verify(*request);
+}
+
 void BufferChecks::Return(InFlight& request) {
   Verify(request);
   Forget(request);

@@ -63,6 +63,8 @@ class BufferChecks {
   void AfterPlacement(InFlight& target, size_t size);
   // The adapter is about to use this memory for some other request.
   void BeforeOtherAccess(const Range& range, bool writes);
+  // The same for a fault rule, whose writes are no request's fault.
+  void BeforeLateWrite(const Range& range);
   // The program can know that the request is over. Its buffers must be as they were left.
   void Return(InFlight& request);
   // The same with no check, as for a request that has failed.

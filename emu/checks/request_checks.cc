@@ -241,11 +241,12 @@ void RequestChecks::OnReceiveEnd(QueuePair& qp, const ibv_wc& completion) {
 
 // What the program can know
 
-void RequestChecks::OnPolled(CompletionQueue& cq, size_t count) {
+void RequestChecks::OnPolled(CompletionQueue& cq, std::span<const ibv_wc> completions) {
   TakeMemoryEvents();
   uint64_t news = 0;
-  for (std::deque<Unpolled>& completions = unpolled_[&cq]; count > 0; --count) {
-    const Unpolled& polled = completions.front();
+  std::deque<Unpolled>& unpolled = unpolled_[&cq];
+  for (size_t left = completions.size(); left > 0; --left) {
+    const Unpolled& polled = unpolled.front();
     EndSendsBefore(*polled.queues, polled.sends_end, /*have_succeeded=*/true);
     if (polled.receive != nullptr) {
       buffers_.Return(*polled.receive);
@@ -253,7 +254,7 @@ void RequestChecks::OnPolled(CompletionQueue& cq, size_t count) {
       Publish(*polled.queues);
     }
     news = std::max(news, polled.news);
-    completions.pop_front();
+    unpolled.pop_front();
   }
   if (news != 0) Learn(news, [](const QueuePair&) { return true; });
 }
@@ -276,6 +277,11 @@ void RequestChecks::BeforeRemoteAccess(QueuePair& qp, uint32_t rkey, std::span<s
   regions_.CheckUse(*qp.adapter().keys().Find(rkey), range, nullptr, [&qp] {
     return Description{"a request of " + qp.peer_name(), &qp};
   });
+}
+
+void RequestChecks::BeforeLateWrite(std::span<std::byte> memory) {
+  TakeMemoryEvents();
+  buffers_.BeforeLateWrite(Range::Of(memory.data(), memory.size()));
 }
 
 void RequestChecks::OnNewsFromOutside() {

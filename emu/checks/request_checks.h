@@ -51,7 +51,8 @@ class RequestChecks final : public Observer {
   void OnReceiveEnd(QueuePair& qp, const ibv_wc& completion) override;
   void BeforeRemoteAccess(QueuePair& qp, uint32_t rkey, std::span<std::byte> memory,
                           unsigned right) override;
-  void OnPolled(CompletionQueue& cq, size_t count) override;
+  void BeforeLateWrite(std::span<std::byte> memory) override;
+  void OnPolled(CompletionQueue& cq, std::span<const ibv_wc> completions) override;
   void OnRegistered(const KeyEntry& region) override;
   void BeforeDeregistration(const KeyEntry& region) override;
   void OnConnectionMessage() override { OnNewsFromOutside(); }

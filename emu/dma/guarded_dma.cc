@@ -26,6 +26,19 @@ void CopyTailLast(std::span<const std::byte> from, std::byte* to) {
   std::atomic_ref(*reinterpret_cast<Tail*>(to + body)).store(tail, std::memory_order_release);
 }
 
+// memcpy may store in any order.
+[[gnu::noinline]] bool WriteInOrder(std::span<const std::byte> from, std::byte* to) {
+  return Guarded([&] {
+    for (size_t done = 0; done < from.size();) {
+      const bool has_word = from.size() - done >= sizeof(uint64_t) &&
+                            reinterpret_cast<uintptr_t>(to + done) % sizeof(uint64_t) == 0;
+      const std::span<const std::byte> part = from.subspan(done, has_word ? sizeof(uint64_t) : 1);
+      has_word ? CopyTailLast<uint64_t>(part, to + done) : CopyTailLast<uint8_t>(part, to + done);
+      done += part.size();
+    }
+  });
+}
+
 std::atomic_ref<uint64_t> Word(std::byte* address) {
   FaultBeforeAtomic(address);
   return std::atomic_ref(*reinterpret_cast<uint64_t*>(address));
@@ -43,6 +56,7 @@ bool GuardedDma::ReadBulk(const std::byte* from, std::span<std::byte> to) {
 }
 
 bool GuardedDma::Write(const DmaTag& /*tag*/, std::span<const std::byte> from, std::byte* to) {
+  if (has_promised_order_) return WriteInOrder(from, to);
   return from.empty() || Guarded([&] {
            const auto end = reinterpret_cast<uintptr_t>(to + from.size());
            if (from.size() >= sizeof(uint64_t) && end % sizeof(uint64_t) == 0) {

@@ -11,6 +11,8 @@ class GuardedDma final : public Dma {
   // A huge range is not touched.
   absl::Status CheckMapped(const void* address, uint64_t length, bool writable) override;
   uint64_t PinningLimit() override;
+  void PromiseOrder() override { has_promised_order_ = true; }
+  bool has_promised_order() const override { return has_promised_order_; }
 
   bool Read(const DmaTag& tag, const std::byte* from, std::span<std::byte> to) override;
   bool Write(const DmaTag& tag, std::span<const std::byte> from, std::byte* to) override;
@@ -22,6 +24,7 @@ class GuardedDma final : public Dma {
   bool ReadBulk(const std::byte* from, std::span<std::byte> to);
 
   BulkCopier bulk_;
+  bool has_promised_order_ = false;
 };
 
 }  // namespace fauxband::emu

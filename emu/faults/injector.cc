@@ -124,6 +124,11 @@ void Injector::NoteCrash(HostIndex host, Time time) {
 // Without rules the data path pays only a test for null. A crash is remembered beyond its rule,
 // since the death that it caused may be noticed later.
 void Injector::UpdateHooks() {
+  const bool moves_data = std::ranges::any_of(
+      entries_, [](const Entry& entry) { return entry.applies && entry.rule().acts_throughout(); });
+  if (!moves_data) placement_.reset();
+  if (moves_data && !placement_.has_value())
+    placement_.emplace(node_, static_cast<Placement::Rules&>(*this));
   node_.set_interceptor(entries_.empty() && restarts_.empty() ? nullptr : this);
   filter_.set_fault_judge(entries_.empty() ? PacketJudge()
                                            : [this](const Frame& packet) { return Judge(packet); });
@@ -181,12 +186,6 @@ bool Injector::HidesReceives(const QueuePair& qp) {
   return Pick(FaultKind::kRnr, ContextOf(qp)) != nullptr;
 }
 
-bool Injector::has_jitter() const {
-  return std::ranges::any_of(entries_, [this](const Entry& entry) {
-    return entry.rule().kind == FaultKind::kJitter && entry.applies && entry.trigger.IsOpen(Now());
-  });
-}
-
 // Packets are lost in the peer's process, where we cannot see which rule fired. So this names every
 // rule that could have.
 std::string Injector::Blame(const QueuePair& qp, ibv_wc_status status) const {
@@ -202,48 +201,6 @@ std::string Injector::Blame(const QueuePair& qp, ibv_wc_status status) const {
     }
   }
   return blame;
-}
-
-Injector::Entry* Injector::FindJitter(const MatchContext& context) {
-  for (Entry& entry : entries_) {
-    if (entry.rule().kind == FaultKind::kJitter && entry.applies && entry.trigger.IsOpen(Now()) &&
-        entry.trigger.SelectsPath(context)) {
-      return &entry;
-    }
-  }
-  return nullptr;
-}
-
-bool Injector::DefersSends(const QueuePair& qp) {
-  const MatchContext context = ContextOf(qp);
-  Entry* entry = FindJitter(context);
-  if (entry == nullptr) return false;
-  Fire(*entry, context);
-  // If it is scheduled for an earlier request, that turn would send the new one too.
-  Node::Unschedule(*qp.adapter().qps().Find(qp.number()));
-  const auto is_this = [&context](const DeferredQp& deferred) {
-    return deferred.device == context.port && deferred.number == context.qp;
-  };
-  if (std::ranges::none_of(deferred_, is_this)) {
-    deferred_.push_back({context.port, context.qp, Now() + entry->rule().by});
-    // CatchUp then sets the true deadline.
-    StartTimer(Now());
-  }
-  return true;
-}
-
-bool Injector::ScheduleDeferred(Time due_by) {
-  return std::erase_if(deferred_, [&](const DeferredQp& deferred) {
-           if (deferred.due > due_by) return false;
-           QueuePair* qp = node_.FindAdapter(deferred.device)->qps().Find(deferred.number);
-           if (qp != nullptr) qp->Schedule();
-           return true;
-         }) > 0;
-}
-
-bool Injector::ReleaseJitter() {
-  const bool scheduled = ScheduleDeferred(kNever);
-  return filter_.ReleaseJitter() || scheduled;
 }
 
 void Injector::OnTimer() {

@@ -17,6 +17,7 @@
 #include "emu/cm/manager.h"
 #include "emu/faults/outage.h"
 #include "emu/faults/packet_filter.h"
+#include "emu/faults/placement.h"
 #include "emu/faults/rule.h"
 #include "emu/faults/trigger.h"
 #include "emu/hca/interceptor.h"
@@ -25,7 +26,7 @@
 
 namespace fauxband::emu {
 
-class Injector final : private Interceptor, private Timer {
+class Injector final : private Interceptor, private Placement::Rules, private Timer {
  public:
   struct Process {
     // What `process=` matches.
@@ -98,18 +99,29 @@ class Injector final : private Interceptor, private Timer {
   // Interceptor
   absl::Status OnCall(const char* call, PortId device, uint32_t qp) override;
   std::optional<ibv_wc_status> OnRequest(const QueuePair& qp, const SendWqe& request) override;
-  bool DefersSends(const QueuePair& qp) override;
   bool HidesReceives(const QueuePair& qp) override;
-  bool has_jitter() const override;
   std::string Blame(const QueuePair& qp, ibv_wc_status status) const override;
 
   // In injector_packets.cc.
   Fate Judge(const Frame& packet);
   void JudgeBy(Entry& entry, const MatchContext& context, Fate& fate);
-  Fate Jitter(const Header& header, const MatchContext& context);
   void StrikeReadyQps(Entry& entry);
   bool CanStrike(const Entry& entry, const QueuePair* qp) const;
   void Strike(Entry& entry, QueuePair& qp, const MatchContext& context);
+
+  // In injector_jitter.cc.
+  bool has_jitter() const override;
+  bool DefersSends(const QueuePair& qp) override;
+  void DeferReadData(const QueuePair& qp) override;
+  bool MayScramble(const QueuePair& qp) const override;
+  Placement::Steps StepsFor(const QueuePair& qp) override;
+  bool WritesPattern(PortId device, const QueuePair* qp) override;
+  double DrawForJitter(const QueuePair& qp) override;
+  void OnScrambled(const QueuePair& qp) override;
+  Entry* FindInForce(FaultKind kind, const MatchContext& context);
+  Fate Jitter(const Header& header, const MatchContext& context);
+  void Defer(const QueuePair& qp, Time delay);
+  bool ScheduleDeferred(Time due_by);
 
   // In injector_connections.cc.
   std::optional<int> RefusesConnection(PortId device, PortId requester) override;
@@ -131,10 +143,8 @@ class Injector final : private Interceptor, private Timer {
 
   // The first rule of this kind that picks the occasion.
   Entry* Pick(FaultKind kind, const MatchContext& context, const char* call = nullptr);
-  Entry* FindJitter(const MatchContext& context);
   void Fire(Entry& entry, const MatchContext& context);
   void NoteFiring(Entry& entry, const MatchContext& context);
-  bool ScheduleDeferred(Time due_by);
   void UpdateHooks();
   void OnTimer() override;
   Time Now() const { return node_.Now(); }
@@ -148,6 +158,11 @@ class Injector final : private Interceptor, private Timer {
   int next_id_ = 0;
   std::list<Entry> entries_;
   std::vector<DeferredQp> deferred_;
+  // When the last request that `jitter` has held for each QP is due.
+  absl::flat_hash_map<std::pair<PortId, uint32_t>, Time> last_arrivals_;
+  uint64_t jittered_requests_ = 0;
+  // While there is a rule that needs it.
+  std::optional<Placement> placement_;
   // When each host last got its power back, by rules that have been removed since.
   std::map<HostIndex, Time> restarts_;
   // Whether this process has yet to stop for a pause that has begun.

@@ -21,15 +21,6 @@ Fate Injector::Judge(const Frame& packet) {
   return fate;
 }
 
-// Requests keep their order, and so do responses. A response is held longer than a request and the
-// reply to it together, so the reply is received before the send that caused it completes.
-Fate Injector::Jitter(const Header& header, const MatchContext& context) {
-  const Entry* entry = FindJitter(context);
-  if (entry == nullptr) return kDeliver;
-  const bool is_request = IsRequest(header.opcode) || header.opcode == Opcode::kProbe;
-  return {.delay = entry->rule().by * (is_request ? 1 : 8), .is_jitter = true};
-}
-
 void Injector::JudgeBy(Entry& entry, const MatchContext& context, Fate& fate) {
   const Rule& rule = entry.rule();
   Trigger& trigger = entry.trigger;

@@ -32,6 +32,7 @@ enum class FaultKind : uint8_t {
   kDeviceRemove,
   kGidChange,
   kCmEvent,
+  kScramble,
 };
 
 // What a kind acts on.
@@ -97,7 +98,7 @@ inline constexpr auto kFaultTraits = [] {
       {"cq-overrun", kQp, kQpKeys, kQpOps},
       {"srq-error", kQp, kQpKeys, kQpOps},
       {"reject", kHook, "device process nth every rate for times status"},
-      {"jitter", kHook, "device process qp for by", nullptr, microseconds(100)},
+      {"jitter", kHook, "device process qp for by pattern", nullptr, microseconds(100)},
       {"crash", kOutage, kHostKeys, kAnyOp, {}, true, true},
       {"pause", kOutage, kHostKeys, kAnyOp, {}, false, true},
       {"device-remove",
@@ -108,9 +109,10 @@ inline constexpr auto kFaultTraits = [] {
        true},
       {"gid-change", kOutage, "device process port qp op nth every rate for times period", kAnyOp},
       {"cm-event", kHook, "device process port qp nth every rate for times event status"},
+      {"scramble", kHook, "device process qp for by", nullptr, microseconds(100)},
   });
 }();
-static_assert(kFaultTraits.size() == static_cast<size_t>(FaultKind::kCmEvent) + 1);
+static_assert(kFaultTraits.size() == static_cast<size_t>(FaultKind::kScramble) + 1);
 
 constexpr const FaultTraits& TraitsOf(FaultKind kind) {
   return kFaultTraits[static_cast<size_t>(kind)];

@@ -8,11 +8,13 @@ void PacketFilter::Pass(const Frame& frame) {
     const Frame packet = frame.Slice(index, 1);
     const Fate fate = Judge(packet);
     for (int copy = 0; copy < fate.copies; ++copy) {
-      if (fate.delay <= Time() && !fate.awaits_host) {
+      if (fate.delay <= Time() && fate.not_before == Time() && !fate.awaits_host) {
         receiver_(packet);
         continue;
       }
-      held_.emplace(fate.awaits_host ? kNever : clock_.Now() + fate.delay,
+      held_.emplace(fate.awaits_host
+                        ? kNever
+                        : (fate.not_before != Time() ? fate.not_before : clock_.Now()) + fate.delay,
                     HeldPacket{packet.header,
                                {packet.payload.begin(), packet.payload.end()},
                                packet.sender,
@@ -28,7 +30,7 @@ Fate PacketFilter::Judge(const Frame& packet) const {
   if (!fault_judge_ || first.copies == 0) return first;
   const Fate second = fault_judge_(packet);
   return {first.copies * second.copies, first.delay + second.delay,
-          second.is_jitter && first.delay == Time(), second.awaits_host};
+          second.is_jitter && first.delay == Time(), second.awaits_host, second.not_before};
 }
 
 bool PacketFilter::ReleaseJitter() {

@@ -22,6 +22,8 @@ struct Fate {
   bool is_jitter = false;
   // Its host is paused, so it is held until PacketFilter::ReleaseTo.
   bool awaits_host = false;
+  // Unless 0, the delay counts from this time. Packets that are due together keep their order.
+  Time not_before = {};
 };
 
 inline constexpr Fate kDeliver = {};

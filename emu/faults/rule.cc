@@ -158,8 +158,7 @@ absl::Status SetTrigger(Rule& rule, const std::string& key, const std::string& v
     FAUX_ASSIGN_OR_RETURN(rule.duration, ParseSpan(value));
   } else if (key == "period") {
     FAUX_ASSIGN_OR_RETURN(rule.period, ParseSpan(value));
-  } else if (key == "after" &&
-             (rule.kind == FaultKind::kJitter || !absl::SimpleAtoi(value, &rule.skip))) {
+  } else if (key == "after" && (rule.acts_throughout() || !absl::SimpleAtoi(value, &rule.skip))) {
     rule.skip = 0;
     FAUX_ASSIGN_OR_RETURN(rule.after, ParseDuration(value));
   }
@@ -169,7 +168,7 @@ absl::Status SetTrigger(Rule& rule, const std::string& key, const std::string& v
 // A duration, or a range such as 1ms..30ms, which may start at 0s.
 absl::Status SetDelay(Rule& rule, const std::string& value) {
   const size_t dots = value.find("..");
-  if (dots == std::string::npos || rule.kind == FaultKind::kJitter) {
+  if (dots == std::string::npos || rule.acts_throughout()) {
     FAUX_ASSIGN_OR_RETURN(rule.by, ParseSpan(value));
     return absl::OkStatus();
   }
@@ -215,6 +214,9 @@ absl::Status SetParameter(Rule& rule, const std::string& key, std::string& value
     rule.status = kForcedStatuses[index];
   } else if (key == "by") {
     return SetDelay(rule, value);
+  } else if (key == "pattern") {
+    FAUX_RETURN_IF_ERROR(Choose(value, "answer", Split("yes no")).status());
+    rule.writes_pattern = value == "yes";
   }
   return absl::OkStatus();
 }

@@ -30,7 +30,11 @@ struct Rule {
   // Whether it acts as soon as `after=` has passed, without waiting for a packet.
   bool is_unconditional() const { return !is_selective() && !op; }
   // Whether it needs a seed.
-  bool is_random() const { return rate || by_at_most > by; }
+  bool is_random() const { return rate || by_at_most > by || kind == FaultKind::kJitter; }
+  // It acts on all traffic, and counts no occasions.
+  bool acts_throughout() const {
+    return kind == FaultKind::kJitter || kind == FaultKind::kScramble;
+  }
   // What `host=`, `device=` and `port=` name together.
   Place place() const { return {host, device, port_number}; }
 
@@ -73,6 +77,8 @@ struct Rule {
   // For `cm-event`, an rdma_cm_event_type. It and `reject` have this status, or else the usual one.
   std::optional<int> cm_event;
   std::optional<int> cm_status;
+  // Whether `jitter` fills posted targets.
+  bool writes_pattern = true;
 };
 
 // An error names the word at fault and the nearest valid one.

@@ -6,6 +6,7 @@ namespace {
 // What a draw is for.
 constexpr uint32_t kRateDraw = 0;
 constexpr uint32_t kDelayDraw = 1;
+constexpr uint32_t kPlacementDraw = 2;
 
 // The finaliser of SplitMix64. A library's generator could change its output between releases.
 uint64_t Mix(uint64_t value) {
@@ -51,6 +52,12 @@ Time Trigger::Delay(const MatchContext& context) {
   if (rule_.by_at_most <= rule_.by) return rule_.by;
   return rule_.by + std::chrono::duration_cast<Time>((rule_.by_at_most - rule_.by) *
                                                      Draw(kDelayDraw, context));
+}
+
+double Trigger::DrawForJitter(const MatchContext& context) { return Draw(kDelayDraw, context); }
+
+double Trigger::DrawForPlacement(const MatchContext& context) {
+  return Draw(kPlacementDraw, context);
 }
 
 // Each QP has its own series of draws, so the Nth packet to reach it meets the same fate however

@@ -44,6 +44,9 @@ class Trigger {
   bool Spend();
   // `by=`, or a draw from its range.
   Time Delay(const MatchContext& context);
+  // From [0, 1): for the packets that reach a QP, and for what it then does with them.
+  double DrawForJitter(const MatchContext& context);
+  double DrawForPlacement(const MatchContext& context);
 
  private:
   // From [0, 1).

@@ -25,7 +25,7 @@ Adapter::Adapter(Node& node, PortId id)
               .srq = {"max_srq", limits().max_srq},
               .ah = {"max_ah", limits().max_ah}},
       // Keys start apart, so that one sent to the wrong process or device does not work by luck.
-      keys_(node.dma(), link_.ManagementQp(host()) - 1 + (index() << 11)),
+      keys_(node, link_.ManagementQp(host()) - 1 + (index() << 11)),
       qps_(link_, host()),
       multicast_groups_(*this) {
   for (int number = 1; number <= std::ssize(node.topology().device(id).addresses); ++number) {

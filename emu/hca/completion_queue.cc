@@ -49,7 +49,8 @@ absl::StatusOr<int> CompletionQueue::Poll(std::span<ibv_wc> completions) {
     last_polled_time_ = entry.added;
     entries_.DropFront();
   }
-  if (count > 0) adapter_.node().observers().Tell(&Observer::OnPolled, *this, count);
+  if (count > 0)
+    adapter_.node().observers().Tell(&Observer::OnPolled, *this, completions.first(count));
   return static_cast<int>(count);
 }
 

@@ -34,6 +34,10 @@ class Interceptor {
   virtual std::optional<ibv_wc_status> OnRequest(const QueuePair& qp, const SendWqe& request) = 0;
   // If so, the interceptor schedules the QP later.
   virtual bool DefersSends(const QueuePair& qp) = 0;
+  // The QP has accepted a read of its peer. The interceptor may put its turn off.
+  virtual void DeferReadData(const QueuePair& qp) = 0;
+  // ORD-5
+  virtual bool MayScramble(const QueuePair& qp) const = 0;
   virtual bool HidesReceives(const QueuePair& qp) = 0;
   // If so, the status of the rejection.
   virtual std::optional<int> RefusesConnection(PortId device, PortId requester) = 0;

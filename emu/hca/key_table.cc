@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/newer_verbs.h"
+#include "emu/hca/node.h"
 
 namespace fauxband::emu {
 namespace {
@@ -105,7 +106,7 @@ absl::Status KeyTable::Gather(const Accessor& accessor, const DmaTag& tag,
                               std::span<std::byte> to) const {
   return Walk(*this, accessor, list, offset, to.size(), 0,
               [&](const std::byte* memory, size_t done, size_t size) {
-                return dma_.Read(tag, memory, to.subspan(done, size));
+                return node_.dma().Read(tag, memory, to.subspan(done, size));
               });
 }
 
@@ -114,7 +115,7 @@ absl::Status KeyTable::Scatter(const Accessor& accessor, const DmaTag& tag,
                                std::span<const std::byte> from) const {
   return Walk(*this, accessor, list, offset, from.size(), IBV_ACCESS_LOCAL_WRITE,
               [&](std::byte* memory, size_t done, size_t size) {
-                return dma_.Write(tag, from.subspan(done, size), memory);
+                return node_.dma().Write(tag, from.subspan(done, size), memory);
               });
 }
 

@@ -16,6 +16,7 @@ namespace fauxband::emu {
 
 class MemoryRegion;
 class MemoryWindow;
+class Node;
 class ProtectionDomain;
 
 // What a key allows. Exactly one of `region` and `window` is set.
@@ -48,7 +49,7 @@ constexpr uint32_t IndexOfKey(uint32_t key) { return key >> 8; }
 // stays dead until 16 million others have been made.
 class KeyTable {
  public:
-  KeyTable(Dma& dma, uint32_t first_index) : dma_(dma), last_index_(first_index) {}
+  KeyTable(const Node& node, uint32_t first_index) : node_(node), last_index_(first_index) {}
 
   // Returns the key with variant 0.
   uint32_t Add(KeyEntry& entry);
@@ -74,7 +75,7 @@ class KeyTable {
                        uint64_t offset, std::span<const std::byte> from) const;
 
  private:
-  Dma& dma_;
+  const Node& node_;
   NumberMap<KeyEntry> entries_;
   uint32_t last_index_;
 };

@@ -78,7 +78,9 @@ class Node {
   Time DeadlineAfter(Time timeout) const { return Now() + Scaled(timeout); }
   const Clock& clock() const { return services_.clock; }
   Link& link() const { return services_.link; }
-  Dma& dma() const { return services_.dma; }
+  Dma& dma() const { return *dma_; }
+  // For faults, which put one of their own before that of the services.
+  void set_dma(Dma& dma) { dma_ = &dma; }
   TimerQueue& timers() const { return services_.timers; }
   void Schedule(ListNode<QueuePair>& qp) {
     if (!qp.is_linked()) scheduled_.PushBack(qp);
@@ -99,6 +101,7 @@ class Node {
   const HostRange hosts_;
   HostIndex current_host_ = hosts_.first;
   const Services services_;
+  Dma* dma_ = &services_.dma;
   Observers observers_;
   std::deque<Adapter> adapters_;
   // By PortId, from the first host's first.

@@ -54,8 +54,11 @@ class Observer {
   virtual void BeforeRemoteAccess(QueuePair& /*qp*/, uint32_t /*rkey*/,
                                   std::span<std::byte> /*memory*/, unsigned /*right*/) {}
 
-  // The program has taken `count` completions, at least one.
-  virtual void OnPolled(CompletionQueue& /*cq*/, size_t /*count*/) {}
+  // A fault rule is about to have this memory written, at another time than its data's arrival.
+  virtual void BeforeLateWrite(std::span<std::byte> /*memory*/) {}
+
+  // The program has taken these, at least one.
+  virtual void OnPolled(CompletionQueue& /*cq*/, std::span<const ibv_wc> /*completions*/) {}
   virtual void OnResized(CompletionQueue& /*cq*/) {}
   // Also when a region is registered again.
   virtual void OnRegistered(const KeyEntry& /*region*/) {}
@@ -81,6 +84,9 @@ class Observers {
   void Add(Observer& observer) {
     if (std::ranges::count(observers_, &observer) == 0) observers_.push_back(&observer);
   }
+  // For one whose work the others must see.
+  void AddFirst(Observer& observer) { observers_.insert(observers_.begin(), &observer); }
+  void Remove(Observer& observer) { std::erase(observers_, &observer); }
   void Clear() { observers_.clear(); }
   bool empty() const { return observers_.empty(); }
 

@@ -102,6 +102,12 @@ ibv_qp_attr QueuePair::Query() const {
   return result;
 }
 
+bool QueuePair::PromiseDataInOrder() {
+  if (node_.interceptor() != nullptr && node_.interceptor()->MayScramble(*this)) return false;
+  node_.dma().PromiseOrder();
+  return true;
+}
+
 absl::Status QueuePair::Modify(const ibv_qp_attr& attributes, int mask) {
   FAUX_RETURN_IF_ERROR(adapter().Admit("ibv_modify_qp", number_));
   return adapter().profile().is_iwarp() ? ModifyOnIwarp(attributes, mask) : Apply(attributes, mask);

@@ -83,6 +83,9 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
   // The send queue must not be empty.
   const SendWqe& oldest_send() const { return sends_.front(); }
 
+  // ORD-5: whether the bytes of each message will land in order from now on.
+  bool PromiseDataInOrder();
+
   // A failure changes nothing.
   absl::Status Modify(const ibv_qp_attr& attributes, int mask);
   // For the connection manager, which on iWARP may make the changes that a program may not.
@@ -129,6 +132,8 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
   void FailSend(ibv_wc_status status, absl::string_view reason);
   // The receive for the arriving message: the one already taken, or else the next. May be null.
   const TakenReceive* TakeReceive();
+  // The last that was taken.
+  const TakenReceive& taken_receive() const { return taken_; }
   // Keys in a receive belong to the PD of the queue that it came from.
   Accessor receive_accessor() const { return {srq_ ? &srq_->pd() : pd_.get(), number_}; }
   // Completes the taken receive for the message that `last` ends.

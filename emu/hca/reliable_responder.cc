@@ -21,7 +21,6 @@ class ReliableResponder final : public Responder {
   explicit ReliableResponder(QueuePair& qp)
       : qp_(qp),
         link_(qp.adapter().link()),
-        dma_(qp.node().dma()),
         message_(qp),
         first_(qp.attributes().rq_psn),
         expected_(first_) {
@@ -88,11 +87,11 @@ class ReliableResponder final : public Responder {
   void SendAcknowledgement();
   void SendFatalNak(const Header& header);
 
+  Dma& dma() const { return qp_.node().dma(); }
   size_t max_reads() const { return qp_.attributes().max_dest_rd_atomic; }
 
   QueuePair& qp_;
   Link& link_;
-  Dma& dma_;
   InboundMessage message_;
   const Sequence first_;
   Sequence expected_;
@@ -205,6 +204,7 @@ std::optional<ResponderError> ReliableResponder::CheckResourceAvailable() const 
   const ResponderResource resource = ResourceForRead(request, expected_);
   expected_ = resource.end;
   QueueResponse(resource);
+  if (Interceptor* interceptor = qp_.node().interceptor()) interceptor->DeferReadData(qp_);
   return std::nullopt;
 }
 
@@ -216,8 +216,8 @@ std::optional<ResponderError> ReliableResponder::CheckResourceAvailable() const 
   const auto [operand, swap] = Load<AtomicOperands>(request.payload);
   uint64_t result = 0;
   const DmaTag tag = qp_.TagFor(DmaTag::Cause::kPeerRequest);
-  if (header.opcode == Opcode::kFetchAdd ? !dma_.FetchAdd(tag, word, operand, result)
-                                         : !dma_.CompareSwap(tag, word, operand, swap, result)) {
+  if (header.opcode == Opcode::kFetchAdd ? !dma().FetchAdd(tag, word, operand, result)
+                                         : !dma().CompareSwap(tag, word, operand, swap, result)) {
     return ResponderError{ResponderError::kNoAccess,
                           absl::StrCat(UnmappedError(header.key).message())};
   }
@@ -354,7 +354,7 @@ bool ReliableResponder::SendReadData(ResponderResource& resource) {
   const Link::Reservation room = link_.Reserve(header, qp_);
   if (room.payload == nullptr) return false;
   const uint32_t size = header.payload_size;
-  if (!dma_.Read(qp_.TagFor(DmaTag::Cause::kPeerRequest), memory, {room.payload, size})) {
+  if (!dma().Read(qp_.TagFor(DmaTag::Cause::kPeerRequest), memory, {room.payload, size})) {
     return refuse(
         {ResponderError::kNoAccess, absl::StrCat(UnmappedError(resource.rkey).message())});
   }

@@ -35,6 +35,10 @@ class Dma {
   // How many bytes Linux would let the process pin.
   virtual uint64_t PinningLimit() { return UINT64_MAX; }
 
+  // ORD-5: from now on all the bytes of a Write land in order.
+  virtual void PromiseOrder() = 0;
+  virtual bool has_promised_order() const = 0;
+
   [[nodiscard]] virtual bool Read(const DmaTag& tag, const std::byte* from,
                                   std::span<std::byte> to) = 0;
   // The last byte lands last, since programs spin on it. If it ends an aligned word, the word lands

@@ -134,11 +134,13 @@ faux_test(
         "//:prefix",
         "//emu/checks/mistakes:dat_mistakes",
         "//emu/checks/mistakes:dat_mistakes.c",
+        "//emu/checks/mistakes:ordering_mistakes",
         "//emu/checks/mistakes:ownership_mistakes",
         "//emu/checks/mistakes:ownership_mistakes.c",
         "//emu/checks/mistakes:ownership_mistakes_with_asan",
+        "//emu/checks/mistakes:ownership_mistakes_with_tsan",
     ],
-    # It has a sanitized program of its own, and Valgrind.
+    # It has sanitized programs of its own, and Valgrind.
     tags = ["uninstrumented"],
     deps = [
         "//cli/testing:installed_test",

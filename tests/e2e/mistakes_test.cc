@@ -1,4 +1,4 @@
-// The programs of emu/checks/mistakes that mark a line: each finding names it, and no twin has one.
+// The programs of emu/checks/mistakes: each is found, at its line if it marks one, and no twin is.
 
 #include <fstream>
 #include <regex>
@@ -90,6 +90,56 @@ std::string NameOf(const testing::TestParamInfo<MarkedLine>& info) {
 
 INSTANTIATE_TEST_SUITE_P(, MarkedMistake, testing::ValuesIn(MarkedLines(/*of_checks=*/true)),
                          NameOf);
+
+class OrderingMistake : public InstalledTest, public testing::WithParamInterface<std::string> {
+ protected:
+  OrderingMistake() : InstalledTest("prefix") {}
+
+  std::string Run(const Words& options, const char* form, int status) {
+    return OutputOf(Fauxband({"run", "--seed=1", "--explain=on-failure"}) + options +
+                        Words{"--", "emu/checks/mistakes/ordering_mistakes", GetParam(), form},
+                    status);
+  }
+};
+
+TEST_P(OrderingMistake, GetsWrongDataUnderItsRuleAndItsTwinNever) {
+  // Steps as long as a time slice, so that a program which spins sees them on a busy machine too.
+  std::string rule = GetParam() == "last-byte" ? "scramble by=20ms" : "jitter by=5ms";
+  if (GetParam() == "shared-counter") rule = "jitter by=5us";
+  EXPECT_THAT(Run({"--fault", rule}, "buggy", 1), HasSubstr("failed: *word_in("));
+  EXPECT_EQ(Run({"--check"}, "fixed", 0), "done\n");
+  for (const char* unkind : {"jitter by=20us", "scramble"})
+    EXPECT_EQ(Run({"--check", "--fault", unkind}, "fixed", 0), "done\n");
+}
+
+INSTANTIATE_TEST_SUITE_P(, OrderingMistake,
+                         testing::Values("receive-used-early", "flag-on-another-qp",
+                                         "missing-fence", "flag-in-relaxed-region", "last-byte",
+                                         "shared-counter"));
+
+class Race : public InstalledTest, public testing::WithParamInterface<const char*> {
+ protected:
+  Race() : InstalledTest("prefix") {}
+
+  std::string Run(const Words& options, const char* form, int status) {
+    return OutputOf(Fauxband({"run"}) + options +
+                        Words{"--", std::string(kOwnership) + "_with_tsan", GetParam(), form},
+                    status);
+  }
+};
+
+// With a check that finds none of these, so that only the sanitizer speaks.
+TEST_P(Race, IsReportedByThreadSanitizerAsOneWithTheAdapter) {
+  EXPECT_THAT(Run({"--checks=leak"}, "buggy", 66),
+              AllOf(HasSubstr("data race"), HasSubstr("'RDMA adapter'")));
+  EXPECT_EQ(Run({}, "fixed", 0).find("ThreadSanitizer"), std::string::npos);
+  EXPECT_EQ(Run({"--check"}, "fixed", 0), "done\n");
+  EXPECT_EQ(Run({"--check", "--explain=on-failure", "--fault", "jitter by=5us"}, "fixed", 0),
+            "done\n");
+}
+
+INSTANTIATE_TEST_SUITE_P(, Race,
+                         testing::Values("relaxed-flag", "before-the-pipe", "read-target-written"));
 
 using MarkedInstruction = MarkedMistake;
 

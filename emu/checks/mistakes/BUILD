@@ -18,6 +18,17 @@ faux_binary(
     ],
 )
 
+faux_binary(
+    name = "ordering_mistakes",
+    srcs = [
+        "mistakes.h",
+        "ordering_mistakes.c",
+        "verbs_requests.h",
+        "verbs_sides.h",
+    ],
+    deps = ["@rdma_core//:ibverbs"],
+)
+
 # A call in a function's last line would otherwise leave no frame of that function.
 KEEP_FRAMES = ["-fno-optimize-sibling-calls"]
 
@@ -29,6 +40,7 @@ exports_files(glob(["*.c"]))
         srcs = [
             "mistakes.h",
             "ownership_mistakes.c",
+            "verbs_requests.h",
             "verbs_sides.h",
         ],
         copts = KEEP_FRAMES + flags,
@@ -40,6 +52,10 @@ exports_files(glob(["*.c"]))
         (
             "ownership_mistakes_with_asan",
             ["-fsanitize=address"],
+        ),
+        (
+            "ownership_mistakes_with_tsan",
+            ["-fsanitize=thread"],
         ),
     ]
 ]

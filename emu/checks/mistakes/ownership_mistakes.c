@@ -9,52 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "emu/checks/mistakes/verbs_sides.h"
+#include "emu/checks/mistakes/verbs_requests.h"
 
-enum { kCqSize = 2 * kDepth, kRounds = 1000, kBadRound = 777, kPage = 4096, kWord = 8 };
-
-// A second connection between the same two devices, for steady traffic.
-static struct side c, d;
-
-static struct ibv_sge word(const struct side* side, int index) {
-  return (struct ibv_sge){(uintptr_t)&side->buffer[index * kWord], kWord, side->mr->lkey};
-}
-
-static struct ibv_sge start_of(const struct ibv_mr* region) {
-  return (struct ibv_sge){(uintptr_t)region->addr, kWord, region->lkey};
-}
-
-static void receive_into(struct side* side, struct ibv_sge segment) {
-  struct ibv_recv_wr request = {.sg_list = &segment, .num_sge = 1}, *bad = NULL;
-  NEED(ibv_post_recv(side->qp, &request, &bad) == 0);
-}
-
-// `target` is null for a send.
-static void post(struct side* side, enum ibv_wr_opcode opcode, struct ibv_sge segment,
-                 const struct ibv_mr* target, unsigned flags) {
-  struct ibv_send_wr request = {
-      .sg_list = &segment, .num_sge = 1, .opcode = opcode, .send_flags = flags};
-  if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
-    request.wr.atomic.remote_addr = (uintptr_t)target->addr;
-    request.wr.atomic.rkey = target->rkey;
-  } else if (target != NULL) {
-    request.wr.rdma.remote_addr = (uintptr_t)target->addr;
-    request.wr.rdma.rkey = target->rkey;
-  }
-  struct ibv_send_wr* bad = NULL;
-  NEED(ibv_post_send(side->qp, &request, &bad) == 0);
-}
-
-static void send_from(struct side* side, struct ibv_sge segment) {
-  post(side, IBV_WR_SEND, segment, NULL, IBV_SEND_SIGNALED);
-}
-
-static void start_traffic(void) {
-  open_side(&c, 0, kCqSize);
-  open_side(&d, 1, kCqSize);
-  connect_side(&c, address_of(&d));
-  connect_side(&d, address_of(&c));
-}
+enum { kRounds = 1000, kBadRound = 777, kPage = 4096 };
 
 static void exchange_unrelated_messages(void) {
   receive_into(&c, word(&c, 0));
@@ -148,30 +105,73 @@ static struct address hear(int pipe) {
   return other;
 }
 
-// Another process says through a pipe that it has the message.
-static void before_the_pipe(bool buggy) {
+// Connects `a` to the `b` of a child, which runs `peer` with a pipe to its parent. Gives the other
+// end of that pipe.
+static int start_peer(void (*peer)(int pipe, bool buggy), bool buggy) {
   int down[2], up[2];
   NEED(pipe(down) == 0 && pipe(up) == 0);
   if (fork() == 0) {
     open_side(&b, 1, kCqSize);
     connect_side(&b, hear(down[0]));
-    receive_into(&b, word(&b, 0));
-    tell(up[1], address_of(&b));
-    complete(&b);
-    tell(up[1], address_of(&b));
+    peer(up[1], buggy);
     close_side(&b);
     exit(0);
   }
   open_side(&a, 0, kCqSize);
   tell(down[1], address_of(&a));
   connect_side(&a, hear(up[0]));
+  return up[0];
+}
+
+static void stop_peer(void) {
+  close_side(&a);
+  int status = 0;
+  NEED(wait(&status) > 0);
+  if (status != 0) exit(WEXITSTATUS(status));
+}
+
+static void receive_and_say_so(int pipe, bool buggy) {
+  (void)buggy;
+  receive_into(&b, word(&b, 0));
+  tell(pipe, address_of(&b));
+  complete(&b);
+  tell(pipe, address_of(&b));
+}
+
+// Another process says through a pipe that it has the message.
+static void before_the_pipe(bool buggy) {
+  const int pipe = start_peer(receive_and_say_so, buggy);
   // finds buffer-changed
   post(&a, IBV_WR_SEND, word(&a, 0), NULL, 0);
   if (buggy) ++a.buffer[0];
-  hear(up[0]);
+  hear(pipe);
   ++a.buffer[0];
-  close_side(&a);
-  NEED(wait(NULL) > 0);
+  stop_peer();
+}
+
+static void await_flag(int pipe, bool buggy) {
+  char* const data = b.mr->addr;
+  memset(data, 0, kSize);
+  tell(pipe, address_of(&b));
+  NEED(write(pipe, b.mr, sizeof *b.mr) == sizeof *b.mr);
+  uint64_t* const flag = (uint64_t*)&data[kSize - kWord];
+  while (__atomic_load_n(flag, __ATOMIC_RELAXED) == 0) continue;
+  if (!buggy) NEED(__atomic_load_n(flag, __ATOMIC_ACQUIRE) != 0);
+  NEED(data[0] == 1);
+}
+
+// Data, and then a flag on the same QP, which must be loaded with acquire.
+static void relaxed_flag(bool buggy) {
+  const int pipe = start_peer(await_flag, buggy);
+  struct ibv_mr target;
+  NEED(read(pipe, &target, sizeof target) == sizeof target);
+  memset(a.buffer, 1, kSize);
+  post(&a, IBV_WR_RDMA_WRITE, (struct ibv_sge){(uintptr_t)a.buffer, kSize - kWord, a.mr->lkey},
+       &target, 0);
+  target.addr = (char*)target.addr + kSize - kWord;
+  post(&a, IBV_WR_RDMA_WRITE, word(&a, 0), &target, IBV_SEND_SIGNALED);
+  complete(&a);
+  stop_peer();
 }
 
 static void receive_written(bool buggy) {
@@ -440,6 +440,7 @@ int main(int argc, char** argv) {
       {"unsignalled-reuse", unsignalled_reuse},
       {"no-reply", no_reply},
       {"before-the-pipe", before_the_pipe},
+      {"relaxed-flag", relaxed_flag},
       {"receive-written", receive_written},
       {"arrival-written", arrival_written},
       {"read-target-written", read_target_written},
