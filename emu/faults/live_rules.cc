@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <span>
@@ -75,8 +76,12 @@ void Retire(const std::string& folder, const LiveRule& rule) {
 
 absl::StatusOr<std::shared_ptr<RuleState>> OpenStateOf(const std::string& folder,
                                                        const LiveRule& rule) {
-  // A rule that release 0.1.0 added has no such file yet.
-  return MapFile<RuleState>(StatePath(folder, rule), O_CREAT);
+  if (auto state = MapFile<RuleState>(StatePath(folder, rule), 0); state.ok()) return state;
+  // Either release 0.1.0 added the rule, or it has been removed since the caller read it.
+  auto state = MapFile<RuleState>(StatePath(folder, rule), O_CREAT);
+  const absl::StatusOr<std::vector<LiveRule>> rules = ReadLiveRules(folder);
+  if (rules.ok() && std::ranges::count(*rules, rule) == 0) Retire(folder, rule);
+  return state;
 }
 
 absl::StatusOr<std::vector<LiveRule>> ReadLiveRules(const std::string& folder) {
@@ -107,7 +112,8 @@ absl::Status AddLiveRules(const std::string& folder, const std::vector<std::stri
   for (const std::string& text : texts) rules.push_back({added++, text});
   absl::Status status;
   const std::span new_rules = std::span(rules).last(texts.size());
-  for (const LiveRule& rule : new_rules) status.Update(OpenStateOf(folder, rule).status());
+  for (const LiveRule& rule : new_rules)
+    status.Update(MapFile<RuleState>(StatePath(folder, rule), O_CREAT).status());
   if (status.ok()) status = WriteRules(folder, rules);
   if (status.ok()) return status;
   for (const LiveRule& rule : new_rules) unlink(StatePath(folder, rule).c_str());

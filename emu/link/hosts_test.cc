@@ -1,5 +1,6 @@
 // Hosts and their faults, between processes.
 
+#include <filesystem>
 #include <set>
 
 #include "emu/faults/faults.h"
@@ -105,6 +106,15 @@ TEST_F(SharedHostsTest, AProcessThatJoinsDuringAnOutageSeesThePortDown) {
   EXPECT_EQ(state_of(Party(settings_)), IBV_PORT_ACTIVE);
   EXPECT_EQ(state_of(Party(OnHost1())), IBV_PORT_DOWN);
   EXPECT_EQ(state_of(Party(OnHost1())), IBV_PORT_DOWN);
+}
+
+TEST_F(SharedHostsTest, ARuleThatIsRemovedWhileAProcessReadsItEndsAndLeavesNoFile) {
+  ASSERT_OK(AddLiveRules(settings_.fabric, {"port-down host=host1"}));
+  const LiveRule rule = Must(ReadLiveRules(settings_.fabric)).front();
+  ASSERT_OK(RemoveLiveRule(settings_.fabric, rule));
+
+  EXPECT_TRUE(Must(OpenStateOf(settings_.fabric, rule))->removed.get().has_value());
+  EXPECT_TRUE(std::filesystem::is_empty(settings_.fabric));
 }
 
 TEST_F(SharedHostsTest, AProcessNumberIsNotUsedAgain) {
