@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "absl/container/flat_hash_set.h"
+#include "dropin/verbs/quarantine.h"
 
 namespace fauxband::dropin {
 namespace {
@@ -78,8 +79,10 @@ void Id::Publish() {
 
 absl::StatusOr<Id*> Id::Find(rdma_cm_id* id, Dying dying) {
   const MutexLock lock(cm_mutex);
-  if (!LiveIds().contains(id))
+  if (!LiveIds().contains(id)) {
+    ReportIfQuarantined(id);
     return ErrnoError(EINVAL, "there is no id at %p; has it been destroyed?", id);
+  }
   Id* const found = static_cast<Id*>(id);
   if (found->dying_ && dying == Dying::kRefused) return IdBeingDestroyed();
   return found;
@@ -105,7 +108,14 @@ absl::Status Id::Destroy() {
     const MutexLock lock(cm_mutex);
     LiveIds().erase(this);
   }
-  delete this;
+  emu::Checker* const checker = emulator_.checker();
+  if (checker == nullptr || !checker->findings().wants(emu::Check::kUseAfterDestroy)) {
+    delete this;
+    return absl::OkStatus();
+  }
+  const rdma_cm_id* const abi = this;
+  this->~Id();
+  Quarantine(this, abi, "rdma_cm id");
   return absl::OkStatus();
 }
 

@@ -12,7 +12,7 @@ namespace {
 struct Quarantined {
   std::atomic<const void*> abi;
   std::atomic<void*> memory;
-  std::atomic<Kind> kind;
+  std::atomic<const char*> name;
   std::atomic<const CallStack*> destroyed_at;
 };
 
@@ -48,16 +48,20 @@ ibv_context* ContextOfTheDestroyed() {
 void Quarantine(void* memory, const void* abi, Kind kind) {
   if (kind == Kind::kQp || kind == Kind::kCq || kind == Kind::kSrq)
     *static_cast<ibv_context**>(const_cast<void*>(abi)) = ContextOfTheDestroyed();
+  Quarantine(memory, abi, NameOf(kind));
+}
+
+void Quarantine(void* memory, const void* abi, const char* name) {
   Quarantined& place = quarantined[quarantined_count++ % quarantined.size()];
   place.abi = nullptr;
   operator delete(place.memory.exchange(memory));
-  place.kind = kind;
+  place.name = name;
   place.destroyed_at = emu::CurrentCallStack();
   place.abi = abi;
 }
 
 void ReportIfQuarantined(const void* abi) {
-  if (quarantined_count == 0) return;
+  if (quarantined_count == 0 || abi == nullptr) return;
   const auto* const place =
       std::ranges::find_if(quarantined, [abi](const Quarantined& each) { return each.abi == abi; });
   if (place == quarantined.end()) return;
@@ -67,7 +71,7 @@ void ReportIfQuarantined(const void* abi) {
       emu::Check::kUseAfterDestroy,
       {{"used at", emu::CurrentCallStack()}, {"destroyed at", place->destroyed_at}}, [&] {
         return emu::Description{absl::StrFormat("the %s at %p is used after it was destroyed",
-                                                NameOf(place->kind), abi)};
+                                                place->name.load(), abi)};
       });
 }
 

@@ -9,6 +9,8 @@ namespace fauxband::dropin {
 
 // `memory` is from operator new, and `abi` is the struct within it that the program has.
 void Quarantine(void* memory, const void* abi, Kind kind);
+// For an object that has no data path.
+void Quarantine(void* memory, const void* abi, const char* name);
 void ReportIfQuarantined(const void* abi);
 
 }  // namespace fauxband::dropin

@@ -139,6 +139,7 @@ faux_test(
         "//emu/checks/mistakes:ownership_mistakes.c",
         "//emu/checks/mistakes:ownership_mistakes_with_asan",
         "//emu/checks/mistakes:ownership_mistakes_with_tsan",
+        "//emu/checks/mistakes:received_bytes",
     ],
     # It has sanitized programs of its own, and Valgrind.
     tags = ["uninstrumented"],

@@ -141,6 +141,20 @@ TEST_P(Race, IsReportedByThreadSanitizerAsOneWithTheAdapter) {
 INSTANTIATE_TEST_SUITE_P(, Race,
                          testing::Values("relaxed-flag", "before-the-pipe", "read-target-written"));
 
+class MemorySanitizer : public InstalledTest {
+ protected:
+  MemorySanitizer() : InstalledTest("prefix") {}
+};
+
+TEST_F(MemorySanitizer, IsToldOfTheBytesThatArriveAndOfNoOthers) {
+  for (const char* rule : {"delay nth=1000", "jitter"}) {
+    EXPECT_EQ(OutputOf(Fauxband({"run", "--explain=on-failure", "--fault", rule, "--",
+                                 "emu/checks/mistakes/received_bytes"}),
+                       0),
+              "8 bytes at offset 0\n");
+  }
+}
+
 using MarkedInstruction = MarkedMistake;
 
 TEST_P(MarkedInstruction, IsFoundByAddressSanitizer) {

@@ -29,6 +29,18 @@ faux_binary(
     deps = ["@rdma_core//:ibverbs"],
 )
 
+faux_binary(
+    name = "received_bytes",
+    srcs = [
+        "mistakes.h",
+        "received_bytes.c",
+        "verbs_requests.h",
+        "verbs_sides.h",
+    ],
+    linkopts = ["-rdynamic"],
+    deps = ["@rdma_core//:ibverbs"],
+)
+
 # A call in a function's last line would otherwise leave no frame of that function.
 KEEP_FRAMES = ["-fno-optimize-sibling-calls"]
 
