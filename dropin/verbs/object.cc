@@ -133,8 +133,10 @@ void Object::Retire(std::unique_ptr<Object> object, const void* key) {
 }
 
 absl::Status Object::Acknowledge(unsigned count, emu::HeldResource kind) {
+  // First, since the acknowledgement may let another thread finish destroying this.
+  emu::Checker* const checker = emulator().checker();
   absl::Status status = unacknowledged_.Acknowledge(count, kind);
-  if (emu::Checker* checker = emulator().checker(); checker != nullptr && !status.ok()) {
+  if (checker != nullptr && !status.ok()) {
     checker->Add(emu::Check::kSurplusAck,
                  absl::StrCat(status.message(), "; destroying the ", NameOf(kind_),
                               " waits until the numbers are equal"));
