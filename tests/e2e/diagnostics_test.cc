@@ -103,7 +103,6 @@ INSTANTIATE_TEST_SUITE_P(
         {kVerbs, "sleep-non-empty", "sleep-non-empty", "holds 1 completion from before"},
         {kVerbs, "unacked-events", "unacked-events", "1 event from ibv_get_cq_event", "leak"},
         {kVerbs, "unacked-cm-event", "unacked-events", "1 event from rdma_get_cm_event", "leak"},
-        {kVerbs, "destroyed-id", "use-after-destroy", "the rdma_cm id at 0x"},
         {kVerbs, "rnr", "rnr", "has lost 15.36 ms"},
         {kVerbs, "late-listen", "late-listen", "nothing listened at 127.0.0.1:7471"},
         {kVerbs, "leak", "leak", "exits with 1 QP on faux1, 1 CQ on faux1, 1 memory region"},

@@ -57,7 +57,10 @@ exports_files(glob(["*.c"]))
         ],
         copts = KEEP_FRAMES + flags,
         linkopts = flags,
-        deps = ["@rdma_core//:ibverbs"],
+        deps = [
+            "@rdma_core//:ibverbs",
+            "@rdma_core//:rdmacm",
+        ],
     )
     for name, flags in [
         ("ownership_mistakes", []),

@@ -3,6 +3,7 @@
 // A comment "finds CHECK" stands before the line that the finding of that check must name.
 
 #include <poll.h>
+#include <rdma/rdma_cma.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/select.h>
@@ -434,6 +435,15 @@ static void epoll_non_empty(bool buggy) {
   tear_down();
 }
 
+static void destroyed_id(bool buggy) {
+  struct rdma_cm_id* id = NULL;
+  NEED(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) == 0);
+  if (!buggy) (void)rdma_listen(id, 1);
+  NEED(rdma_destroy_id(id) == 0);
+  // finds use-after-destroy
+  if (buggy) (void)rdma_listen(id, 1);
+}
+
 int main(int argc, char** argv) {
   static const struct mistake kMistakes[] = {
       {"source-in-traffic", source_in_traffic},
@@ -463,6 +473,7 @@ int main(int argc, char** argv) {
       {"poll-unarmed", poll_unarmed},
       {"select-unarmed", select_unarmed},
       {"epoll-non-empty", epoll_non_empty},
+      {"destroyed-id", destroyed_id},
       {NULL},
   };
   return run_mistake(kMistakes, argc, argv);

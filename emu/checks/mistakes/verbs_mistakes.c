@@ -158,14 +158,6 @@ static void leak_at_close(bool buggy) {
   }
 }
 
-static void destroyed_id(bool buggy) {
-  struct rdma_cm_id* id = NULL;
-  NEED(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP) == 0);
-  if (!buggy) (void)rdma_listen(id, 1);
-  NEED(rdma_destroy_id(id) == 0);
-  if (buggy) (void)rdma_listen(id, 1);
-}
-
 // The rest are no cases for a check: they fail outright, and are explained.
 
 static void bad_key(bool buggy) {
@@ -206,7 +198,6 @@ int main(int argc, char** argv) {
       {"unacked-cm-event", unacked_cm_event},
       {"rnr", rnr},
       {"late-listen", late_listen},
-      {"destroyed-id", destroyed_id},
       {"leak", leak},
       {"leak-at-close", leak_at_close},
       {"bad-key", bad_key},
