@@ -2,12 +2,17 @@
 #
 # If the cores sat both close and far, a row that depends on that is printed for each.
 
-function median(list, key,    n, i, j, sorted) {
-  n = count[key]
-  for (i = 1; i <= n; i++) {
+# Gives the count.
+function sort_into(sorted, list, key,    i, j) {
+  for (i = 1; i <= count[key]; i++) {
     for (j = i; j > 1 && sorted[j - 1] > list[key, i]; j--) sorted[j] = sorted[j - 1]
     sorted[j] = list[key, i]
   }
+  return count[key]
+}
+
+function median(list, key,    n, sorted) {
+  n = sort_into(sorted, list, key)
   return (sorted[int((n + 1) / 2)] + sorted[int(n / 2) + 1]) / 2
 }
 
@@ -32,9 +37,12 @@ function add(key, sample) {
 }
 
 # A sample during which the cores moved belongs to neither place.
-function sort_samples(    sample) {
+function sort_samples(    sample, timed, sorted, n) {
   for (sample = 1; sample <= samples; sample++)
-    if (before[sample] && (!shortest || before[sample] < shortest)) shortest = before[sample]
+    if (before[sample]) timed["all", ++count["all"]] = before[sample]
+  # Not the very shortest: now and then the two are threads of one core.
+  n = sort_into(sorted, timed, "all")
+  shortest = sorted[1 + int(n / 10)]
   boundary = kFarther * shortest
   for (sample = 1; sample <= samples; sample++) {
     add(figure[sample] SUBSEP "any", sample)

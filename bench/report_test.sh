@@ -18,6 +18,9 @@ peer 0.5 0.08 0.06
 peer 5 0.25 0.25
 near 3 0.07 0.07
 moved 7 0.25 0.07
+twins 1 0.03 0.03
+other 1 0.07 0.07
+other 1 0.07 0.07
 END
 awk -f bench/report.awk "$TEST_TMPDIR/samples" - >"$TEST_TMPDIR/table" <<'END'
 speed | a | µs | | fast | A | slow | Slow
