@@ -9,6 +9,7 @@ __attribute__((visibility("default"))) void __msan_unpoison(const void* start, s
 
 int main(void) {
   set_up(kCqSize);
+  NEED(a.mr != NULL);
   post_receive(&b);
   send_from(&a, word(&a, 0));
   complete(&a);
