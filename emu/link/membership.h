@@ -35,7 +35,6 @@ class Membership {
   // Each takes `count` port numbers from that of `claim`, which for more than one is a wildcard.
   bool ClaimPorts(const PortClaim& claim, uint32_t count = 1) const;
   void ReleasePorts(const PortClaim& claim, uint32_t count = 1) const;
-  // Its management QP.
   std::optional<PortHolder> FindPortHolder(const PortClaim& claim) const;
 
   // A starved member cannot accept links, and has given up hope of that. Others need not wait for
