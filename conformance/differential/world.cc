@@ -8,21 +8,12 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
-#include <system_error>
 #include <utility>
+
+#include "conformance/verbs/require.h"
 
 namespace fauxband::differential {
 namespace {
-
-void Require(bool good, const char* step) {
-  if (!good) throw std::system_error(errno, std::generic_category(), step);
-}
-
-template <typename T>
-T* Required(T* object, const char* step) {
-  Require(object != nullptr, step);
-  return object;
-}
 
 void MakeNonBlocking(int fd) { Require(fcntl(fd, F_SETFL, O_NONBLOCK) == 0, "fcntl"); }
 

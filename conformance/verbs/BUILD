@@ -4,12 +4,22 @@ package(default_testonly = True)
 
 # Whoever uses it chooses which libibverbs and librdmacm to link.
 faux_library(
+    name = "require",
+    testonly = True,
+    hdrs = ["require.h"],
+    visibility = ["//conformance/differential:__pkg__"],
+)
+
+faux_library(
     name = "fixture",
     testonly = True,
     srcs = ["fixture.cc"],
     hdrs = ["fixture.h"],
     visibility = ["//tests/dropin:__pkg__"],
-    deps = ["@com_google_googletest//:gtest"],
+    deps = [
+        ":require",
+        "@com_google_googletest//:gtest",
+    ],
 )
 
 # An ordinary verbs program. ci/test-fidelity runs it on rxe.

@@ -11,8 +11,9 @@
 #include <chrono>
 #include <cstdlib>
 #include <stdexcept>
-#include <system_error>
 #include <utility>
+
+#include "conformance/verbs/require.h"
 
 void PrintTo(const ibv_wc& wc, std::ostream* out) {
   *out << "wr_id " << wc.wr_id << ": " << ibv_wc_status_str(wc.status);
@@ -27,16 +28,6 @@ constexpr std::chrono::milliseconds kPatience(10'000);
 std::string Variable(const char* name, const char* otherwise) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : otherwise;
-}
-
-void Require(bool good, const char* step) {
-  if (!good) throw std::system_error(errno, std::generic_category(), step);
-}
-
-template <typename T>
-T* Required(T* object, const char* step) {
-  Require(object != nullptr, step);
-  return object;
 }
 
 // The fixture's descriptors do not block. Asking first lets a simulation's time pass.
