@@ -184,7 +184,6 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask, ibv_qp_init_attr*
   });
 }
 
-// The last byte of a message lands last, but the others come in no promised order.
 int ibv_query_qp_data_in_order(ibv_qp* qp, ibv_wr_opcode op, uint32_t flags) {
   // IBV_QUERY_QP_DATA_IN_ORDER_RETURN_CAPS, and its answer for whole messages and aligned blocks.
   constexpr uint32_t kReturnCaps = 1;

@@ -52,7 +52,7 @@ bool SanitizedDma::IsNeeded() {
 }
 
 SanitizedDma::SanitizedDma(Dma& direct)
-    : direct_(direct), fiber_(HasTsan() ? TsanCreateFiber(0) : nullptr) {
+    : DmaLayer(direct), fiber_(HasTsan() ? TsanCreateFiber(0) : nullptr) {
   if (fiber_ != nullptr) TsanNameFiber(fiber_, "RDMA adapter");
 }
 
@@ -87,8 +87,8 @@ bool SanitizedDma::IsShown(const DmaTag& tag, bool is_write) {
 }
 
 bool SanitizedDma::Read(const DmaTag& tag, const std::byte* from, std::span<std::byte> to) {
-  if (tag.cause == DmaTag::Cause::kInlineData) return direct_.Read(tag, from, to);
-  if (!Unseen([&] { return direct_.Read(tag, from, to); })) return false;
+  if (tag.cause == DmaTag::Cause::kInlineData) return direct().Read(tag, from, to);
+  if (!Unseen([&] { return direct().Read(tag, from, to); })) return false;
   if (IsShown(tag, /*is_write=*/false)) AsAdapter([&] { TsanRead(from, to.size()); });
   return true;
 }
@@ -104,7 +104,7 @@ bool SanitizedDma::Write(const DmaTag& tag, std::span<const std::byte> from, std
     for (size_t size = 1; size <= flag; ++size) SanitizerRelease(to + from.size() - size);
     if (is_late) SanitizerRelease(&late_data_);
   });
-  if (!Unseen([&] { return direct_.Write(tag, from, to); })) return false;
+  if (!Unseen([&] { return direct().Write(tag, from, to); })) return false;
   if (MsanUnpoison != nullptr && tag.qp_number != 0) MsanUnpoison(to, from.size());
   return true;
 }
@@ -116,13 +116,13 @@ void SanitizedDma::BeforeAtomic(std::byte* word) {
 bool SanitizedDma::FetchAdd(const DmaTag& tag, std::byte* word, uint64_t addend,
                             uint64_t& old_value) {
   BeforeAtomic(word);
-  return direct_.FetchAdd(tag, word, addend, old_value);
+  return direct().FetchAdd(tag, word, addend, old_value);
 }
 
 bool SanitizedDma::CompareSwap(const DmaTag& tag, std::byte* word, uint64_t compare, uint64_t swap,
                                uint64_t& old_value) {
   BeforeAtomic(word);
-  return direct_.CompareSwap(tag, word, compare, swap, old_value);
+  return direct().CompareSwap(tag, word, compare, swap, old_value);
 }
 
 void* SanitizedDma::CompletionOf(uint32_t qp_number, uint64_t wr_id) {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "emu/hca/observer.h"
-#include "emu/wire/dma.h"
+#include "emu/wire/dma_layer.h"
 
 namespace fauxband::emu {
 
@@ -15,7 +15,7 @@ namespace fauxband::emu {
 // To ThreadSanitizer the adapter is a thread of its own, whichever thread makes its copies. It
 // learns what the program has done at each post, and the program what it has done from a
 // completion, from a word that it loads with acquire, or from news of another process.
-class SanitizedDma final : public Dma, public Observer {
+class SanitizedDma final : public DmaLayer, public Observer {
  public:
   static bool IsNeeded();
 
@@ -26,12 +26,6 @@ class SanitizedDma final : public Dma, public Observer {
   static void BeforeOutput();
   static void AfterInput();
 
-  absl::Status CheckMapped(const void* address, uint64_t length, bool writable) override {
-    return direct_.CheckMapped(address, length, writable);
-  }
-  uint64_t PinningLimit() override { return direct_.PinningLimit(); }
-  void PromiseOrder() override { direct_.PromiseOrder(); }
-  bool has_promised_order() const override { return direct_.has_promised_order(); }
   bool Read(const DmaTag& tag, const std::byte* from, std::span<std::byte> to) override;
   bool Write(const DmaTag& tag, std::span<const std::byte> from, std::byte* to) override;
   bool FetchAdd(const DmaTag& tag, std::byte* word, uint64_t addend, uint64_t& old_value) override;
@@ -63,7 +57,6 @@ class SanitizedDma final : public Dma, public Observer {
   void* CompletionOf(uint32_t qp_number, uint64_t wr_id);
   void BeforeAtomic(std::byte* word);
 
-  Dma& direct_;
   // Null without ThreadSanitizer.
   void* const fiber_;
   // Only their addresses matter: each of these stands for the completions that lead to it, and

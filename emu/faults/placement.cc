@@ -20,11 +20,11 @@ constexpr size_t kWordSize = sizeof(uint64_t);
 }  // namespace
 
 Placement::Placement(Node& node, Rules& rules)
-    : Timer(node.timers()),
+    : DmaLayer(node.dma()),
+      Timer(node.timers()),
       node_(node),
       rules_(rules),
-      direct_(node.dma()),
-      poison_(node, direct_) {
+      poison_(node, direct()) {
   node.set_dma(*this);
   node.observers().AddFirst(*this);
 }
@@ -32,7 +32,7 @@ Placement::Placement(Node& node, Rules& rules)
 Placement::~Placement() {
   LandAll();
   node_.observers().Remove(*this);
-  node_.set_dma(direct_);
+  node_.set_dma(direct());
 }
 
 Placement::Flow Placement::FlowOf(const QueuePair& qp, Cause cause) {
@@ -48,7 +48,7 @@ QueuePair& Placement::QpOf(const DmaTag& tag) const {
 bool Placement::Read(const DmaTag& tag, const std::byte* from, std::span<std::byte> to) {
   LandOverlapping({from, to.size()});
   poison_.Remove({from, to.size()});
-  return direct_.Read(tag, from, to);
+  return direct().Read(tag, from, to);
 }
 
 bool Placement::Write(const DmaTag& tag, std::span<const std::byte> from, std::byte* to) {
@@ -90,14 +90,14 @@ bool Placement::WriteOfPeer(const DmaTag& tag, std::span<const std::byte> from, 
 bool Placement::WriteNow(const DmaTag& tag, std::span<const std::byte> from, std::byte* to) {
   LandOverlapping({to, from.size()});
   poison_.Remove({to, from.size()});
-  return direct_.Write(tag, from, to);
+  return direct().Write(tag, from, to);
 }
 
 bool Placement::Hold(const DmaTag& tag, std::span<const std::byte> from, std::byte* to,
                      Time delay) {
   if (from.empty()) return true;
   const GuestScope guest;
-  if (!direct_.CheckMapped(to, from.size(), /*writable=*/true).ok()) return false;
+  if (!direct().CheckMapped(to, from.size(), /*writable=*/true).ok()) return false;
   const Flow flow = {tag.device, tag.qp_number, tag.cause};
   LandOverlapping({to, from.size()}, &flow);
   std::deque<HeldBytes>& pieces = held_[flow];
@@ -127,23 +127,23 @@ bool Placement::IsSlowAtomic(const DmaTag& tag, std::byte* word) {
 template <typename Change>
 bool Placement::ChangeWordSlowly(const DmaTag& tag, std::byte* word, uint64_t& old_value,
                                  Change change) {
-  if (!direct_.FetchAdd(tag, word, 0, old_value)) return false;
+  if (!direct().FetchAdd(tag, word, 0, old_value)) return false;
   const std::optional<uint64_t> new_value = change(old_value);
   if (!new_value.has_value()) return true;
   // The program's threads get their turn in between, even if they share this core.
   sched_yield();
-  return direct_.Write(tag, BytesOf(*new_value), word);
+  return direct().Write(tag, BytesOf(*new_value), word);
 }
 
 bool Placement::FetchAdd(const DmaTag& tag, std::byte* word, uint64_t addend, uint64_t& old_value) {
-  if (!IsSlowAtomic(tag, word)) return direct_.FetchAdd(tag, word, addend, old_value);
+  if (!IsSlowAtomic(tag, word)) return direct().FetchAdd(tag, word, addend, old_value);
   return ChangeWordSlowly(tag, word, old_value,
                           [addend](uint64_t value) { return value + addend; });
 }
 
 bool Placement::CompareSwap(const DmaTag& tag, std::byte* word, uint64_t compare, uint64_t swap,
                             uint64_t& old_value) {
-  if (!IsSlowAtomic(tag, word)) return direct_.CompareSwap(tag, word, compare, swap, old_value);
+  if (!IsSlowAtomic(tag, word)) return direct().CompareSwap(tag, word, compare, swap, old_value);
   return ChangeWordSlowly(tag, word, old_value, [&](uint64_t value) {
     return value == compare ? std::optional(swap) : std::nullopt;
   });
@@ -254,7 +254,7 @@ void Placement::LandBytes(const Flow& flow, std::span<const std::byte> from, std
   poison_.Remove({to, from.size()});
   node_.observers().Tell(&Observer::BeforeLateWrite, std::span(to, from.size()));
   // If the program has unmapped it meanwhile, a card would write to pages that nobody sees.
-  (void)direct_.Write({cause, device, qp_number}, from, to);
+  (void)direct().Write({cause, device, qp_number}, from, to);
 }
 
 void Placement::LandOverlapping(std::span<const std::byte> memory, const Flow* except) {

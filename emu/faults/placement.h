@@ -12,7 +12,7 @@
 #include "emu/faults/poison.h"
 #include "emu/hca/node.h"
 #include "emu/hca/observer.h"
-#include "emu/wire/dma.h"
+#include "emu/wire/dma_layer.h"
 #include "emu/wire/timer.h"
 
 namespace fauxband::emu {
@@ -21,7 +21,7 @@ namespace fauxband::emu {
 // as ORD-1 and ORD-4 to ORD-6 allow. It stands before the node's own Dma while it lives.
 //
 // To land data earlier than it must is always right, so each doubt is settled that way.
-class Placement final : public Dma, private Observer, private Timer {
+class Placement final : public DmaLayer, private Observer, private Timer {
  public:
   // The step of each rule that applies to a QP, or 0.
   struct Steps {
@@ -46,12 +46,6 @@ class Placement final : public Dma, private Observer, private Timer {
   // Lands all that is held.
   ~Placement() override;
 
-  absl::Status CheckMapped(const void* address, uint64_t length, bool writable) override {
-    return direct_.CheckMapped(address, length, writable);
-  }
-  uint64_t PinningLimit() override { return direct_.PinningLimit(); }
-  void PromiseOrder() override { direct_.PromiseOrder(); }
-  bool has_promised_order() const override { return direct_.has_promised_order(); }
   bool Read(const DmaTag& tag, const std::byte* from, std::span<std::byte> to) override;
   bool Write(const DmaTag& tag, std::span<const std::byte> from, std::byte* to) override;
   bool FetchAdd(const DmaTag& tag, std::byte* word, uint64_t addend, uint64_t& old_value) override;
@@ -103,7 +97,6 @@ class Placement final : public Dma, private Observer, private Timer {
 
   Node& node_;
   Rules& rules_;
-  Dma& direct_;
   Poison poison_;
   // Ordered, so that a simulation does the same every time. None is empty.
   std::map<Flow, std::deque<HeldBytes>> held_;
