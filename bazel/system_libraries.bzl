@@ -40,6 +40,7 @@ def system_libraries():
     pkg_config_repository(name = "elfutils", targets = {":dw": ["libdw"]})
     pkg_config_repository(name = "nlohmann_json", targets = {":json": ["nlohmann_json"]})
     pkg_config_repository(name = "tomlplusplus", targets = {":tomlplusplus": ["tomlplusplus"]})
+    pkg_config_repository(name = "xxhash", targets = {":xxhash": ["libxxhash"]})
     pkg_config_repository(name = "zlib", targets = {":zlib": ["zlib"]})
     pkg_config_repository(
         name = "rdma_core",

@@ -87,7 +87,7 @@ need_conda_tool() {
 need_build_packages() {
   need_packages g++ lld pkg-config libabsl-dev libgtest-dev libgmock-dev libcli11-dev \
     libtomlplusplus-dev nlohmann-json3-dev libdapl-dev libibverbs-dev librdmacm-dev zlib1g-dev \
-    libdw-dev valgrind
+    libdw-dev libxxhash-dev valgrind
 }
 
 major_version() { "$1" --version 2>/dev/null | sed -n 's/^bazel \([0-9]*\).*/\1/p'; }

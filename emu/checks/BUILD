@@ -69,6 +69,7 @@ faux_library(
         "@com_google_absl//absl/container:node_hash_set",
         "@com_google_absl//absl/hash",
         "@com_google_absl//absl/strings",
+        "@xxhash",
     ],
     alwayslink = True,
 )

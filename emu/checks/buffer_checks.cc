@@ -1,10 +1,14 @@
 #include "emu/checks/buffer_checks.h"
 
+#include <xxhash.h>
+#ifdef __x86_64__
+// Turns the calls into ones that use the widest vectors of this CPU.
+#include <xxh_x86dispatch.h>
+#endif
+
 #include <algorithm>
-#include <string_view>
 #include <utility>
 
-#include "absl/hash/hash.h"
 #include "emu/checks/memory_tools.h"
 #include "emu/checks/stacks.h"
 #include "emu/dma/memory_guard.h"
@@ -18,14 +22,12 @@ constexpr size_t kDigestedOfReceive = 64 << 10;
 
 // Nothing if the bytes cannot be read.
 std::optional<uint64_t> DigestOf(const InFlight& request, size_t size) {
-  using Step = std::pair<uint64_t, std::string_view>;
   uint64_t digest = 0;
   const bool is_readable = Guarded([&] {
     for (const auto& [range, region] : request.segments) {
-      const std::string_view part(reinterpret_cast<const char*>(range.start),
-                                  std::min(range.size, size));
-      digest = absl::Hash<Step>()({digest, part});
-      size -= part.size();
+      const size_t part = std::min(range.size, size);
+      digest = XXH3_64bits_withSeed(reinterpret_cast<const void*>(range.start), part, digest);
+      size -= part;
     }
   });
   TakeForDefined(digest);
