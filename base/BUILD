@@ -95,6 +95,22 @@ faux_library(
 )
 
 faux_library(
+    name = "crash_signals",
+    hdrs = ["crash_signals.h"],
+)
+
+faux_library(
+    name = "hints",
+    hdrs = ["hints.h"],
+    deps = [":time"],
+)
+
+faux_library(
+    name = "split_mix",
+    hdrs = ["split_mix.h"],
+)
+
+faux_library(
     name = "socket_address",
     srcs = ["socket_address.cc"],
     hdrs = ["socket_address.h"],

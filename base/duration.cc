@@ -16,4 +16,6 @@ absl::StatusOr<Time> ParseDuration(absl::string_view text) {
                     absl::CHexEscape(text));
 }
 
+std::string DurationText(Time duration) { return absl::FormatDuration(absl::FromChrono(duration)); }
+
 }  // namespace fauxband

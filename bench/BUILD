@@ -72,6 +72,12 @@ faux_binary(
     deps = [":pingpong"],
 )
 
+faux_binary(
+    name = "sleepers",
+    srcs = ["sleepers.cc"],
+    linkopts = ["-pthread"],
+)
+
 installed_files(
     name = "install",
     files = {
@@ -79,6 +85,7 @@ installed_files(
         ":dat_connections": "bin/",
         ":dat_pingpong": "bin/",
         ":floors": "bin/",
+        ":sleepers": "bin/",
         ":verbs_load": "bin/",
     },
 )

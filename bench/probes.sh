@@ -212,3 +212,34 @@ probe_few_dat_connections() { emulated -- dat_connections faux0 1000; }
 probe_dat_connections() { emulated -- dat_connections faux0 10000; }
 probe_small_mesh() { emulated -- verbs_load mesh 6; }
 probe_mesh() { emulated -- verbs_load mesh 64; }
+
+# timed FORMAT COMMAND...: the sum of those of bash's `time` figures, in seconds.
+timed() {
+  local TIMEFORMAT=$1
+  { time launch "${@:2}" </dev/null >&3 2>&3; } 3>&2 2>"$scratch/time" || return
+  awk '{ print $1 + $2 }' "$scratch/time"
+}
+
+readonly deterministic=(fauxband run --deterministic --seed 1 --)
+
+# The client starts once the server listens, which costs neither kind of run a sleep.
+readonly pingpong_pair=(bash -c 'ibv_rc_pingpong -n 100 -p 18599 &
+  until ibv_rc_pingpong -n 100 -p 18599 127.0.0.1; do sleep 0.01; done; wait $!')
+readonly four_ranks=(mpirun --allow-run-as-root --oversubscribe -n 4 --mca pml ucx --mca pml_ucx_tls any
+  --mca pml_ucx_devices any -x "UCX_TLS=rc,self" /usr/bin/python3 -c
+  'from mpi4py import MPI; assert all(MPI.COMM_WORLD.allreduce(1) == 4 for _ in range(100))')
+
+probe_plain_pingpong() { timed %R fauxband run -- "${pingpong_pair[@]}"; }
+probe_deterministic_pingpong() { timed %R "${deterministic[@]}" "${pingpong_pair[@]}"; }
+probe_plain_ranks() { timed '%U %S' fauxband run -- "${four_ranks[@]}"; }
+probe_deterministic_ranks() { timed '%U %S' "${deterministic[@]}" "${four_ranks[@]}"; }
+probe_idle_hour() { timed %R "${deterministic[@]}" sh -c 'rping -s -a 127.0.0.1 & sleep 1h'; }
+
+# turn THREADS: what a turn through two pipes costs while so many threads sleep, in microseconds.
+turn() {
+  { timed %R "${deterministic[@]}" sleepers "$1" 0 && timed %R "${deterministic[@]}" sleepers "$1" 5000; } |
+    awk 'NR == 1 { idle = $1 } NR == 2 { print ($1 - idle) * 1e6 / 5000 }'
+}
+
+probe_turn_among_few() { turn 10; }
+probe_turn_among_many() { turn 1000; }

@@ -68,6 +68,7 @@ BEGIN {
   title["dat"] = "DAT on the emulator"
   title["costs"] = "Costs"
   title["checks"] = "All checks on"
+  title["deterministic"] = "Deterministic runs"
   title["floors"] = "The machine's floors"
   title["objects"] = "Many objects"
   title["mesh"] = "Many processes"

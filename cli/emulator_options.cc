@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "cli/deterministic/options.h"
 #include "cli/report_options.h"
 #include "dropin/launch.h"
 #include "emu/profile/load.h"
@@ -101,7 +102,7 @@ std::vector<Option> RunOptions() {
        .is_abbreviable = true},
       {.name = "seed",
        .value_name = "N",
-       .help = "Repeat the choices of random faults",
+       .help = "Repeat random faults, or a whole deterministic run",
        .variable = emu::kSeedVariable,
        .is_abbreviable = true},
       {.name = "time-scale",
@@ -137,6 +138,7 @@ std::vector<Option> RunOptions() {
        .variable = emu::kTraceVariable,
        .is_abbreviable = true},
   };
+  for (const Option& option : DeterminismOptions()) options.push_back(option);
   for (const Option& option : ReportOptions()) options.push_back(option);
   return options;
 }

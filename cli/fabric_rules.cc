@@ -5,11 +5,11 @@
 namespace fauxband::cli {
 
 absl::StatusOr<std::vector<SharedRule>> ReadSharedRules(const emu::Settings& settings,
-                                                        const emu::Topology& topology) {
+                                                        const emu::Topology& topology, Time now) {
   std::vector<SharedRule> rules;
   FAUX_ASSIGN_OR_RETURN(const auto live_rules, emu::ReadLiveRules(settings.fabric));
   for (const emu::LiveRule& live : live_rules) {
-    SharedRule shared = {.text = live.text, .start = live.start(), .live = live};
+    SharedRule shared = {.text = live.text, .start = std::min(live.added, now), .live = live};
     FAUX_ASSIGN_OR_RETURN(shared.state, emu::OpenStateOf(settings.fabric, live));
     if (auto rule = emu::ParseRule(live.text, topology); rule.ok()) shared.rule = *std::move(rule);
     rules.push_back(std::move(shared));

@@ -29,7 +29,8 @@ struct SharedRule {
 // Those of `fauxband fault add`, and then those of the run that `settings` are from, unless they
 // have been removed.
 absl::StatusOr<std::vector<SharedRule>> ReadSharedRules(const emu::Settings& settings,
-                                                        const emu::Topology& topology);
+                                                        const emu::Topology& topology,
+                                                        Time now = MonotonicNow());
 
 // The outage of this kind that `host` is in, and its rule. Of several, the one that ends last.
 struct HostOutage {

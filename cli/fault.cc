@@ -38,7 +38,8 @@ class Target {
   // Returns once every process that runs has the present rules. `before` are the rules as they
   // were.
   absl::Status Publish(const std::vector<SharedRule>& before) const {
-    HostKeeper hosts(settings_);
+    const ProcessControl control;
+    HostKeeper hosts(settings_, control);
     for (const SharedRule& shared : before) {
       const bool has_paused = shared.rule && shared.rule->kind == emu::FaultKind::kPause &&
                               shared.outages().Latest(MonotonicNow());

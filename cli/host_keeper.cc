@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/os.h"
-#include "cli/placement.h"
 #include "cli/sysfs_keeper.h"
 #include "emu/faults/power.h"
 #include "emu/link/inquiry.h"
@@ -22,19 +21,20 @@ constexpr Time kTriggerPollInterval = milliseconds(5);
 constexpr Time kShortestSweepInterval = milliseconds(10);
 constexpr Time kLongestSweepInterval = milliseconds(100);
 
-void Signal(const std::vector<pid_t>& processes, int signal) {
-  for (const pid_t process : processes) kill(process, signal);
-}
-
 }  // namespace
 
-HostKeeper::HostKeeper(emu::Settings settings)
-    : settings_(std::move(settings)), topology_(emu::TopologyOf(settings_)) {}
+HostKeeper::HostKeeper(emu::Settings settings, const ProcessControl& control)
+    : settings_(std::move(settings)), topology_(emu::TopologyOf(settings_)), control_(control) {}
+
+void HostKeeper::Signal(const std::vector<pid_t>& processes, int signal) const {
+  for (const pid_t process : processes) control_.Signal(process, signal);
+}
 
 void HostKeeper::Reload() {
   const auto live_rules = emu::ReadLiveRules(settings_.fabric);
   if (!live_rules.ok() || *live_rules == live_rules_) return;
-  absl::StatusOr<std::vector<SharedRule>> rules = ReadSharedRules(settings_, topology_);
+  absl::StatusOr<std::vector<SharedRule>> rules =
+      ReadSharedRules(settings_, topology_, control_.Now());
   if (!rules.ok()) return;
   live_rules_ = *live_rules;
   rules_ = *std::move(rules);
@@ -48,21 +48,22 @@ void HostKeeper::FollowInSysfs() {
   const auto shows = [](const SharedRule& shared) { return ShowsInSysfs(*shared.rule); };
   if (!std::exchange(may_show_outage_, std::ranges::any_of(rules_, shows)) && !may_show_outage_)
     return;
-  if (!UpdateSysfs(settings_.run_folder, topology_, rules_, MonotonicNow())) return;
+  if (!UpdateSysfs(settings_.run_folder, topology_, rules_, control_.Now())) return;
   // Another command may have changed the rules, and /sys, since we read them.
   Reload();
-  UpdateSysfs(settings_.run_folder, topology_, rules_, MonotonicNow());
+  UpdateSysfs(settings_.run_folder, topology_, rules_, control_.Now());
 }
 
 Time HostKeeper::Enforce() {
   Reload();
-  const Time now = MonotonicNow();
+  const Time now = control_.Now();
   FollowInSysfs();
   Time next = now + kPollInterval;
+  next_change_ = kNever;
   for (const SharedRule& shared : rules_) {
     if (TraitsOf(shared.rule->kind).acts_on_processes) Follow(shared, now);
-    next = std::min({next, shared.outages().NextChange(now),
-                     progress_[{shared.start, shared.text}].next_sweep});
+    next_change_ = std::min(next_change_, shared.outages().NextChange(now));
+    next = std::min({next, next_change_, progress_[{shared.start, shared.text}].next_sweep});
     if (shared.outages().CanTrigger(now)) next = std::min(next, now + kTriggerPollInterval);
   }
   for (const emu::HostIndex host : std::set(paused_)) Resume(host);
@@ -94,7 +95,7 @@ void HostKeeper::Crash(const SharedRule& shared, const emu::Outage& outage, Time
   const emu::HostIndex host = *shared.rule->host;
   const bool is_over = now >= outage.end;
   std::vector<pid_t> processes;
-  for (const Resident& resident : ListResidents(settings_.fabric, topology_, host)) {
+  for (const Resident& resident : ResidentsOf(host)) {
     if (!is_over || resident.since <= outage.end) processes.push_back(resident.pid);
   }
   // After the end, a member that has seen the crash kills itself.
@@ -113,17 +114,17 @@ void HostKeeper::Crash(const SharedRule& shared, const emu::Outage& outage, Time
 
 // A member that no run has placed stops itself, with a timer that continues it.
 void HostKeeper::Pause(const SharedRule& shared, Time now) const {
-  for (const Resident& resident : ListResidents(settings_.fabric, topology_, *shared.rule->host)) {
+  for (const Resident& resident : ResidentsOf(*shared.rule->host)) {
     shared.outages().Count(now);
-    kill(resident.pid, SIGSTOP);
+    control_.Signal(resident.pid, SIGSTOP);
   }
 }
 
 void HostKeeper::Resume(emu::HostIndex host) {
   Reload();
-  if (FindHostOutage(rules_, emu::FaultKind::kPause, host, MonotonicNow())) return;
-  for (const Resident& resident : ListResidents(settings_.fabric, topology_, host)) {
-    kill(resident.pid, SIGCONT);
+  if (FindHostOutage(rules_, emu::FaultKind::kPause, host, control_.Now())) return;
+  for (const Resident& resident : ResidentsOf(host)) {
+    control_.Signal(resident.pid, SIGCONT);
   }
   Signal(emu::PidsOfMembers(settings_.fabric, host), SIGCONT);
   paused_.erase(host);
@@ -131,9 +132,9 @@ void HostKeeper::Resume(emu::HostIndex host) {
 
 void HostKeeper::ResumeOwn() {
   for (const emu::HostIndex host : std::exchange(paused_, {})) {
-    for (const Resident& resident : ListResidents(settings_.fabric, topology_, host)) {
+    for (const Resident& resident : ResidentsOf(host)) {
       if (resident.run_folder.empty() || resident.run_folder == settings_.run_folder) {
-        kill(resident.pid, SIGCONT);
+        control_.Signal(resident.pid, SIGCONT);
       }
     }
   }

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "cli/fabric_rules.h"
+#include "cli/placement.h"
+#include "cli/process_table.h"
 
 namespace fauxband::cli {
 
@@ -14,10 +16,12 @@ namespace fauxband::cli {
 class HostKeeper {
  public:
   // `settings.fabric` is the fabric's folder.
-  explicit HostKeeper(emu::Settings settings);
+  HostKeeper(emu::Settings settings, const ProcessControl& control);
 
   // Acts on the rules as they are now. Returns when to call it again.
   Time Enforce();
+  // When an outage next begins or ends. Until then only what processes do calls for Enforce.
+  Time next_change() const { return next_change_; }
   // Continues the processes of `host`, unless a rule pauses it.
   void Resume(emu::HostIndex host);
   // Continues those of this run that Enforce has stopped.
@@ -32,6 +36,10 @@ class HostKeeper {
     Time interval = {};
   };
 
+  std::vector<Resident> ResidentsOf(emu::HostIndex host) const {
+    return ListResidents(settings_.fabric, topology_, host, control_);
+  }
+  void Signal(const std::vector<pid_t>& processes, int signal) const;
   void Reload();
   void FollowInSysfs();
   void Follow(const SharedRule& shared, Time now);
@@ -40,6 +48,8 @@ class HostKeeper {
 
   const emu::Settings settings_;
   const emu::Topology topology_;
+  const ProcessControl& control_;
+  Time next_change_ = kNever;
   std::optional<std::vector<emu::LiveRule>> live_rules_;
   std::vector<SharedRule> rules_;
   // False once /sys is known to be as no rule had touched it.

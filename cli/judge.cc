@@ -43,10 +43,10 @@ absl::StatusOr<std::unique_ptr<Judge>> Judge::Create(const SettingSource& source
   return judge;
 }
 
-absl::Status Judge::Watch(const std::string& run_folder) {
+absl::Status Judge::Watch(const std::string& run_folder, Time now) {
   run_folder_ = run_folder;
   records_.emplace(run_folder);
-  next_look_ = MonotonicNow() + kFirstLook;
+  next_look_ = now + kFirstLook;
   if (!is_strict_ && !audience_.wants_report) return absl::OkStatus();
   FAUX_ASSIGN_OR_RETURN(activity_, emu::Activity::Create(run_folder));
   return absl::OkStatus();
@@ -59,10 +59,17 @@ void Judge::Say(const std::string& line) {
 
 void Judge::Warn(const std::string& warning) { Say("warning: " + warnings_.emplace_back(warning)); }
 
-Time Judge::LookIn() {
-  if (MonotonicNow() < next_look_) return next_look_;
+Time Judge::LookIn(Time now) {
+  if (now < next_look_) return next_look_;
   ShowNew(ReadFindings());
-  return next_look_ = MonotonicNow() + kLookInterval;
+  return next_look_ = now + kLookInterval;
+}
+
+bool Judge::HasNewFinding() {
+  const std::vector<Notice> findings = ReadFindings();
+  ShowNew(findings);
+  const size_t count = std::ranges::count(findings, "", &Notice::accepted_by);
+  return std::exchange(open_findings_, count) < count;
 }
 
 std::vector<Notice> Judge::ReadFindings() {
@@ -165,7 +172,7 @@ void Judge::ExplainFailure() {
   const bool has_held_all = explain_mode_ == ExplainMode::kOnFailure;
   for (const Notice& notice : has_held_all ? records_->NoticesOf({kExplanation, kQuestion})
                                            : records_->NoticesOf({kQuestion}))
-    Report(absl::StrCat(WhoOf(notice), ": ", notice.message, StacksText(notice)));
+    Report(NoticeText(notice));
   for (const std::string& line : held_lines_) Report(line);
 }
 

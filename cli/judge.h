@@ -24,6 +24,8 @@ class Judge {
     bool wants_report = false;
     // If so, the caller shows the findings.
     bool shows_findings_itself = false;
+    // Whether it wants to know how each process has ended.
+    bool wants_endings = false;
   };
 
   // Reads the suppressions, so that a bad one stops the run before its command starts.
@@ -31,13 +33,16 @@ class Judge {
                                                        Audience audience);
 
   // Before the command starts.
-  absl::Status Watch(const std::string& run_folder);
+  absl::Status Watch(const std::string& run_folder, Time now);
   // For stderr. Under `--explain on-failure` it waits for the verdict.
   void Say(const std::string& line);
   void Warn(const std::string& warning);
   // Shows new findings, since a run that hangs on its mistake may never end. Returns when to call
   // it next.
-  Time LookIn();
+  Time LookIn(Time now);
+  // Whether there is one that no suppression accepts, and that is new since the last call.
+  bool HasNewFinding();
+  const Audience& audience() const { return audience_; }
 
   // `report` has the command's status and the rules. `has_crashed` includes a hang.
   void Conclude(const emu::Topology& topology, bool has_crashed, RunReport& report);
@@ -63,6 +68,7 @@ class Judge {
   Time next_look_ = {};
   // The count with which each finding was shown.
   std::vector<uint64_t> shown_;
+  size_t open_findings_ = 0;
   std::vector<std::string> held_lines_;
   std::vector<std::string> warnings_;
 };

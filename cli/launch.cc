@@ -1,23 +1,23 @@
 #include "cli/launch.h"
 
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <cstring>
 #include <fstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "base/duration.h"
 #include "base/os.h"
 #include "base/private_folder.h"
 #include "base/report/escape.h"
 #include "cli/descendants.h"
+#include "cli/deterministic/run.h"
 #include "cli/emulator_options.h"
 #include "cli/host_keeper.h"
 #include "cli/inquiries.h"
@@ -70,17 +70,14 @@ void AddLibraries(const std::string& libraries, const RunFolder& folder, Environ
   }
 }
 
-// Zero means no limit.
-absl::StatusOr<Time> ParseTimeout(const std::string& text) {
-  FAUX_ASSIGN_OR_RETURN(const Time timeout, ParseDuration(text));
-  return timeout > Time() ? timeout : kNever;
-}
-
 // Gives all processes the same seed, so that one number repeats the run.
-void AddSeed(const emu::Settings& settings, Environment& environment, Judge& judge) {
-  if (settings.seed || std::ranges::none_of(settings.faults, &emu::Rule::is_random)) return;
-  const uint64_t seed = emu::ChooseSeed();
-  judge.Say(emu::DescribeSeed(seed));
+void AddSeed(emu::Settings& settings, bool is_deterministic, Environment& environment,
+             Judge& judge) {
+  if (settings.seed ||
+      (!is_deterministic && std::ranges::none_of(settings.faults, &emu::Rule::is_random)))
+    return;
+  const uint64_t seed = settings.seed.emplace(emu::ChooseSeed());
+  judge.Say(is_deterministic ? DescribeSeedOfRun(seed) : emu::DescribeSeed(seed));
   environment.Set(emu::kSeedVariable, std::to_string(seed));
 }
 
@@ -102,6 +99,17 @@ void Summarize(const std::vector<emu::Rule>& rules, const emu::Tally& tally, Jud
   outcome.processes = tally.last_process;
   outcome.failed_call = tally.failed_call;
   outcome.failed_call.back() = '\0';
+  for (size_t number = 0; number < outcome.ends.size(); ++number) {
+    const emu::Tally::Ending& ending = tally.endings.at(number);
+    outcome.ends[number] = {ending.pid, ending.program, ending.has_exited, ending.signal};
+    outcome.ends[number].program.back() = '\0';
+  }
+  const uint64_t count = tally.firing_count;
+  for (size_t index = 0; count <= tally.firings.size() && index < count; ++index) {
+    const auto [rule, process, occasion] = tally.firings[index];
+    if (rule < rules.size())
+      launched.report.packet_firings.push_back({Printable(rules[rule].text), process, occasion});
+  }
 }
 
 // A mistyped name would leave all on the first host, where no fault between hosts reaches them.
@@ -113,18 +121,34 @@ void WarnOfUnusedHostFrom(const Environment& environment, const emu::Tally& tall
       variable));
 }
 
-std::string SignalName(int signal) {
-  // Real-time signals have no names.
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", signal);
+absl::StatusOr<CommandEnd> RunInRealTime(const std::vector<std::string>& command,
+                                         const emu::Settings& settings,
+                                         const Environment& environment, Time timeout,
+                                         const Supervisor& supervisor, Judge& judge) {
+  if (timeout != kNever) AdoptOrphans();
+  const ProcessControl control;
+  HostKeeper hosts(settings, control);
+  // The command may look at /sys first thing.
+  hosts.Enforce();
+  const auto chore = [&] { return std::min(hosts.Enforce(), judge.LookIn(MonotonicNow())); };
+  FAUX_ASSIGN_OR_RETURN(const std::optional<int> status,
+                        supervisor.Run(command, environment, timeout, chore));
+  if (!status.has_value()) {
+    ReportHang(settings.fabric, emu::TopologyOf(settings));
+    EndDescendants();
+  }
+  hosts.ResumeOwn();
+  return CommandEnd{status};
 }
 
-std::string DescribeEnding(const Outcome& outcome, const RunReport& report) {
-  if (outcome.timed_out) return "hang";
-  if (outcome.signal()) return absl::StrCat("crash (", SignalName(*outcome.signal()), ")");
-  if (std::ranges::count(report.findings, "leak", &Notice::check) > 0) return "leak";
-  if (outcome.status == emu::kExitFindings) return "a check failed";
-  return absl::StrFormat("exit status %d", outcome.status);
+Outcome OutcomeOf(const CommandEnd& end) {
+  const int status = end.wait_status.has_value() ? ShellStatusOf(*end.wait_status) : kExitTimedOut;
+  return {.status = status,
+          .command_status = status,
+          .signal = WIFSIGNALED(end.wait_status.value_or(0)) ? WTERMSIG(*end.wait_status) : 0,
+          .timed_out = !end.wait_status.has_value(),
+          .is_deadlock = end.is_deadlock,
+          .has_mishap = end.has_mishap};
 }
 
 std::string Quoted(const std::string& word) {
@@ -137,9 +161,23 @@ std::string Quoted(const std::string& word) {
 
 }  // namespace
 
-std::optional<int> Outcome::signal() const {
-  const int number = status - kKilledBySignal;
-  return number > 0 && number < NSIG ? std::optional(number) : std::nullopt;
+std::string DescribeDeath(int signal) {
+  return absl::StrCat(signal == SIGABRT ? "abort (" : "crash (", SignalName(signal), ")");
+}
+
+std::string DescribeCommandEnd(const Outcome& outcome) {
+  if (outcome.timed_out) return outcome.is_deadlock ? "deadlock" : "hang";
+  if (outcome.signal != 0) return DescribeDeath(outcome.signal);
+  return absl::StrFormat("exit status %d", outcome.command_status);
+}
+
+std::string DescribeFindings(const std::vector<Notice>& findings) {
+  const auto is_leak = [](const Notice& finding) { return finding.check == "leak"; };
+  return !findings.empty() && std::ranges::all_of(findings, is_leak) ? "leak" : "a check failed";
+}
+
+std::string DescribeSeedOfRun(uint64_t seed) {
+  return absl::StrFormat("this run has seed %d; repeat it with --seed %d", seed, seed);
 }
 
 absl::Status PrepareNamedFabric(const std::string& folder) {
@@ -157,7 +195,7 @@ std::string CommandLine(const char* subcommand, const Arguments& arguments) {
 }
 
 absl::StatusOr<Launched> Launch(const Arguments& arguments, const Environment& inherited,
-                                Judge::Audience audience) {
+                                Judge::Audience audience, int journal) {
   FAUX_ASSIGN_OR_RETURN(EmulatorSetup setup, SetUpEmulator(arguments, inherited));
   auto& [settings, environment] = setup;
   const SettingSource source = SourceOf(arguments, inherited);
@@ -166,6 +204,8 @@ absl::StatusOr<Launched> Launch(const Arguments& arguments, const Environment& i
   // The limit applies to this run only, so a run inside it must not inherit it.
   environment.Unset(kTimeoutVariable);
   UnsetReportVariables(environment);
+  FAUX_ASSIGN_OR_RETURN(const std::optional<Determinism> determinism, DeterminismFrom(source));
+  UnsetDeterminismVariables(environment);
   FAUX_ASSIGN_OR_RETURN(const std::unique_ptr<Judge> judge, Judge::Create(source, audience));
   dropin::Preload preload = dropin::Preload::kAll;
   FAUX_RETURN_IF_ERROR(
@@ -175,8 +215,12 @@ absl::StatusOr<Launched> Launch(const Arguments& arguments, const Environment& i
 
   // The supervisor blocks signals before the folder exists, so that none makes us leave it behind.
   const Supervisor supervisor;
+  AddSeed(settings, determinism.has_value(), environment, *judge);
+  const absl::Status namespaces =
+      determinism.has_value() ? ContinueInNamespaces(supervisor) : absl::OkStatus();
   FAUX_ASSIGN_OR_RETURN(const auto folder,
-                        RunFolder::Create(EmulatorDatConf(topology.hosts(), libraries)));
+                        RunFolder::Create(EmulatorDatConf(topology.hosts(), libraries),
+                                          determinism.has_value() ? settings.seed : std::nullopt));
   FAUX_RETURN_IF_ERROR(WriteHostDatConfs(topology, libraries, *folder));
   const std::string fabric = settings.fabric.empty() ? folder->fabric() : settings.fabric;
   FAUX_RETURN_IF_ERROR(PrepareNamedFabric(fabric));
@@ -189,9 +233,11 @@ absl::StatusOr<Launched> Launch(const Arguments& arguments, const Environment& i
   FAUX_RETURN_IF_ERROR(AddCommandToPath(libraries, *folder, environment));
   FAUX_RETURN_IF_ERROR(dropin::AddDropIns(libraries, folder->path(), topology, preload,
                                           settings.diagnostics->checks.any(), environment));
-  AddSeed(settings, environment, *judge);
-  FAUX_RETURN_IF_ERROR(judge->Watch(folder->path()));
-  FAUX_ASSIGN_OR_RETURN(const auto tally, emu::Tally::Create(folder->path(), settings.faults));
+  const Time start = determinism.has_value() ? lockstep::kStartOfRun : MonotonicNow();
+  FAUX_RETURN_IF_ERROR(judge->Watch(folder->path(), start));
+  FAUX_ASSIGN_OR_RETURN(const auto tally,
+                        emu::Tally::Create(folder->path(), settings.faults, start));
+  tally->wants_endings = audience.wants_endings;
 
   // We hold these open for the whole run, so that a process which starts after the others have
   // ended appends to them and does not start them afresh.
@@ -199,30 +245,31 @@ absl::StatusOr<Launched> Launch(const Arguments& arguments, const Environment& i
       const emu::TraceFiles files,
       emu::TraceFiles::Open(settings.diagnostics->pcap, settings.diagnostics->trace));
 
-  if (timeout != kNever) AdoptOrphans();
   settings.fabric = fabric;
   settings.run_folder = folder->path();
-  HostKeeper hosts(settings);
-  // The command may look at /sys first thing.
-  hosts.Enforce();
-  const Time start = MonotonicNow();
-  FAUX_ASSIGN_OR_RETURN(const std::optional<int> status,
-                        supervisor.Run(arguments.operands(), environment, timeout,
-                                       [&] { return std::min(hosts.Enforce(), judge->LookIn()); }));
-  Launched launched = {{.status = status.value_or(kExitTimedOut), .timed_out = !status}};
+  Launched launched = {};
   auto& [outcome, report] = launched;
-  report.seconds = std::chrono::duration<double>(MonotonicNow() - start).count();
-  if (outcome.timed_out) {
-    ReportHang(fabric, topology);
-    EndDescendants();
-  }
-  hosts.ResumeOwn();
+  const Time real_start = MonotonicNow();
+  FAUX_ASSIGN_OR_RETURN(const CommandEnd end,
+                        determinism.has_value()
+                            ? DeterministicRun({*determinism, *settings.seed, namespaces, settings,
+                                                environment, timeout, journal},
+                                               supervisor, *judge, report)
+                                  .Run(arguments.operands())
+                            : RunInRealTime(arguments.operands(), settings, environment, timeout,
+                                            supervisor, *judge));
+  report.seconds = std::chrono::duration<double>(MonotonicNow() - real_start).count();
+  outcome = OutcomeOf(end);
   WarnOfUnusedHostFrom(environment, *tally, *judge);
   Summarize(settings.faults, *tally, *judge, launched);
   report.command_status = outcome.status;
-  judge->Conclude(topology, outcome.timed_out || outcome.signal(), report);
+  // A script tells of its child's signal with such a status.
+  const bool may_have_crashed =
+      outcome.status > kKilledBySignal && outcome.status < kKilledBySignal + NSIG;
+  judge->Conclude(topology, outcome.timed_out || may_have_crashed, report);
   outcome.status = report.status;
-  report.ending = DescribeEnding(outcome, report);
+  report.ending = report.status == report.command_status ? DescribeCommandEnd(outcome)
+                                                         : DescribeFindings(report.findings);
   // With the seed that was chosen, so that it repeats the run.
   Arguments repeat = arguments;
   if (const std::string seed = environment.Get(emu::kSeedVariable); !seed.empty())

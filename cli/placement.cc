@@ -55,7 +55,8 @@ SettingSource EnvironmentOf(pid_t process) {
 
 // Without regard to its parent.
 std::optional<Resident> PlaceOf(const ProcessEntry& process, const Records& records,
-                                const std::string& fabric, const emu::Topology& topology) {
+                                const std::string& fabric, const emu::Topology& topology,
+                                const ProcessControl& control) {
   std::optional<Resident> place;
   if (const auto record = records.find({process.pid, process.birth}); record != records.end()) {
     place = record->second;
@@ -69,7 +70,7 @@ std::optional<Resident> PlaceOf(const ProcessEntry& process, const Records& reco
   }
   const auto host = emu::HostFrom(environment, topology).value_or(std::nullopt);
   if (!host.has_value()) return place;
-  return Resident{process.pid, *host, place ? place->since : process.started_by(), run_folder};
+  return Resident{process.pid, *host, place ? place->since : control.StartOf(process), run_folder};
 }
 
 }  // namespace
@@ -83,19 +84,20 @@ absl::Status RecordPlacement(const std::string& fabric, emu::HostIndex host) {
 }
 
 std::vector<Resident> ListResidents(const std::string& fabric, const emu::Topology& topology,
-                                    emu::HostIndex host) {
+                                    emu::HostIndex host, const ProcessControl& control) {
   const Records records = ReadRecords(fabric);
   std::vector<Resident> residents;
   std::multimap<pid_t, ProcessEntry> unplaced_children;
   for (const ProcessEntry& process : ListProcesses()) {
-    const std::optional<Resident> place = PlaceOf(process, records, fabric, topology);
+    const std::optional<Resident> place = PlaceOf(process, records, fabric, topology, control);
     if (!place.has_value()) unplaced_children.emplace(process.parent, process);
     if (place.has_value() && place->host == host) residents.push_back(*place);
   }
   for (size_t next = 0; next < residents.size(); ++next) {
     const Resident parent = residents[next];
     for (auto [child, last] = unplaced_children.equal_range(parent.pid); child != last; ++child) {
-      residents.push_back({child->second.pid, host, child->second.started_by(), parent.run_folder});
+      residents.push_back(
+          {child->second.pid, host, control.StartOf(child->second), parent.run_folder});
     }
   }
   std::erase_if(residents, [](const Resident& resident) { return resident.pid == getpid(); });

@@ -9,6 +9,7 @@
 
 #include "base/status.h"
 #include "base/time.h"
+#include "cli/process_table.h"
 #include "emu/topology/topology.h"
 
 namespace fauxband::cli {
@@ -28,6 +29,6 @@ absl::Status RecordPlacement(const std::string& fabric, emu::HostIndex host);
 // A process is on the host that its variables name, or else that of its record, or else that of its
 // parent. This process is left out, and so are those that nothing has placed.
 std::vector<Resident> ListResidents(const std::string& fabric, const emu::Topology& topology,
-                                    emu::HostIndex host);
+                                    emu::HostIndex host, const ProcessControl& control);
 
 }  // namespace fauxband::cli

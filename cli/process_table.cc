@@ -8,15 +8,19 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "base/environment.h"
+#include "base/hints.h"
 #include "base/os.h"
 
 namespace fauxband::cli {
 
-Time ProcessEntry::started_by() const {
+Time ProcessControl::StartOf(const ProcessEntry& process) const {
+  // /proc knows nothing of virtual time.
+  if (!Variable(kVirtualTimeVariable).empty()) return Time(GiveHint(Hint::kBirthOf, process.pid));
   timespec uptime = {};
   clock_gettime(CLOCK_BOOTTIME, &uptime);
   const Time boot = MonotonicNow() - std::chrono::seconds(uptime.tv_sec) - Time(uptime.tv_nsec);
-  return boot + (birth + 1) * (Time(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK));
+  return boot + (process.birth + 1) * (Time(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK));
 }
 
 std::optional<ProcessEntry> FindProcess(pid_t pid) {

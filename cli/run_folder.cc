@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "base/environment.h"
+#include "base/split_mix.h"
 
 namespace fauxband::cli {
 namespace {
@@ -58,10 +59,13 @@ std::string ChooseParent() {
 }
 
 // Makes a folder in `parent`, sets `path` to it, and locks it against other runs' sweeps.
-absl::StatusOr<UniqueFd> MakeLockedFolder(const fs::path& parent, std::string& path) {
+absl::StatusOr<UniqueFd> MakeLockedFolder(const fs::path& parent, std::optional<uint64_t> seed,
+                                          std::string& path) {
   for (;;) {
-    path = parent / kPattern;
-    if (mkdtemp(path.data()) == nullptr) {
+    path = parent / absl::StrFormat("%s%06x", std::string(kPrefix), Mix(seed.value_or(0)) >> 40);
+    const bool has_own_name = seed.has_value() && mkdir(path.c_str(), S_IRWXU) == 0;
+    if (!has_own_name) path = parent / kPattern;
+    if (!has_own_name && mkdtemp(path.data()) == nullptr) {
       return LastSystemError("cannot make a folder in " + parent.string() + " (TMPDIR)");
     }
     UniqueFd folder = OpenFolder(path);
@@ -83,14 +87,15 @@ void Sweep(const fs::path& parent) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RunFolder>> RunFolder::Create(const std::string& dat_conf) {
+absl::StatusOr<std::unique_ptr<RunFolder>> RunFolder::Create(const std::string& dat_conf,
+                                                             std::optional<uint64_t> seed) {
   std::error_code error;
   const fs::path parent = fs::absolute(ChooseParent(), error);
   if (error) return ErrnoError(error.value(), "TMPDIR: %s", error.message());
   Sweep(parent);
 
   std::string path;
-  FAUX_ASSIGN_OR_RETURN(UniqueFd lock, MakeLockedFolder(parent, path));
+  FAUX_ASSIGN_OR_RETURN(UniqueFd lock, MakeLockedFolder(parent, seed, path));
   std::unique_ptr<RunFolder> folder(new RunFolder(path));
   folder->lock_ = std::move(lock);
   if (!(std::ofstream(folder->dat_conf()) << dat_conf << std::flush)) {

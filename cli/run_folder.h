@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/status.h"
@@ -22,8 +24,9 @@ inline std::string HostDatConfIn(const std::string& run_folder, const std::strin
 class RunFolder {
  public:
   // Makes one in $TMPDIR, or else /dev/shm or /tmp, and removes those that killed runs of this user
-  // left there.
-  static absl::StatusOr<std::unique_ptr<RunFolder>> Create(const std::string& dat_conf);
+  // left there. With a seed it has the same name each time, unless another run has that now.
+  static absl::StatusOr<std::unique_ptr<RunFolder>> Create(
+      const std::string& dat_conf, std::optional<uint64_t> seed = std::nullopt);
 
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;

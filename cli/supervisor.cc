@@ -5,14 +5,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
+#include "absl/strings/str_cat.h"
 #include "base/os.h"
 
 namespace fauxband::cli {
 namespace {
 
-constexpr int kCannotRun = 126;
-constexpr int kNotFound = 127;
 constexpr Time kTimeToActOnSignal = std::chrono::seconds(5);
 
 // A key pressed at the terminal signals its whole foreground group. Passing that on would make
@@ -34,6 +34,17 @@ bool IsStopped(pid_t child) {
 }
 
 }  // namespace
+
+int ShellStatusOf(int wait_status) {
+  return WIFSIGNALED(wait_status) ? kKilledBySignal + WTERMSIG(wait_status)
+                                  : WEXITSTATUS(wait_status);
+}
+
+std::string SignalName(int signal) {
+  // Real-time signals have no names.
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", signal);
+}
 
 int ExecCommand(const std::vector<std::string>& command, const Environment& environment) {
   const absl::Status error = environment.Exec(command);
@@ -57,11 +68,20 @@ absl::StatusOr<std::optional<int>> Supervisor::Run(const std::vector<std::string
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child < 0) return LastSystemError("cannot start a process");
-  if (child == 0) BecomeCommand(command, environment, parent);
+  if (child > 0) return Await(child, timeout, chore);
+  // The supervisor cannot pass SIGKILL on, so the kernel kills the command when the supervisor
+  // dies.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(kKilledBySignal + SIGKILL);
+  BecomeCommand(command, environment);
+}
+
+std::optional<int> Supervisor::Await(pid_t child, Time timeout,
+                                     const std::function<Time()>& chore) const {
   const Time start = MonotonicNow();
   Time must_run_until = {};
   for (Time left = timeout; left > Time(); left = timeout - (MonotonicNow() - start)) {
-    const Time until_chore = std::max(chore() - MonotonicNow(), Time());
+    const Time until_chore = chore ? std::max(chore() - MonotonicNow(), Time()) : kNever;
     const timespec wait = ToTimespec(std::min(left, until_chore));
     siginfo_t signal = {};
     if (sigtimedwait(&awaited_, &signal, &wait) < 0) continue;
@@ -72,21 +92,20 @@ absl::StatusOr<std::optional<int>> Supervisor::Run(const std::vector<std::string
     // This also reaps the orphans that we have adopted.
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (ended != child) continue;
-      return WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status);
+      if (ended == child) return status;
     }
   }
   return std::nullopt;
 }
 
-void Supervisor::BecomeCommand(const std::vector<std::string>& command,
-                               const Environment& environment, pid_t parent) const {
-  // The supervisor cannot pass SIGKILL on, so the kernel kills the command when the supervisor
-  // dies.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(kKilledBySignal + SIGKILL);
+void Supervisor::RestoreSignals() const {
   (void)std::signal(SIGCHLD, original_child_handler_);
   sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+}
+
+void Supervisor::BecomeCommand(const std::vector<std::string>& command,
+                               const Environment& environment) const {
+  RestoreSignals();
   _exit(ExecCommand(command, environment));
 }
 

@@ -17,6 +17,13 @@ namespace fauxband::cli {
 // A shell reports a death by a signal as this plus its number.
 inline constexpr int kKilledBySignal = 128;
 
+inline constexpr int kCannotRun = 126;
+inline constexpr int kNotFound = 127;
+
+int ShellStatusOf(int wait_status);
+// As "SIGSEGV".
+std::string SignalName(int signal);
+
 // Returns only if that fails, with the status that a shell would give, and says why on stderr.
 int ExecCommand(const std::vector<std::string>& command, const Environment& environment);
 
@@ -27,17 +34,24 @@ class Supervisor {
   // the command ends, so that nothing interrupts the clean-up.
   Supervisor();
 
-  // The status as a shell gives it: 128+N for signal N, 127 if there is no such command, and 126
-  // if it cannot be run. Nothing if it is still running after `timeout`. Meanwhile it calls
-  // `chore`, which returns when to call it next.
+  // The status as waitpid gives it. The command exits with 127 if there is no such command, and
+  // with 126 if it cannot be run. Nothing if it is still running after `timeout`. Meanwhile it
+  // calls `chore`, which returns when to call it next.
   absl::StatusOr<std::optional<int>> Run(const std::vector<std::string>& command,
                                          const Environment& environment, Time timeout,
                                          const std::function<Time()>& chore) const;
 
- private:
-  [[noreturn]] void BecomeCommand(const std::vector<std::string>& command,
-                                  const Environment& environment, pid_t parent) const;
+  // The same for a child that runs already.
+  std::optional<int> Await(pid_t child, Time timeout = kNever,
+                           const std::function<Time()>& chore = nullptr) const;
 
+  // For a newly forked child.
+  [[noreturn]] void BecomeCommand(const std::vector<std::string>& command,
+                                  const Environment& environment) const;
+  void RestoreSignals() const;
+  const sigset_t& blocked() const { return awaited_; }
+
+ private:
   sigset_t awaited_{};
   // The command starts with the signal state that this process had.
   sigset_t original_mask_{};

@@ -1,5 +1,6 @@
 # Tests run the commands in these pages, or compare their lists.
 exports_files([
+    "deterministic.md",
     "faults.md",
     "fidelity.md",
     "hosts.md",

@@ -14,9 +14,12 @@ absl::StatusOr<Emulator*> Emulator::Current() { return ProcessEmulator::Get(); }
 
 absl::StatusOr<std::unique_ptr<Emulator>> Emulator::Start(const Settings& settings) {
   std::unique_ptr<Emulator> emulator(new Emulator);
+  emulator->supervised_clock_ = cooperation::SupervisedClock::Open();
+  const cooperation::CallScope call(emulator->is_supervised());
   FAUX_RETURN_IF_ERROR(emulator->Assemble(settings, /*simulated=*/false));
   FAUX_ASSIGN_OR_RETURN(emulator->driver_,
-                        ProgressThread::Start(emulator->fabric_->engine(), emulator->mutex_));
+                        ProgressThread::Start(emulator->fabric_->engine(), emulator->mutex_,
+                                              emulator->is_supervised()));
   return emulator;
 }
 
@@ -24,6 +27,7 @@ Emulator::Emulator() = default;
 
 absl::Status Emulator::Assemble(const Settings& settings, bool simulated) {
   if (simulated) clock_ = &virtual_clock_;
+  if (is_supervised()) clock_ = supervised_clock_.get();
   const Fabric::Mode mode = simulated ? Fabric::Mode::kSimulation : Fabric::Mode::kProcess;
   if (SanitizedDma::IsNeeded()) sanitized_dma_ = std::make_unique<SanitizedDma>(dma_);
   Dma& dma = sanitized_dma_ != nullptr ? static_cast<Dma&>(*sanitized_dma_) : dma_;
@@ -85,7 +89,10 @@ Faults& Emulator::faults() { return fabric_->faults(); }
 absl::StatusOr<int> Emulator::Poll(CompletionQueue& cq, std::span<ibv_wc> completions) {
   const Lock lock(*this);
   if (driver_ != nullptr && std::cmp_less(cq.size(), completions.size())) driver_->BeforePoll();
-  if (cq.size() == 0 && !cq.has_overrun()) return 0;
+  const bool is_empty = cq.size() == 0 && !cq.has_overrun();
+  if (is_supervised()) [[unlikely]]
+    is_empty ? cooperation::NoteEmptyPoll() : cooperation::NoteWork();
+  if (is_empty) return 0;
   idle_streak_.store(0, std::memory_order_relaxed);
   return cq.Poll(completions);
 }
@@ -127,6 +134,7 @@ int Emulator::polls_before_sleep() const {
 
 Wakeup Emulator::Wait(absl::FunctionRef<bool()> done, Time deadline,
                       absl::FunctionRef<Wakeup()> sleep) {
+  if (is_supervised()) cooperation::NoteWork();
   return driver_ != nullptr ? driver_->Wait(done, deadline, sleep) : sleep();
 }
 
@@ -140,6 +148,8 @@ absl::StatusOr<std::unique_ptr<Service>> Emulator::StartService(ServiceFunction 
 }
 
 bool Emulator::Idle() {
+  if (is_supervised()) [[unlikely]]
+    return cooperation::Idle();
   const unsigned streak = idle_streak_.load(std::memory_order_relaxed);
   idle_streak_.store(streak + 1, std::memory_order_relaxed);
   return driver_ != nullptr && driver_->Idle(streak);

@@ -23,6 +23,7 @@
 #include "emu/cm/manager.h"
 #include "emu/dma/guarded_dma.h"
 #include "emu/drive/clocks.h"
+#include "emu/drive/cooperation.h"
 #include "emu/drive/driver.h"
 #include "emu/faults/packet_filter.h"
 #include "emu/hca/completion_queue.h"
@@ -43,10 +44,11 @@ class Emulator {
   class ABSL_SCOPED_LOCKABLE Lock {
    public:
     explicit Lock(Emulator& emulator) ABSL_EXCLUSIVE_LOCK_FUNCTION(kEmulatorLock)
-        : lock_(emulator.mutex_) {}
+        : call_(emulator.is_supervised()), lock_(emulator.mutex_) {}
     ~Lock() ABSL_UNLOCK_FUNCTION() = default;
 
    private:
+    cooperation::CallScope call_;
     MutexLock<FutexLock> lock_;
   };
 
@@ -67,6 +69,8 @@ class Emulator {
   // Calls `body` under the lock, transmits the work that it has queued, and returns its result.
   template <typename Body>
   std::invoke_result_t<Body> Run(Body body) ABSL_LOCKS_EXCLUDED(kEmulatorLock) {
+    if (is_supervised()) [[unlikely]]
+      cooperation::NoteWork();
     const Lock lock(*this);
     if constexpr (std::is_void_v<std::invoke_result_t<Body>>) {
       CallBody(body);
@@ -91,6 +95,8 @@ class Emulator {
   Checker* checker() const { return checker_; }
   // Adds to those that are on. The program must hold no object of the emulator.
   void EnableChecks(Checks checks) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
+  // Whether the process is part of a deterministic run, and this is no simulation within that.
+  bool is_supervised() const { return supervised_clock_ != nullptr; }
   const Clock& clock() const { return *clock_; }
   Time Now() const { return clock_->Now(); }
 
@@ -159,6 +165,7 @@ class Emulator {
   }
 
   FutexLock mutex_;
+  std::unique_ptr<cooperation::SupervisedClock> supervised_clock_;
   RealClock real_clock_;
   VirtualClock virtual_clock_;
   const Clock* clock_ = &real_clock_;

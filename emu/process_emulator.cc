@@ -17,6 +17,7 @@
 #include "emu/diagnostics.h"
 #include "emu/drive/driver.h"
 #include "emu/fabric.h"
+#include "emu/faults/ending.h"
 #include "emu/last_thread.h"
 #include "emu/own_sysfs.h"
 
@@ -159,6 +160,8 @@ void ProcessEmulator::AwaitBacklogs(Emulator& emulator) {
 void ProcessEmulator::AtExit() {
   Emulator* emulator = own;
   if (emulator == nullptr) return;
+  NoteExit();
+  const cooperation::CallScope call(emulator->is_supervised());
   if (Peers* peers = emulator->fabric_->link().peers()) {
     AwaitBacklogs(*emulator);
     // This takes no lock: it touches only files, and the links go on working.

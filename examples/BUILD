@@ -3,6 +3,7 @@ load("//bazel:cc.bzl", "faux_binary", "faux_library")
 exports_files([
     "bazel/link_test.cc",
     "failover/failover_test.sh",
+    "gather.c",
     "lost_wakeup.c",
     "stock-programs.supp",
 ])
@@ -12,6 +13,15 @@ faux_binary(
     srcs = ["lost_wakeup.c"],
     visibility = ["//tests/e2e:__pkg__"],
     deps = ["@rdma_core//:ibverbs"],
+)
+
+faux_binary(
+    name = "gather",
+    srcs = ["gather.c"],
+    deps = [
+        "@rdma_core//:ibverbs",
+        "@rdma_core//:rdmacm",
+    ],
 )
 
 [

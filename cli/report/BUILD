@@ -12,6 +12,7 @@ faux_library(
         "render_text.cc",
         "suppressions.cc",
         "symbolizer.cc",
+        "traced_stack.cc",
     ],
     hdrs = [
         "records.h",
@@ -19,6 +20,7 @@ faux_library(
         "run_report.h",
         "suppressions.h",
         "symbolizer.h",
+        "traced_stack.h",
     ],
     copts = UNOPTIMISED,
     deps = [

@@ -17,6 +17,8 @@ std::string HowOften(const Notice& notice);
 std::string StacksText(const Notice& notice);
 // Several lines, without the last one's end.
 std::string FindingText(const Notice& finding);
+// The same for any other notice.
+std::string NoticeText(const Notice& notice);
 // A workflow command, which GitHub shows at the finding's line. `workspace` is the checkout.
 std::string GithubAnnotation(const Notice& finding, const std::string& workspace);
 

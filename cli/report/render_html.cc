@@ -105,6 +105,8 @@ std::string RunSections(int level, const RunReport& run) {
   return absl::StrCat(Conclusion(run.ok(), run.ending, run.seconds, run.command),
                       Lines(run.objections, "failed"), Lines(run.warnings, "known"),
                       Articles(level, "Findings", run.findings),
+                      Articles(level, "Threads", run.threads),
+                      Articles(level, "Preemptions", run.deterministic.preemptions),
                       Articles(level, "QPs that failed", run.failures),
                       run.output.empty() ? ""
                                          : absl::StrCat(Heading(level, "The end of its output"),

@@ -15,9 +15,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Notice, check, message, host, program, pid, q
                                    packets)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RuleFirings, rule, fired)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostTraffic, from, to, packets, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PacketFiring, rule, process, nth)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Repeatability, virtual_seconds, has_own_network, schedule,
+                                   preemptions, uncontrolled, chances)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunReport, name, command, status, command_status, ending,
                                    seconds, findings, accepted, objections, warnings, explanations,
-                                   failures, rules, traffic, requests, receives, has_served, output)
+                                   failures, rules, traffic, requests, receives, has_served,
+                                   threads, deterministic, packet_firings, output)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExplorationReport, command, summary, seconds, objections, rules,
                                    failed_runs)
 

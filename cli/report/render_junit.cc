@@ -36,7 +36,9 @@ JunitSuite SuiteOfRun(const RunReport& run) {
       .class_name = "command", .name = suite.name, .seconds = run.seconds, .output = run.output});
   for (const Notice& explanation : run.explanations)
     absl::StrAppend(&command.output, explanation.message, "\n");
-  if (run.command_status != 0) command.failure = {"command", run.ending, run.command};
+  std::string details = run.command;
+  for (const Notice& thread : run.threads) absl::StrAppend(&details, "\n", NoticeText(thread));
+  if (run.command_status != 0) command.failure = {"command", run.ending, details};
   for (const auto* findings : {&run.findings, &run.accepted}) {
     for (const Notice& finding : *findings) suite.cases.push_back(CaseOfFinding(finding));
   }

@@ -66,6 +66,10 @@ std::string FindingText(const Notice& finding) {
       finding.accept_with.empty() ? "" : "\n  to accept this: ", finding.accept_with);
 }
 
+std::string NoticeText(const Notice& notice) {
+  return absl::StrCat(WhoOf(notice), ": ", notice.message, StacksText(notice));
+}
+
 std::string GithubAnnotation(const Notice& finding, const std::string& workspace) {
   std::string place;
   for (const SourceStack& stack : finding.stacks) {

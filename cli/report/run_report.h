@@ -24,7 +24,7 @@ struct SourceStack {
   std::vector<SourceFrame> frames;
 };
 
-// A finding, an explanation or a failed QP, with all that are equal to it.
+// A finding, an explanation, a failed QP or a thread, with all that are equal to it.
 struct Notice {
   // Only a finding has one.
   std::string check;
@@ -63,6 +63,26 @@ struct HostTraffic {
   uint64_t bytes = 0;
 };
 
+// A packet that a rule has acted on, as `process=` and `nth=` would name it.
+struct PacketFiring {
+  std::string rule;
+  uint32_t process = 0;
+  uint64_t nth = 0;
+};
+
+// What only a deterministic run knows.
+struct Repeatability {
+  double virtual_seconds = 0;
+  bool has_own_network = false;
+  // The --schedule that repeats it with no help from the seed. Empty if that would be too long.
+  std::string schedule;
+  // Where its threads were preempted, if --schedule listed only a few.
+  std::vector<Notice> preemptions;
+  // What can vary on this machine, and what the command did that may not repeat.
+  std::vector<std::string> uncontrolled;
+  std::vector<std::string> chances;
+};
+
 struct RunReport {
   bool ok() const { return status == 0; }
 
@@ -89,6 +109,12 @@ struct RunReport {
   uint64_t requests = 0;
   uint64_t receives = 0;
   bool has_served = false;
+  // Of a deterministic run that has failed: the thread that crashed or exited with an error, if
+  // any, and then those that had not ended when it hung.
+  std::vector<Notice> threads;
+  Repeatability deterministic;
+  // Empty if there were more than rules could list.
+  std::vector<PacketFiring> packet_firings;
   // The end of it, where it was captured.
   std::string output;
 };

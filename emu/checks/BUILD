@@ -55,6 +55,7 @@ faux_library(
     deps = [
         ":options",
         "//base:futex_lock",
+        "//base:hints",
         "//base:libc_hooks",
         "//base:mutex",
         "//base:os",

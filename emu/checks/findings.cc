@@ -6,6 +6,7 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "base/explain.h"
+#include "base/hints.h"
 #include "base/os.h"
 #include "emu/checks/finding_list.h"
 #include "emu/checks/stacks.h"
@@ -76,7 +77,9 @@ bool Findings::AddVariant(Check check, uint64_t variant, std::span<const Evidenc
 void Findings::Tell(Check check, Entry& entry) {
   const bool is_first = entry.times_told == 0;
   entry.record.count = entry.times - std::exchange(entry.times_told, entry.times);
-  if ((fail_the_run_ && AppendRecord(run_folder_, entry.record)) || !is_first) return;
+  const bool is_recorded = fail_the_run_ && AppendRecord(run_folder_, entry.record);
+  if (is_recorded && is_first && !Variable(kVirtualTimeVariable).empty()) GiveHint(Hint::kFinding);
+  if (is_recorded || !is_first) return;
   if (fail_the_run_) FailTheRun(run_folder_, check);
   Report(DescribeRecord(entry.record));
 }

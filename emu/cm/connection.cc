@@ -207,7 +207,7 @@ void Connection::StartAsRequester(const ConnParams& params, std::span<const std:
   if (is_iwarp()) HoldQp();
   const Interceptor* interceptor = manager_.node().interceptor();
   if (manager_.node().link().is_shared() &&
-      (interceptor == nullptr || !interceptor->has_jitter())) {
+      (interceptor == nullptr || !interceptor->DeniesGrace())) {
     grace_end_ = manager_.node().Now() +
                  std::chrono::milliseconds(adapter().profile().quirks.listen_grace_ms);
   }

@@ -12,6 +12,7 @@ faux_library(
     deps = [
         "//base:futex_lock",
         "//base:guest_scope",
+        "//base:hints",
         "//base:mutex",
         "//base:os",
         "//base:status",

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/hints.h"
 #include "base/os.h"
 #include "base/service_thread.h"
 
@@ -31,9 +32,11 @@ constexpr Time kRetryWithoutMemory = milliseconds(50);
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ProgressThread>> ProgressThread::Start(Engine& engine,
-                                                                      FutexLock& mutex) {
+                                                                      FutexLock& mutex,
+                                                                      bool is_supervised) {
   FAUX_ASSIGN_OR_RETURN(std::unique_ptr<Alarm> alarm, Alarm::Create());
-  std::unique_ptr<ProgressThread> driver(new ProgressThread(engine, mutex, std::move(alarm)));
+  std::unique_ptr<ProgressThread> driver(
+      new ProgressThread(engine, mutex, std::move(alarm), is_supervised));
   FAUX_ASSIGN_OR_RETURN(driver->thread_,
                         StartQuietThread("fauxband", [self = driver.get()] { self->Run(); }));
   return driver;
@@ -92,7 +95,11 @@ bool ProgressThread::CheckDescriptorLost() {
 void ProgressThread::BeforePoll() {
   const uint64_t polls = polls_.load(std::memory_order_relaxed);
   try {
-    polls_.store(polls + (has_lease() ? PollBatch() : 1), std::memory_order_relaxed);
+    // Polls that are not counted earn no lease.
+    polls_.store(polls + (has_lease()      ? PollBatch()
+                          : is_supervised_ ? 0
+                                           : 1),
+                 std::memory_order_relaxed);
     if (!has_lease()) PollWithoutLease();
   } catch (const std::bad_alloc&) {
     WakeThread();
@@ -128,6 +135,7 @@ void ProgressThread::AfterArm() {
 }
 
 void ProgressThread::Run() {
+  if (is_supervised_) GiveHint(Hint::kHardwareThread);
   const MutexLock lock(mutex());
   std::vector<int> watched;
   if (const Peers* peers = engine_.link().peers()) watched.push_back(peers->fd());
@@ -198,7 +206,7 @@ Time ProgressThread::NextTurn() {
 // If the peer answered our last RDMA write with a write of its own, the post polls briefly for the
 // next answer. That saves a thread wake-up in write ping-pongs.
 [[gnu::noinline]] void ProgressThread::LingerForReply() {
-  if (!reply_backoff_.TakeChance()) return;
+  if (is_supervised_ || !reply_backoff_.TakeChance()) return;
   Peers& peers = *engine_.link().peers();
   peers.SetAttention(Attention::kNone, Peers::Queues::kBusy);
   Linger(engine_.link().traffic().writes(), reply_backoff_);
@@ -211,7 +219,7 @@ Time ProgressThread::NextTurn() {
 void ProgressThread::LingerForRequests() {
   Peers* peers = engine_.link().peers();
   if (peers == nullptr || has_lease() || engine_.link().traffic().last_was_reply()) return;
-  if (!request_backoff_.TakeChance()) return;
+  if (is_supervised_ || !request_backoff_.TakeChance()) return;
   for (;;) {
     peers->SetAttention(Attention::kNone, Peers::Queues::kBusy);
     for (const Time end = engine_.Now() + kLease; engine_.Now() < end;) {

@@ -8,6 +8,8 @@
 //   that its polls will find.
 // - A thread that expects an RDMA write or read within microseconds lingers: it polls briefly for
 //   that frame before it returns or sleeps.
+//
+// Neither happens in a deterministic run, where no other thread runs meanwhile.
 
 #pragma once
 
@@ -28,7 +30,8 @@ namespace fauxband::emu {
 class ProgressThread final : public Driver {
  public:
   // `mutex` is the emulator's lock.
-  static absl::StatusOr<std::unique_ptr<ProgressThread>> Start(Engine& engine, FutexLock& mutex);
+  static absl::StatusOr<std::unique_ptr<ProgressThread>> Start(Engine& engine, FutexLock& mutex,
+                                                               bool is_supervised);
   ~ProgressThread() override ABSL_LOCKS_EXCLUDED(kEmulatorLock);
 
   void Transmit() override ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
@@ -42,12 +45,12 @@ class ProgressThread final : public Driver {
   }
   absl::Status CheckOtherThreadsRun() const override { return absl::OkStatus(); }
   // Many, since waking a sleeper takes two other threads.
-  int polls_before_sleep() const override { return 2048; }
+  int polls_before_sleep() const override { return is_supervised_ ? 0 : 2048; }
   absl::StatusOr<std::unique_ptr<Service>> StartService(ServiceFunction function) override;
 
  private:
-  ProgressThread(Engine& engine, FutexLock& mutex, std::unique_ptr<Alarm> alarm)
-      : engine_(engine), mutex_(mutex), alarm_(std::move(alarm)) {}
+  ProgressThread(Engine& engine, FutexLock& mutex, std::unique_ptr<Alarm> alarm, bool is_supervised)
+      : engine_(engine), mutex_(mutex), alarm_(std::move(alarm)), is_supervised_(is_supervised) {}
 
   FutexLock& mutex() const ABSL_LOCK_RETURNED(kEmulatorLock) { return mutex_; }
   void DeliverOwnTraffic() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
@@ -76,6 +79,7 @@ class ProgressThread final : public Driver {
   Engine& engine_ ABSL_GUARDED_BY(kEmulatorLock);
   FutexLock& mutex_;
   const std::unique_ptr<Alarm> alarm_;
+  const bool is_supervised_;
   std::thread thread_;
   // Changed under the lock, and read without it too.
   std::atomic<uint64_t> polls_ = 0;

@@ -14,6 +14,7 @@ faux_library(
         "tally.cc",
     ],
     hdrs = [
+        "jitter_effects.h",
         "kinds.h",
         "live_rules.h",
         "outage.h",
@@ -37,6 +38,7 @@ faux_library(
 faux_library(
     name = "faults",
     srcs = [
+        "ending.cc",
         "faults.cc",
         "injector.cc",
         "injector_connections.cc",
@@ -49,6 +51,7 @@ faux_library(
         "trigger.cc",
     ],
     hdrs = [
+        "ending.h",
         "faults.h",
         "injector.h",
         "packet_filter.h",
@@ -58,7 +61,9 @@ faux_library(
     ],
     deps = [
         ":rules",
+        "//base:crash_signals",
         "//base:mappings",
+        "//base:split_mix",
         "//emu/cm",
         "//emu/hca",
         "//emu/wire",

@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "base/os.h"
+#include "emu/faults/ending.h"
 #include "emu/faults/power.h"
 
 namespace fauxband::emu {
@@ -24,6 +25,7 @@ absl::Status Faults::Start(const std::vector<Rule>& rules) {
     while (last < options_.process &&
            !tally_->last_process.compare_exchange_weak(last, options_.process)) {
     }
+    if (!options_.is_simulated) WatchEnding(tally_, options_.process);
   }
   const Time start = tally_ != nullptr ? tally_->start : node_.Now();
   // On a named fabric there may be other runs, with other rules.
@@ -38,6 +40,10 @@ absl::Status Faults::Start(const std::vector<Rule>& rules) {
       installation.reaches_all = is_only_run;
       installation.on_failed_call = [&name = tally_->failed_call](const char* call) {
         absl::SNPrintF(name.data(), name.size(), "%s", call);
+      };
+      installation.on_packet = [this, rule = static_cast<uint32_t>(index)](uint64_t occasion) {
+        const uint64_t slot = tally_->firing_count++;
+        if (slot < kMaxRules) tally_->firings[slot] = {rule, options_.process, occasion};
       };
     }
     FAUX_ASSIGN_OR_RETURN(const int id, Install(rules[index], std::move(installation)));

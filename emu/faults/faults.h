@@ -50,7 +50,10 @@ class Faults final : private Timer {
   // Reports on the rules whose counts neither the program nor `fauxband run` will see.
   void Summarize() const;
 
-  bool ReleaseJitter() { return injector_.ReleaseJitter(); }
+  // A CQ is about to be armed. False if nothing was released.
+  bool ReleaseJitter() {
+    return injector_.HasJitter(JitterEffect::kLandingBeforeArm) && injector_.ReleaseJitter();
+  }
 
  private:
   struct Named {

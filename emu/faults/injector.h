@@ -50,6 +50,8 @@ class Injector final : private Interceptor, private Placement::Rules, private Ti
     bool reaches_all = false;
     // Told of each call that it fails. It may only take note.
     std::function<void(const char* call)> on_failed_call;
+    // The same for each packet that it acts on, with its number as `nth=` counts.
+    std::function<void(uint64_t occasion)> on_packet;
   };
 
   Injector(Node& node, ConnectionManager& connections, PacketFilter& filter, Process process);
@@ -70,6 +72,8 @@ class Injector final : private Interceptor, private Placement::Rules, private Ti
   // Lets all that `jitter` holds back happen, since a program is about to arm a CQ. False if there
   // was nothing.
   bool ReleaseJitter();
+  // Whether a rule with this effect is in force, for any QP.
+  bool HasJitter(JitterEffect effect) const;
 
  private:
   struct Entry {
@@ -105,20 +109,23 @@ class Injector final : private Interceptor, private Placement::Rules, private Ti
   // In injector_packets.cc.
   Fate Judge(const Frame& packet);
   void JudgeBy(Entry& entry, const MatchContext& context, Fate& fate);
+  bool CanRecover(const Header& packet, FaultKind kind) const;
   void StrikeReadyQps(Entry& entry);
   bool CanStrike(const Entry& entry, const QueuePair* qp) const;
   void Strike(Entry& entry, QueuePair& qp, const MatchContext& context);
 
   // In injector_jitter.cc.
-  bool has_jitter() const override;
+  bool DeniesGrace() const override { return HasJitter(JitterEffect::kNoGraceForListeners); }
   bool DefersSends(const QueuePair& qp) override;
   void DeferReadData(const QueuePair& qp) override;
   bool MayScramble(const QueuePair& qp) const override;
-  Placement::Steps StepsFor(const QueuePair& qp) override;
+  Placement::Steps StepsFor(const QueuePair& qp, JitterEffect effect) override;
   bool WritesPattern(PortId device, const QueuePair* qp) override;
   double DrawForJitter(const QueuePair& qp) override;
   void OnScrambled(const QueuePair& qp) override;
   Entry* FindInForce(FaultKind kind, const MatchContext& context);
+  // Null unless the rule in force has this effect.
+  Entry* FindJitter(JitterEffect effect, const MatchContext& context);
   Fate Jitter(const Header& header, const MatchContext& context);
   void Defer(const QueuePair& qp, Time delay);
   bool ScheduleDeferred(Time due_by);

@@ -31,20 +31,27 @@ Injector::Entry* Injector::FindInForce(FaultKind kind, const MatchContext& conte
   return nullptr;
 }
 
-bool Injector::has_jitter() const {
-  return std::ranges::any_of(entries_, [this](const Entry& entry) {
-    return entry.rule().kind == FaultKind::kJitter && entry.applies && entry.trigger.IsOpen(Now());
+Injector::Entry* Injector::FindJitter(JitterEffect effect, const MatchContext& context) {
+  Entry* entry = FindInForce(FaultKind::kJitter, context);
+  return entry != nullptr && entry->rule().has(effect) ? entry : nullptr;
+}
+
+bool Injector::HasJitter(JitterEffect effect) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.rule().kind == FaultKind::kJitter && entry.rule().has(effect) && entry.applies &&
+           entry.trigger.IsOpen(Now());
   });
 }
 
 // The requests to one QP keep their order, and so do responses. Those to two QPs do not (ORD-2).
 Fate Injector::Jitter(const Header& header, const MatchContext& context) {
-  Entry* entry = FindInForce(FaultKind::kJitter, context);
+  const bool is_response = !IsRequest(header.opcode) && header.opcode != Opcode::kProbe;
+  Entry* entry = FindJitter(
+      is_response ? JitterEffect::kLateResponses : JitterEffect::kOvertakingQps, context);
   if (entry == nullptr) return kDeliver;
   const Time step = entry->rule().by;
   const Time now = Now();
-  if (!IsRequest(header.opcode) && header.opcode != Opcode::kProbe)
-    return {.delay = step * kStepsOfResponse, .is_jitter = true};
+  if (is_response) return {.delay = step * kStepsOfResponse, .is_jitter = true};
   if (++jittered_requests_ % kRequestsPerSweep == 0)
     absl::erase_if(last_arrivals_, [now](const auto& last) { return last.second < now; });
   // A probe comes when it will, and must not use up the draws of the program's packets.
@@ -70,13 +77,14 @@ bool Injector::DefersSends(const QueuePair& qp) {
   Entry* entry = FindInForce(FaultKind::kJitter, ContextOf(qp));
   if (entry == nullptr) return false;
   Fire(*entry, ContextOf(qp));
+  if (!entry->rule().has(JitterEffect::kLateData)) return false;
   Defer(qp, entry->rule().by);
   return true;
 }
 
 // ORD-3
 void Injector::DeferReadData(const QueuePair& qp) {
-  if (const Entry* entry = FindInForce(FaultKind::kJitter, ContextOf(qp)))
+  if (const Entry* entry = FindJitter(JitterEffect::kLateReads, ContextOf(qp)))
     Defer(qp, ShareOf(entry->rule().by * kMostStepsOfReadData, DrawForJitter(qp)));
 }
 
@@ -102,17 +110,17 @@ bool Injector::MayScramble(const QueuePair& qp) const {
   });
 }
 
-Placement::Steps Injector::StepsFor(const QueuePair& qp) {
-  const auto step_of = [&](FaultKind kind) {
-    const Entry* entry = FindInForce(kind, ContextOf(qp));
+Placement::Steps Injector::StepsFor(const QueuePair& qp, JitterEffect effect) {
+  const auto step_of = [](const Entry* entry) {
     return entry != nullptr ? entry->rule().by : Time();
   };
-  return {step_of(FaultKind::kJitter), step_of(FaultKind::kScramble)};
+  return {step_of(FindJitter(effect, ContextOf(qp))),
+          step_of(FindInForce(FaultKind::kScramble, ContextOf(qp)))};
 }
 
 bool Injector::WritesPattern(PortId device, const QueuePair* qp) {
-  const Entry* entry = FindInForce(FaultKind::kJitter,
-                                   qp != nullptr ? ContextOf(*qp) : MatchContext{.port = device});
+  const Entry* entry = FindJitter(JitterEffect::kLateData,
+                                  qp != nullptr ? ContextOf(*qp) : MatchContext{.port = device});
   return entry != nullptr && entry->rule().writes_pattern;
 }
 

@@ -13,12 +13,26 @@ Fate Injector::Judge(const Frame& packet) {
   Fate fate = Jitter(header, context);
   for (Entry& entry : entries_) {
     if (TraitsOf(header.opcode).is_probe) break;
+    if (entry.rule().is_recoverable && !CanRecover(header, entry.rule().kind)) continue;
     if (entry.applies && Now() >= entry.trigger.opens()) JudgeBy(entry, context, fate);
   }
   if (fate.copies == 0) node_.observers().Tell(&Observer::OnPacketLost, packet);
   // Probes wait too, so that a pause costs no retry (RC-3).
   fate.awaits_host = process_.is_simulated && IsInOutage(FaultKind::kPause, context.port);
   return fate;
+}
+
+// A lost ACK is not made up for if its sender then exits, and a lost connection message only after
+// seconds, by when a program may have given up.
+bool Injector::CanRecover(const Header& packet, FaultKind kind) const {
+  const bool loses = kind == FaultKind::kDrop || kind == FaultKind::kCorrupt;
+  if (packet.opcode == Opcode::kManagement) return !loses;
+  if (packet.service != IBV_QPT_RC) return false;
+  if (IsRequest(packet.opcode)) return packet.has_spare_retries;
+  if (loses && TrafficOf(packet.opcode) == Traffic::kAck) return false;
+  Adapter* const adapter = node_.FindAdapter(packet.destination_port);
+  const QueuePair* qp = adapter != nullptr ? adapter->qps().Find(packet.destination_qp) : nullptr;
+  return qp != nullptr && qp->has_spare_retries();
 }
 
 void Injector::JudgeBy(Entry& entry, const MatchContext& context, Fate& fate) {
@@ -38,6 +52,7 @@ void Injector::JudgeBy(Entry& entry, const MatchContext& context, Fate& fate) {
 
   if (target != FaultTarget::kPacket || !trigger.Picks(context)) return;
   Fire(entry, context);
+  if (entry.installation.on_packet) entry.installation.on_packet(trigger.seen());
   if (rule.kind == FaultKind::kCorrupt && adapter != nullptr) {
     ++adapter->port(PortNumberOf(context.port)).counters().bad_checksum;
   }

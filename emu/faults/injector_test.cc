@@ -67,6 +67,20 @@ TEST_F(InjectorTest, TriggersPickTheirOccasions) {
   }
 }
 
+TEST_F(InjectorTest, ARecoverableLossNeverCostsAConnectionOrADatagram) {
+  const int id = Add("drop recoverable=yes");
+  EXPECT_THAT(Survivors(6), SizeIs(6));
+  EXPECT_EQ(Finish(Connect({.retry_count = 2}).a, Write()), IBV_WC_SUCCESS);
+  EXPECT_EQ(Finish(Connect({.timeout = 0}).a, Write()), IBV_WC_SUCCESS);
+  EXPECT_EQ(Fired(id), 0U);
+
+  const Pair pair = Connect({.retry_count = 7});
+  EXPECT_EQ(Finish(pair.a, Write()), IBV_WC_SUCCESS);
+  EXPECT_EQ(Fired(id), 5U);
+  EXPECT_EQ(Finish(pair.a, Work::Read({here_.Part(0, 8)}, there_.At())), IBV_WC_SUCCESS);
+  EXPECT_EQ(Fired(id), 10U);
+}
+
 TEST_F(InjectorTest, ARuleHoldsOnlyWithinItsTimes) {
   Add("drop after=1s for=1s");
 

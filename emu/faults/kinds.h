@@ -65,9 +65,10 @@ inline constexpr const char* kAnyOp = "send write read atomic ack cm";
 inline constexpr auto kFaultTraits = [] {
   using enum FaultTarget;
   using std::chrono::microseconds;
-  constexpr const char* kPacketKeys = "device process port from to qp op nth every rate for times";
+  constexpr const char* kPacketKeys =
+      "device process port from to qp op recoverable nth every rate for times";
   constexpr const char* kDelayKeys =
-      "device process port from to qp op nth every rate for times by";
+      "device process port from to qp op recoverable nth every rate for times by";
   constexpr const char* kQpKeys = "device process qp op nth every rate for times";
   constexpr const char* kQpOps = "send write read atomic ack";
   constexpr const char* kHostKeys = "qp op nth every rate for times period";
@@ -98,7 +99,7 @@ inline constexpr auto kFaultTraits = [] {
       {"cq-overrun", kQp, kQpKeys, kQpOps},
       {"srq-error", kQp, kQpKeys, kQpOps},
       {"reject", kHook, "device process nth every rate for times status"},
-      {"jitter", kHook, "device process qp for by pattern", nullptr, microseconds(100)},
+      {"jitter", kHook, "device process qp for by pattern only except", nullptr, microseconds(100)},
       {"crash", kOutage, kHostKeys, kAnyOp, {}, true, true},
       {"pause", kOutage, kHostKeys, kAnyOp, {}, false, true},
       {"device-remove",

@@ -87,6 +87,21 @@ TEST_F(OrderingTest, JitterLetsAWritePassAReadUnlessItHasAFence) {
   EXPECT_EQ(CountPassedReads(/*has_fence=*/true), 0);
 }
 
+TEST_F(OrderingTest, JitterCanBeKeptToSomeOfItsEffects) {
+  const Pair first = Connect();
+  const Pair second = Connect();
+  const int reads_only = Add("jitter only=ORD-3");
+  EXPECT_EQ(CountEarlyFlags(first.a, second.a, there_), 0);
+  EXPECT_GT(CountPassedReads(/*has_fence=*/false), 0);
+  near_.Locked([&] { emulator().faults().Remove(reads_only); });
+
+  Add("jitter except=ORD-1,ORD-3");
+  EXPECT_THAT(CountEarlyFlags(first.a, second.a, there_), IsSomeButNotAll());
+  ASSERT_OK(there_.Fill("old data"));
+  ASSERT_OK(first.b.PostReceive({there_.Part(0, 8)}));
+  EXPECT_EQ(there_.Text(0, 8), "old data");
+}
+
 // ORD-4
 TEST_F(OrderingTest, JitterReordersWritesOnlyInARelaxedRegion) {
   const Buffer relaxed =

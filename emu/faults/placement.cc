@@ -54,7 +54,7 @@ bool Placement::Read(const DmaTag& tag, const std::byte* from, std::span<std::by
 bool Placement::Write(const DmaTag& tag, std::span<const std::byte> from, std::byte* to) {
   if (from.empty()) return true;
   if (tag.cause == Cause::kPeerRequest) return WriteOfPeer(tag, from, to);
-  const auto [jitter, scramble] = rules_.StepsFor(QpOf(tag));
+  const auto [jitter, scramble] = rules_.StepsFor(QpOf(tag), JitterEffect::kLateData);
   const Time delay = std::max(jitter * kStepsUntilUnpolledDataLands, scramble);
   if (delay > Time()) return Hold(tag, from, to, delay);
   Land({tag.device, tag.qp_number, tag.cause});
@@ -64,7 +64,7 @@ bool Placement::Write(const DmaTag& tag, std::span<const std::byte> from, std::b
 bool Placement::WriteOfPeer(const DmaTag& tag, std::span<const std::byte> from, std::byte* to) {
   QueuePair& qp = QpOf(tag);
   const Flow flow = FlowOf(qp, Cause::kPeerRequest);
-  const auto [jitter, scramble] = rules_.StepsFor(qp);
+  const auto [jitter, scramble] = rules_.StepsFor(qp, JitterEffect::kRelaxedWrites);
   const bool starts_message = to == arriving_.data();
   // ORD-4
   const bool may_pass = is_arriving_relaxed_ && jitter > Time();
@@ -113,7 +113,7 @@ bool Placement::Hold(const DmaTag& tag, std::span<const std::byte> from, std::by
 bool Placement::IsSlowAtomic(const DmaTag& tag, std::byte* word) {
   LandOverlapping({word, kWordSize});
   poison_.Remove({word, kWordSize});
-  if (rules_.StepsFor(QpOf(tag)).jitter == Time()) return false;
+  if (rules_.StepsFor(QpOf(tag), JitterEffect::kSlowAtomics).jitter == Time()) return false;
   const auto address = reinterpret_cast<uintptr_t>(word);
   const auto [known, is_new] = is_private_.try_emplace(address / kPinnedPageSize);
   if (is_new) {
@@ -192,7 +192,9 @@ void Placement::EndMessage(QueuePair& qp, Cause cause) {
   const auto held = held_.find(flow);
   if (held == held_.end() || std::exchange(held->second.back().ends_message, true)) return;
   HeldBytes& last = held->second.back();
-  if (rules_.StepsFor(qp).scramble == Time() || last.bytes.size() <= kWordSize) return;
+  if (rules_.StepsFor(qp, JitterEffect::kLateData).scramble == Time() ||
+      last.bytes.size() <= kWordSize)
+    return;
   // ORD-5. An earlier message for the same bytes must not land on top of that word.
   Land(flow, std::ranges::find_if(held->second.rbegin() + 1, held->second.rend(),
                                   &HeldBytes::ends_message)

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "emu/faults/jitter_effects.h"
 #include "emu/faults/poison.h"
 #include "emu/hca/node.h"
 #include "emu/hca/observer.h"
@@ -31,7 +32,8 @@ class Placement final : public DmaLayer, private Observer, private Timer {
 
   class Rules {
    public:
-    virtual Steps StepsFor(const QueuePair& qp) = 0;
+    // `jitter` counts only if it has `effect`.
+    virtual Steps StepsFor(const QueuePair& qp, JitterEffect effect) = 0;
     // `qp` is null for an SRQ.
     virtual bool WritesPattern(PortId device, const QueuePair* qp) = 0;
     // From [0, 1), by the seed of the QP's `jitter`.

@@ -116,6 +116,23 @@ absl::StatusOr<int> ParseErrno(std::string& value) {
   return numbers[index];
 }
 
+absl::StatusOr<bool> ParseAnswer(std::string& value) {
+  FAUX_RETURN_IF_ERROR(Choose(value, "answer", Split("yes no")).status());
+  return value == "yes";
+}
+
+absl::StatusOr<JitterEffects> ParseJitterEffects(std::string& value) {
+  JitterEffects effects;
+  Words names = absl::StrSplit(value, ',');
+  for (std::string& name : names) {
+    FAUX_ASSIGN_OR_RETURN(const size_t index, Choose(name, "rule that jitter uses",
+                                                     NamesIn(kJitterTraits, &JitterTraits::rule)));
+    effects.set(index);
+  }
+  value = absl::StrJoin(names, ",");
+  return effects;
+}
+
 absl::Status SetSelector(Rule& rule, const std::string& key, std::string& value,
                          const Topology& topology) {
   if (key == "device") {
@@ -141,6 +158,8 @@ absl::Status SetSelector(Rule& rule, const std::string& key, std::string& value,
       return Expected("a program's name or a process's number", value);
     }
     rule.process = value;
+  } else if (key == "recoverable") {
+    FAUX_ASSIGN_OR_RETURN(rule.is_recoverable, ParseAnswer(value));
   }
   return absl::OkStatus();
 }
@@ -215,8 +234,10 @@ absl::Status SetParameter(Rule& rule, const std::string& key, std::string& value
   } else if (key == "by") {
     return SetDelay(rule, value);
   } else if (key == "pattern") {
-    FAUX_RETURN_IF_ERROR(Choose(value, "answer", Split("yes no")).status());
-    rule.writes_pattern = value == "yes";
+    FAUX_ASSIGN_OR_RETURN(rule.writes_pattern, ParseAnswer(value));
+  } else if (key == "only" || key == "except") {
+    FAUX_ASSIGN_OR_RETURN(const JitterEffects named, ParseJitterEffects(value));
+    rule.left_out |= key == "only" ? ~named : named;
   }
   return absl::OkStatus();
 }
@@ -252,6 +273,7 @@ absl::Status CheckWhole(const Rule& rule, const Topology& topology) {
   if (rule.kind == FaultKind::kCmEvent && !rule.cm_event.has_value()) {
     return ErrnoError(EINVAL, "cm-event needs an event, as in event=UNREACHABLE");
   }
+  if (rule.left_out.all()) return ErrnoError(EINVAL, "this leaves jitter nothing to do");
   if (rule.kind == FaultKind::kPause && rule.duration == kNever) {
     return ErrnoError(EINVAL, "pause needs a duration, as in for=2s");
   }

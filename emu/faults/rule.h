@@ -14,6 +14,7 @@
 #include "absl/strings/string_view.h"
 #include "base/status.h"
 #include "base/time.h"
+#include "emu/faults/jitter_effects.h"
 #include "emu/faults/kinds.h"
 #include "emu/faults/place.h"
 
@@ -35,6 +36,7 @@ struct Rule {
   bool acts_throughout() const {
     return kind == FaultKind::kJitter || kind == FaultKind::kScramble;
   }
+  bool has(JitterEffect effect) const { return !left_out[static_cast<size_t>(effect)]; }
   // What `host=`, `device=` and `port=` name together.
   Place place() const { return {host, device, port_number}; }
 
@@ -79,6 +81,10 @@ struct Rule {
   std::optional<int> cm_status;
   // Whether `jitter` fills posted targets.
   bool writes_pattern = true;
+  // What `jitter` does not do.
+  JitterEffects left_out;
+  // Whether a packet fault keeps to the packets that the transport will make up for.
+  bool is_recoverable = false;
 };
 
 // An error names the word at fault and the nearest valid one.

@@ -49,6 +49,7 @@ TEST(RuleTest, TheStandardSpellingParsesToItself) {
   EXPECT_EQ(call.text, "fail-call call=ibv_reg_mr errno=EPERM");
   EXPECT_EQ(call.error, EPERM);
   EXPECT_EQ(request.text, "fail-wr status=LOC_PROT_ERR");
+  EXPECT_EQ(Must(Parse("jitter except=ord-1,qp-7")).text, "jitter except=ORD-1,QP-7");
   EXPECT_EQ(Must(Parse(call.text)).text, call.text);
   EXPECT_EQ(Must(Parse(request.text)).status, IBV_WC_LOC_PROT_ERR);
 }
@@ -68,6 +69,9 @@ TEST(RuleTest, AnErrorNamesTheWordAndTheNearestValidOne) {
            {"cm-event event=UNREACHBLE", R"(the nearest is "UNREACHABLE")"},
            {"cm-event event=connect_request", "comes with a new id"},
            {"reject status=0", "status: expected a reason from 1 to 255"},
+           {"jitter only=ORD-5", R"("ord-5" is no rule that jitter uses)"},
+           {"jitter only=QP-7 except=QP-7", "leaves jitter nothing to do"},
+           {"drop recoverable=maybe", R"("maybe" is no answer)"},
            {"drop rate=5", "rate: expected a percentage"},
            {"drop rate=101%", "rate: expected a percentage"},
            {"drop rate=nan%", "rate: expected a percentage"},

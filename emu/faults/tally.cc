@@ -10,10 +10,10 @@ std::string TallyPath(const std::string& folder) { return folder + "/tally"; }
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Tally>> Tally::Create(const std::string& folder,
-                                                     const std::vector<Rule>& rules) {
+                                                     const std::vector<Rule>& rules, Time start) {
   FAUX_ASSIGN_OR_RETURN(std::shared_ptr<Tally> tally,
                         MapFile<Tally>(TallyPath(folder), O_CREAT | O_EXCL));
-  tally->start = MonotonicNow();
+  tally->start = start;
   for (size_t i = 0; i < rules.size(); ++i) tally->fingerprints.at(i) = Fingerprint(rules[i].text);
   return tally;
 }

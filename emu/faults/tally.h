@@ -18,14 +18,34 @@
 namespace fauxband::emu {
 
 struct Tally {
+  // A packet that a rule acted on, as `process=` and `nth=` would name it.
+  struct Firing {
+    uint32_t rule;
+    uint32_t process;
+    uint64_t occasion;
+  };
+
+  // How a process of the fabric has ended, which a script may hide from the run.
+  struct Ending {
+    int pid;
+    std::array<char, 32> program;
+    std::atomic<bool> has_exited;
+    std::atomic<int> signal;
+  };
+
   // In the run's folder. Open gives null if there is none.
   static absl::StatusOr<std::shared_ptr<Tally>> Create(const std::string& folder,
-                                                       const std::vector<Rule>& rules);
+                                                       const std::vector<Rule>& rules, Time start);
   static std::shared_ptr<Tally> Open(const std::string& folder);
 
   // Null unless the run's rule at `index` is this one: a program may change its children's rules.
   static std::shared_ptr<RuleState> StateOf(const std::shared_ptr<Tally>& tally, size_t index,
                                             const Rule& rule);
+
+  // Null for a process whose number is too high.
+  Ending* EndingOf(uint32_t process) {
+    return process < endings.size() ? &endings[process] : nullptr;
+  }
 
   Time start;
   // The highest number that a process of the run has had on the fabric.
@@ -36,6 +56,12 @@ struct Tally {
   std::array<char, 32> failed_call;
   std::array<uint64_t, kMaxRules> fingerprints;
   std::array<RuleState, kMaxRules> states;
+  // How many there have been, and the first ones.
+  std::atomic<uint64_t> firing_count;
+  std::array<Firing, kMaxRules> firings;
+  // Whether processes are to note their endings, which takes a handler for the signals of a crash.
+  bool wants_endings;
+  std::array<Ending, 256> endings;
 };
 
 }  // namespace fauxband::emu

@@ -1,5 +1,11 @@
 #include "emu/faults/trigger.h"
 
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/split_mix.h"
+
 namespace fauxband::emu {
 namespace {
 
@@ -8,12 +14,13 @@ constexpr uint32_t kRateDraw = 0;
 constexpr uint32_t kDelayDraw = 1;
 constexpr uint32_t kPlacementDraw = 2;
 
-// The finaliser of SplitMix64. A library's generator could change its output between releases.
-uint64_t Mix(uint64_t value) {
-  value += 0x9e3779b97f4a7c15;
-  value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
-  value = (value ^ value >> 27) * 0x94d049bb133111eb;
-  return value ^ value >> 31;
+// Leaving out one effect of `jitter` must not change the draws of the others.
+uint64_t FingerprintForDraws(const Rule& rule) {
+  std::vector<std::string> words = absl::StrSplit(rule.text, ' ');
+  std::erase_if(words, [](const std::string& word) {
+    return word.starts_with("only=") || word.starts_with("except=");
+  });
+  return Fingerprint(absl::StrJoin(words, " "));
 }
 
 }  // namespace
@@ -23,7 +30,7 @@ Trigger::Trigger(Rule rule, const Topology& topology, Time start, uint64_t seed)
       topology_(topology),
       place_(rule_.place()),
       opens_(start + rule_.after),
-      seed_(Mix(Mix(seed) ^ Fingerprint(rule_.text))) {}
+      seed_(Mix(Mix(seed) ^ FingerprintForDraws(rule_))) {}
 
 bool Trigger::SelectsPath(const MatchContext& context) const {
   const bool is_call_on_host = context.host.has_value() && place_ == Place{context.host};

@@ -40,6 +40,8 @@ class Trigger {
 
   // Counts the occasion if the selectors match it, and says whether the triggers pick it.
   bool Picks(const MatchContext& context);
+  // How many occasions it has counted.
+  uint64_t seen() const { return seen_; }
   // Uses up one of `times=`. False if none was left.
   bool Spend();
   // `by=`, or a draw from its range.

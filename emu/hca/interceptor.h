@@ -49,8 +49,8 @@ class Interceptor {
   // Whether `host` has been without power at any time after `time`.
   virtual bool HasCrashedSince(HostIndex host, Time time) const = 0;
 
-  // CM-6
-  virtual bool has_jitter() const = 0;
+  // CM-6: whether a connection request must not wait for a listener.
+  virtual bool DeniesGrace() const = 0;
 
   // Names the rules that could have made the QP's oldest request fail so. Empty if none could.
   virtual std::string Blame(const QueuePair& qp, ibv_wc_status status) const = 0;

@@ -169,6 +169,7 @@ absl::Status QueuePair::Apply(const ibv_qp_attr& attributes, int mask) {
                 .source_port = port_->id(),
                 .destination_port = peer_port_,
                 .service_level = attributes_.ah_attr.sl};
+  NoteRetries(0);
   if (next != state()) Enter(next);
   return absl::OkStatus();
 }
@@ -387,6 +388,13 @@ Header QueuePair::HeaderFor(Opcode opcode) const {
   Header header = addressed_;
   header.opcode = opcode;
   return header;
+}
+
+void QueuePair::NoteRetries(int spent) {
+  // One loss can cost a retry for the gap and another for the timeout.
+  constexpr int kSpare = 3;
+  addressed_.has_spare_retries =
+      attributes_.timeout != 0 && attributes_.retry_cnt - spent >= kSpare;
 }
 
 void QueuePair::CompleteSend() {

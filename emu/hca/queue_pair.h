@@ -127,6 +127,9 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
   void Schedule();
   // A header addressed to the peer of a connected QP.
   Header HeaderFor(Opcode opcode) const;
+  // The RC requester has retried this often since its last progress.
+  void NoteRetries(int spent);
+  bool has_spare_retries() const { return addressed_.has_spare_retries; }
   void CompleteSend();
   // Completes the oldest request with `status`, and goes to ERR; a UC or UD QP goes to SQE.
   void FailSend(ibv_wc_status status, absl::string_view reason);

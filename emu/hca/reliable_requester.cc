@@ -73,6 +73,9 @@ class ReliableRequester final : public Requester, private Prober, private Timer 
   void OnTimeout(absl::string_view trouble);
   void OnGap();
   void Retry(const char* cause, absl::string_view trouble = {});
+  void ResetRetries() {
+    if (std::exchange(retries_, 0) != 0) qp_.NoteRetries(0);
+  }
   void Rewind();
 
   uint32_t mtu() const { return qp_.mtu(); }
@@ -257,7 +260,8 @@ void ReliableRequester::Advance(Sequence to) {
   assert(to > unanswered_ && to <= sent_);
   unanswered_ = to;
   next_ = std::max(next_, to);
-  retries_ = rnr_retries_ = 0;
+  ResetRetries();
+  rnr_retries_ = 0;
   retried_for_gap_ = false;
   RestartAckTimer();
   Retire();
@@ -288,7 +292,7 @@ void ReliableRequester::Retire() {
         absl::StrFormat("%s had no receive posted, and rnr_retry is %d", qp_.peer_name(), limit));
   }
   // An RNR NAK shows that the peer is alive, so the count of timeouts starts again.
-  retries_ = 0;
+  ResetRetries();
   Rewind();
   waiting_ = Waiting::kOutRnrDelay;
   ++qp_.counters().rnr_waits;
@@ -388,6 +392,7 @@ void ReliableRequester::OnGap() {
                                         attributes.timeout, trouble.empty() ? "" : "; ", trouble));
   }
   ++qp_.counters().retries;
+  qp_.NoteRetries(retries_);
   Rewind();
   waiting_ = Waiting::kForAnswer;
   qp_.Schedule();

@@ -135,7 +135,9 @@ struct Header {
   uint8_t mtu;  // ibv_mtu
   PortId source_port;
   PortId destination_port;
-  uint8_t service_level;
+  uint8_t service_level : 7;
+  // No real packet has this either: its requester could afford to send it several more times.
+  bool has_spare_retries : 1;
 };
 
 // Small enough that an 8-byte message fits in one cache line.

@@ -13,9 +13,28 @@
 
 namespace fauxband::provider {
 
+class ObservedCall {
+ public:
+  explicit ObservedCall(Provider& provider)
+      : observer_(provider.call_observer().load(std::memory_order_relaxed)) {
+    if (observer_ != nullptr) [[unlikely]]
+      observer_->on_entry();
+  }
+  ObservedCall(const ObservedCall&) = delete;
+  ObservedCall& operator=(const ObservedCall&) = delete;
+  ~ObservedCall() {
+    if (observer_ != nullptr) [[unlikely]]
+      observer_->on_return();
+  }
+
+ private:
+  const transport::CallObserver* const observer_;
+};
+
 template <typename Call>
 DAT_RETURN WithLock(Provider& provider, Call call) ABSL_LOCKS_EXCLUDED(kProviderLock) {
   try {
+    const ObservedCall observed(provider);
     const MutexLock lock(provider.lock());
     return call();
   } catch (const std::bad_alloc&) {

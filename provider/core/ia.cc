@@ -66,7 +66,9 @@ Ia::Ia(Provider& provider, std::unique_ptr<transport::Device> device, uint8_t rn
       dispatcher_(std::move(device), provider, *this),
       info_(dispatcher_.device().info()),
       attributes_(info_, provider.info()),
-      rnr_retries_(rnr_retries) {}
+      rnr_retries_(rnr_retries) {
+  provider.call_observer() = info_.call_observer;
+}
 
 DAT_RETURN Ia::BindAsyncEvd(DAT_COUNT length, DAT_EVD_HANDLE* handle) {
   Evd* evd = nullptr;

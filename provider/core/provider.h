@@ -4,6 +4,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -74,6 +75,8 @@ class Provider {
 
   ProviderLock& lock() ABSL_LOCK_RETURNED(kProviderLock) { return lock_; }
   HandlePool& handles() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) { return handles_; }
+  // That of its devices. It needs no lock.
+  std::atomic<const transport::CallObserver*>& call_observer() { return call_observer_; }
   const DAT_PROVIDER_INFO& info() const { return info_; }
   const std::string& instance_data() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kProviderLock) {
     return instance_data_;
@@ -88,6 +91,7 @@ class Provider {
   const DAT_PROVIDER_INFO info_;
   DAT_PROVIDER table_;
   ProviderLock lock_;
+  std::atomic<const transport::CallObserver*> call_observer_ = nullptr;
   HandlePool handles_ ABSL_GUARDED_BY(kProviderLock){table_};
   std::string instance_data_ ABSL_GUARDED_BY(kProviderLock);
   std::vector<std::unique_ptr<Ia>> ias_ ABSL_GUARDED_BY(kProviderLock);

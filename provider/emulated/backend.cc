@@ -16,6 +16,9 @@
 namespace fauxband::emulated {
 namespace {
 
+constexpr transport::CallObserver kSwitchPoints = {emu::cooperation::EnterCall,
+                                                   emu::cooperation::LeaveCall};
+
 transport::DeviceInfo Describe(const Context& context) {
   emu::Emulator& emulator = context.emulator();
   const emu::Adapter& adapter = context.adapter();
@@ -41,6 +44,7 @@ transport::DeviceInfo Describe(const Context& context) {
       .polls_before_sleep = emulator.polls_before_sleep(),
       .idler = {[](void* argument) { return static_cast<emu::Emulator*>(argument)->Idle(); },
                 &emulator},
+      .call_observer = emulator.is_supervised() ? &kSwitchPoints : nullptr,
   };
 }
 

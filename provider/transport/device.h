@@ -48,6 +48,8 @@ struct DeviceInfo {
   // both get dearer together on a slow machine.
   int polls_before_sleep;
   Idler idler;
+  // Null, or one that lasts as long as the process.
+  const CallObserver* call_observer;
 };
 
 class Device : public Resource {

@@ -19,6 +19,12 @@ struct Idler {
   void* argument;
 };
 
+// Told when each of the consumer's calls begins and ends, while no lock of the core's is held.
+struct CallObserver {
+  void (*on_entry)();
+  void (*on_return)();
+};
+
 // Lets threads sleep until another notifies them. Thread-safe, and may outlive its device.
 class Notifier : public Resource {
  public:

@@ -57,8 +57,10 @@ faux_test(
     size = "medium",
     data = [
         "//:prefix",
+        "//docs:deterministic.md",
         "//docs:faults.md",
         "//docs:hosts.md",
+        "//examples:gather.c",
         "//examples:lost_wakeup",
         "//examples:lost_wakeup.c",
     ],
@@ -145,6 +147,59 @@ faux_test(
     tags = ["uninstrumented"],
     deps = [
         "//cli/testing:installed_test",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+faux_binary(
+    name = "patient_poller",
+    srcs = ["patient_poller.c"],
+    deps = ["@rdma_core//:ibverbs"],
+)
+
+faux_test(
+    name = "deterministic_test",
+    size = "large",
+    data = [
+        ":patient_poller",
+        "//:prefix",
+        "//emu/checks/mistakes:ownership_mistakes_with_asan",
+        "//emu/checks/mistakes:ownership_mistakes_with_tsan",
+        "//emu/checks/mistakes:verbs_mistakes",
+        "//examples:failover/failover_test.sh",
+        "//examples:failover_node",
+        "//examples:lost_wakeup",
+        "//lockstep/testing:behaviours",
+    ],
+    tags = [
+        "block-network",
+        "uninstrumented",
+    ],
+    deps = [
+        ":fabric_fixture",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+faux_test(
+    name = "explore_test",
+    size = "large",
+    data = [
+        ":patient_poller",
+        "//:prefix",
+        "//emu/checks/mistakes:cluster_mistakes",
+        "//emu/checks/mistakes:dat_mistakes",
+        "//emu/checks/mistakes:ordering_mistakes",
+        "//emu/checks/mistakes:scheduling_mistakes",
+        "//emu/checks/mistakes:verbs_mistakes",
+        "//examples:lost_wakeup",
+    ],
+    tags = [
+        "block-network",
+        "uninstrumented",
+    ],
+    deps = [
+        ":fabric_fixture",
         "@com_google_absl//absl/strings",
     ],
 )

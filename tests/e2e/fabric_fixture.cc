@@ -20,8 +20,12 @@ namespace fs = std::filesystem;
 // namespace they stay their owner, under a number that earns no capabilities.
 bool GiveUpRoot() {
   if (geteuid() != 0) return true;
+  const gid_t group = getegid();
   if (unshare(CLONE_NEWUSER) == 0) {
-    return static_cast<bool>(std::ofstream("/proc/self/uid_map") << "1000 0 1" << std::flush);
+    // With no group, a process could make no namespace of its own.
+    return std::ofstream("/proc/self/uid_map") << "1000 0 1" << std::flush &&
+           std::ofstream("/proc/self/setgroups") << "deny" << std::flush &&
+           std::ofstream("/proc/self/gid_map") << "1000 " << group << " 1" << std::flush;
   }
   // Containers often forbid that. Root then keeps its number, and passes on no capabilities.
   return prctl(PR_SET_SECUREBITS, SECBIT_NOROOT) == 0;

@@ -213,7 +213,7 @@ TEST_F(FaultsTest, TheManualsCommandsDoWhatItSays) {
   const std::string setting =
       absl::StrFormat("cd '%s'; PATH='%s/bin':$PATH; ", scratch_.string(), prefix_.string());
   std::stringstream manual;
-  for (const char* page : {"docs/faults.md", "docs/hosts.md"})
+  for (const char* page : {"docs/faults.md", "docs/hosts.md", "docs/deterministic.md"})
     manual << std::ifstream(page).rdbuf();
   bool in_block = false;
   int commands = 0;
@@ -223,7 +223,8 @@ TEST_F(FaultsTest, TheManualsCommandsDoWhatItSays) {
       in_block = line == "```console";
     } else if (in_block && line.starts_with("$ ")) {
       const cli::Process process({"sh", "-c", setting + line.substr(2)});
-      ASSERT_THAT(process.Wait(), testing::AnyOf(0, 1, 124)) << line << "\n" << process.output();
+      ASSERT_THAT(process.Wait(), testing::AnyOf(0, 1, 124, 137)) << line << "\n"
+                                                                  << process.output();
       output = process.output();
       ++commands;
     } else if (in_block) {
@@ -233,7 +234,7 @@ TEST_F(FaultsTest, TheManualsCommandsDoWhatItSays) {
       }
     }
   }
-  EXPECT_EQ(commands, 14);
+  EXPECT_EQ(commands, 21);
 }
 
 }  // namespace

@@ -18,16 +18,23 @@ faux_binary(
     ],
 )
 
-faux_binary(
-    name = "ordering_mistakes",
-    srcs = [
-        "mistakes.h",
-        "ordering_mistakes.c",
-        "verbs_requests.h",
-        "verbs_sides.h",
-    ],
-    deps = ["@rdma_core//:ibverbs"],
-)
+[
+    faux_binary(
+        name = name,
+        srcs = [
+            "mistakes.h",
+            name + ".c",
+            "verbs_requests.h",
+            "verbs_sides.h",
+        ],
+        deps = ["@rdma_core//:ibverbs"],
+    )
+    for name in [
+        "cluster_mistakes",
+        "ordering_mistakes",
+        "scheduling_mistakes",
+    ]
+]
 
 faux_binary(
     name = "received_bytes",

@@ -1,6 +1,8 @@
 // Mistakes with DAT. See mistakes.h.
 
 #include <dat2/udat.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 #include "emu/checks/mistakes/mistakes.h"
@@ -229,6 +231,29 @@ static void unconnected(bool buggy) {
   close_ia();
 }
 
+static atomic_bool is_pending;
+
+static void* reap_one(void* unused) {
+  complete();
+  NEED(is_pending);
+  return unused;
+}
+
+// Another thread may take the event before the post has returned. Only an unlucky schedule shows
+// it.
+static void noted_after_post(bool buggy) {
+  set_up(0);
+  post_receive();
+  pthread_t reaper;
+  NEED(pthread_create(&reaper, NULL, reap_one, NULL) == 0);
+  if (!buggy) is_pending = true;
+  OK(try_to_send());
+  is_pending = true;
+  NEED(pthread_join(reaper, NULL) == 0);
+  expect_event(b.transfers, DAT_DTO_COMPLETION_EVENT);
+  close_ia();
+}
+
 int main(int argc, char** argv) {
   static const struct mistake kMistakes[] = {
       {"buffer-changed", buffer_changed},
@@ -243,6 +268,7 @@ int main(int argc, char** argv) {
       {"stale-pages", stale_pages},
       {"short-receive", short_receive},
       {"unconnected", unconnected},
+      {"noted-after-post", noted_after_post},
       {NULL},
   };
   return run_mistake(kMistakes, argc, argv);

@@ -170,8 +170,12 @@ static void bad_key(bool buggy) {
 
 static void full_queue(bool buggy) {
   set_up(2 * kDepth);
-  for (int sent = 0; sent < kDepth; ++sent) send_message(IBV_SEND_SIGNALED);
+  for (int sent = 0; sent < kDepth; ++sent) {
+    send_message(IBV_SEND_SIGNALED);
+    complete(&b);
+  }
   for (int tries = 0; buggy && tries < 500; ++tries) NEED(try_to_send(&a, IBV_WR_SEND, 0) != 0);
+  for (int sent = 0; sent < kDepth; ++sent) complete(&a);
   tear_down();
 }
 
