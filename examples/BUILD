@@ -5,6 +5,7 @@ exports_files([
     "failover/failover_test.sh",
     "gather.c",
     "lost_wakeup.c",
+    "stock-programs.faults",
     "stock-programs.supp",
 ])
 

@@ -169,6 +169,7 @@ faux_test(
         "//examples:failover/failover_test.sh",
         "//examples:failover_node",
         "//examples:lost_wakeup",
+        "//examples:stock-programs.faults",
         "//lockstep/testing:behaviours",
     ],
     tags = [

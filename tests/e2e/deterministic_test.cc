@@ -251,6 +251,14 @@ INSTANTIATE_TEST_SUITE_P(
          "PASSED"}}),
     [](const auto& info) { return std::string(info.param.name); });
 
+TEST_F(DeterministicTest, TheExampleRulesSpareAStockProgramWhatItCountsOn) {
+  const Words pair = Pair("dtestx -P faux0 -u -s", "dtestx -P faux0 -u -c -h 127.0.0.1");
+  Run(Words{"--fault=jitter"} + pair, 1);
+  EXPECT_THAT(
+      Run(Words{"--faults=examples/stock-programs.faults"} + pair),
+      AllOf(HasSubstr("UD test PASSED"), ContainsRegex("process=dtestx[^\n]* fired [1-9]")));
+}
+
 TEST_F(DeterministicTest, WatchingARunDoesNotChangeIt) {
   if (!HasNamespaces()) GTEST_SKIP() << "this machine forbids namespaces";
   const Words pair = Words{"--fault=jitter", "--schedule=stalls"} +
