@@ -36,10 +36,7 @@ absl::StatusOr<std::unique_ptr<Judge>> Judge::Create(const SettingSource& source
   std::unique_ptr<Judge> judge(new Judge(audience));
   FAUX_ASSIGN_OR_RETURN(judge->is_strict_, IsStrict(source));
   FAUX_ASSIGN_OR_RETURN(judge->explain_mode_, ExplainModeFrom(source));
-  for (const std::string& path : SuppressionPaths(source)) {
-    FAUX_ASSIGN_OR_RETURN(const std::vector<Suppression> entries, LoadSuppressions(path));
-    judge->suppressions_.insert(judge->suppressions_.end(), entries.begin(), entries.end());
-  }
+  FAUX_ASSIGN_OR_RETURN(judge->suppressions_, Suppressions::Load(SuppressionPaths(source)));
   return judge;
 }
 
@@ -76,9 +73,8 @@ std::vector<Notice> Judge::ReadFindings() {
   records_->Read();
   std::vector<Notice> findings = records_->NoticesOf({Record::Kind::kFinding});
   for (Notice& finding : findings) {
-    const auto entry = std::ranges::find_if(
-        suppressions_, [&finding](const Suppression& each) { return each.Matches(finding); });
-    if (entry == suppressions_.end()) {
+    const Suppression* const entry = suppressions_.Find(finding);
+    if (entry == nullptr) {
       finding.accept_with = SuppressionFor(finding);
     } else {
       finding.accepted_by = entry->place;
@@ -105,7 +101,10 @@ void Judge::Conclude(const emu::Topology& topology, bool has_crashed, RunReport&
     const std::optional<emu::Check> check = emu::FindCheck(finding.check);
     if (check.has_value() && finding.accepted_by.empty()) failed.set(emu::IndexOf(*check));
   }
-  WarnOfSuppressions(report.accepted);
+  if (!audience_.shows_findings_itself) {
+    suppressions_.NoteUse(report.accepted);
+    for (const std::string& warning : suppressions_.Warnings()) Warn(warning);
+  }
   report.warnings = warnings_;
   if (activity_ != nullptr) AddActivity(topology, report);
   if (is_strict_)
@@ -152,17 +151,6 @@ void Judge::AddActivity(const emu::Topology& topology, RunReport& report) const 
   for (auto* notices : {&report.findings, &report.accepted}) {
     for (Notice& notice : *notices) {
       if (notice.host.empty() && hosts.size() == 1) notice.host = hosts[0].name;
-    }
-  }
-}
-
-void Judge::WarnOfSuppressions(const std::vector<Notice>& accepted) {
-  for (const Suppression& entry : suppressions_) {
-    if (std::ranges::none_of(accepted,
-                             [&entry](const Notice& finding) { return entry.Matches(finding); })) {
-      Warn(entry.place + ": this suppression matched nothing");
-    } else if (entry.reason.empty()) {
-      Warn(entry.place + ": this suppression gives no reason; add one after a #");
     }
   }
 }

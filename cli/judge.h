@@ -22,7 +22,7 @@ class Judge {
   struct Audience {
     // Whether the report is to be complete. Otherwise it has only what the verdict needs.
     bool wants_report = false;
-    // If so, the caller shows the findings.
+    // If so, the caller shows the findings, and warns of the suppressions.
     bool shows_findings_itself = false;
     // Whether it wants to know how each process has ended.
     bool wants_endings = false;
@@ -54,13 +54,12 @@ class Judge {
   std::vector<Notice> ReadFindings();
   void ShowNew(const std::vector<Notice>& findings);
   void AddActivity(const emu::Topology& topology, RunReport& report) const;
-  void WarnOfSuppressions(const std::vector<Notice>& accepted);
   void ExplainFailure();
 
   const Audience audience_;
   bool is_strict_ = false;
   ExplainMode explain_mode_ = ExplainMode::kAlways;
-  std::vector<Suppression> suppressions_;
+  Suppressions suppressions_;
 
   std::string run_folder_;
   std::optional<RecordReader> records_;

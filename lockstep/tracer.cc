@@ -137,7 +137,7 @@ absl::StatusOr<pid_t> Tracer::Start(const std::function<void()>& exec) {
   TEMP_FAILURE_RETRY(waitpid(child, nullptr, WUNTRACED));
   Thread* const thread = world_.family.Adopt(child, is_filtered);
   if (thread == nullptr) {
-    const absl::Status error = LastSystemError(
+    absl::Status error = LastSystemError(
         "it needs ptrace, which a sandbox or kernel.yama.ptrace_scope may forbid, and which cannot "
         "be nested in strace -f or in another deterministic run");
     kill(child, SIGKILL);

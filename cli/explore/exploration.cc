@@ -73,8 +73,11 @@ bool AcceptedExits::Has(const Outcome& outcome) const {
           signals.contains(outcome.command_status - kKilledBySignal));
 }
 
-Exploration::Exploration(Setting setting, ExplorationReport& report)
-    : setting_(std::move(setting)), report_(report), is_on_terminal_(isatty(STDERR_FILENO) != 0) {
+Exploration::Exploration(Setting setting, Suppressions suppressions, ExplorationReport& report)
+    : setting_(std::move(setting)),
+      suppressions_(std::move(suppressions)),
+      report_(report),
+      is_on_terminal_(isatty(STDERR_FILENO) != 0) {
   for (const emu::Rule& rule : setting_.emulator.faults)
     report_.rules.push_back({Printable(rule.text)});
 }
@@ -96,10 +99,12 @@ absl::StatusOr<Trial> Exploration::TryWithoutFaults(Arguments arguments) {
   return trial;
 }
 
-// --strict is about all trials together, since a rule need not fire in each.
+// --strict and the suppressions are about all trials together, since a rule need not fire in each,
+// nor a finding show.
 void Exploration::Count(const Trial& trial) {
   const RunReport& run = trial.report;
   has_completed_request_ |= run.requests + run.receives > 0 || run.has_served;
+  suppressions_.NoteUse(run.accepted);
   for (RuleFirings& total : report_.rules) {
     const auto own = std::ranges::find(run.rules, total.rule, &RuleFirings::rule);
     if (own != run.rules.end()) total.fired += own->fired;
@@ -174,6 +179,7 @@ void Exploration::Note(const std::string& name, const std::string& ending,
 
 int Exploration::Conclude(const std::string& summary) {
   EraseProgress();
+  for (const std::string& warning : suppressions_.Warnings()) Say("warning: " + warning);
   if (setting_.is_strict) report_.objections = Objections(has_completed_request_, report_.rules);
   for (const std::string& objection : report_.objections) Print("strict: " + objection + "\n");
   report_.summary = absl::StrFormat("%s, %d finding%s", summary, found_, found_ == 1 ? "" : "s");

@@ -11,6 +11,7 @@
 #include "base/command_line/arguments.h"
 #include "base/time.h"
 #include "cli/explore/trial.h"
+#include "cli/report/suppressions.h"
 #include "emu/settings.h"
 
 namespace fauxband::cli {
@@ -37,7 +38,7 @@ class Exploration {
     Judge::Audience audience;
   };
 
-  Exploration(Setting setting, ExplorationReport& report);
+  Exploration(Setting setting, Suppressions suppressions, ExplorationReport& report);
   Exploration(const Exploration&) = delete;
   Exploration& operator=(const Exploration&) = delete;
   ~Exploration() { EraseProgress(); }
@@ -76,6 +77,7 @@ class Exploration {
   void EraseProgress() const;
 
   const Setting setting_;
+  Suppressions suppressions_;
   ExplorationReport& report_;
   bool has_completed_request_ = false;
   uint64_t found_ = 0;

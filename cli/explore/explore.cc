@@ -160,7 +160,8 @@ absl::StatusOr<int> Explore(const Arguments& arguments) {
   FAUX_RETURN_IF_ERROR(KeepOnlySuppressions(source, setting.base, setting.environment));
   setting.audience = {.wants_report = is_search || setting.is_strict || WantsReportFile(source),
                       .wants_endings = arguments.IsOn("calls")};
-  Exploration exploration(std::move(setting), report);
+  FAUX_ASSIGN_OR_RETURN(Suppressions suppressions, Suppressions::Load(SuppressionPaths(source)));
+  Exploration exploration(std::move(setting), std::move(suppressions), report);
   const Time start = MonotonicNow();
   FAUX_ASSIGN_OR_RETURN(const int status, method(exploration));
   report.seconds = std::chrono::duration<double>(MonotonicNow() - start).count();

@@ -117,7 +117,7 @@ class Shrinker {
 
 }  // namespace
 
-Scenario Shrink(Scenario scenario, const RunReport& failure,
+Scenario Shrink(const Scenario& scenario, const RunReport& failure,
                 const std::function<bool(const Scenario&)>& still_fails) {
   Shrinker shrinker(scenario, still_fails);
   // First what the seed has chosen is spelt out, so that one choice can go and the others stay.

@@ -9,7 +9,7 @@ namespace fauxband::cli {
 
 // The fewest faults and preemptions that `still_fails` holds for, in that no single one can go.
 // `failure` is the report of `scenario`.
-Scenario Shrink(Scenario scenario, const RunReport& failure,
+Scenario Shrink(const Scenario& scenario, const RunReport& failure,
                 const std::function<bool(const Scenario&)>& still_fails);
 
 }  // namespace fauxband::cli

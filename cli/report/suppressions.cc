@@ -133,9 +133,41 @@ absl::StatusOr<std::vector<Suppression>> ParseSuppressions(const std::string& te
   return entries;
 }
 
-absl::StatusOr<std::vector<Suppression>> LoadSuppressions(const std::string& path) {
-  FAUX_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path, kMaxFileSize));
-  return ParseSuppressions(text, path);
+absl::StatusOr<Suppressions> Suppressions::Load(const std::vector<std::string>& paths) {
+  Suppressions all;
+  for (const std::string& path : paths) {
+    FAUX_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path, kMaxFileSize));
+    FAUX_ASSIGN_OR_RETURN(const std::vector<Suppression> entries, ParseSuppressions(text, path));
+    all.entries_.insert(all.entries_.end(), entries.begin(), entries.end());
+  }
+  all.has_matched_.resize(all.entries_.size());
+  return all;
+}
+
+const Suppression* Suppressions::Find(const Notice& finding) const {
+  const auto entry = std::ranges::find_if(
+      entries_, [&finding](const Suppression& each) { return each.Matches(finding); });
+  return entry != entries_.end() ? &*entry : nullptr;
+}
+
+void Suppressions::NoteUse(const std::vector<Notice>& accepted) {
+  for (size_t index = 0; index < entries_.size(); ++index) {
+    const auto matches = [&](const Notice& finding) { return entries_[index].Matches(finding); };
+    if (std::ranges::any_of(accepted, matches)) has_matched_[index] = true;
+  }
+}
+
+std::vector<std::string> Suppressions::Warnings() const {
+  std::vector<std::string> warnings;
+  for (size_t index = 0; index < entries_.size(); ++index) {
+    const Suppression& entry = entries_[index];
+    if (!has_matched_[index]) {
+      warnings.push_back(entry.place + ": this suppression matched nothing");
+    } else if (entry.reason.empty()) {
+      warnings.push_back(entry.place + ": this suppression gives no reason; add one after a #");
+    }
+  }
+  return warnings;
 }
 
 std::string SuppressionFor(const Notice& finding) {

@@ -344,7 +344,8 @@ static void children(void) {
   NEED(posix_spawnp(&child, "/nonesuch", NULL, NULL, arguments, environ) == ENOENT);
 
   _Atomic int* beats = shared(sizeof *beats);
-  if ((child = fork()) == 0) {
+  child = fork();
+  if (child == 0) {
     start(answer_by_memory, NULL);
     for (;; sleep(1)) ++*beats;
   }

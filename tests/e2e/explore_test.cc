@@ -128,6 +128,17 @@ TEST_F(ExploreTest, AFindingOfEveryRunIsShownOnceAndCanBeSuppressed) {
   Explore(Words{"--suppress", scratch_ / "known"} + buggy, 0);
 }
 
+TEST_F(ExploreTest, WarnsOnceOfASuppressionThatNoRunHasNeeded) {
+  // `rnr` is on in the first run alone.
+  std::ofstream(scratch_ / "known") << "rnr # On purpose.\nleak # Mended since.\n";
+  const Words options = {"--runs=4", "--suppress", scratch_ / "known"};
+  EXPECT_THAT(
+      Explore(options + Mistake("verbs", "rnr", "buggy"), 0),
+      AllOf(HasSubstr("known:2: this suppression matched nothing"), Not(HasSubstr("known:1"))));
+  EXPECT_THAT(Explore(options + Mistake("verbs", "cq-size", "buggy"), 1),
+              Not(HasSubstr("| fauxband: warning")));
+}
+
 TEST_F(ExploreTest, JobsChangeNoFinding) {
   const Words buggy = Words{"--runs=16"} + Mistake("scheduling", "last-slot", "buggy");
   EXPECT_EQ(ReplayIn(Explore(Words{"--jobs=3"} + buggy, 1)), ReplayIn(Explore(buggy, 1)));
