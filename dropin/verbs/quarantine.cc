@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "dropin/verbs/queue_pair.h"
 #include "emu/checks/stacks.h"
 
 namespace fauxband::dropin {
@@ -43,11 +44,36 @@ ibv_context* ContextOfTheDestroyed() {
   return &context;
 }
 
+template <typename... Arguments>
+void MakeIdle(void (*&call)(Arguments...)) {
+  call = [](Arguments...) {};
+}
+
+// The extended calls go through pointers in the object itself. A batch fails when it is completed.
+void RefuseBatches(WithFlush<ibv_qp_ex>& qp) {
+  const auto make_idle = [](auto&... calls) { (MakeIdle(calls), ...); };
+  make_idle(qp.wr_start, qp.wr_abort, qp.wr_send, qp.wr_send_imm, qp.wr_send_inv, qp.wr_send_tso,
+            qp.wr_rdma_read, qp.wr_rdma_write, qp.wr_rdma_write_imm, qp.wr_atomic_cmp_swp,
+            qp.wr_atomic_fetch_add, qp.wr_atomic_write, qp.wr_flush, qp.wr_bind_mw, qp.wr_local_inv,
+            qp.wr_set_xrc_srqn, qp.wr_set_ud_addr, qp.wr_set_sge, qp.wr_set_sge_list,
+            qp.wr_set_inline_data, qp.wr_set_inline_data_list);
+  qp.wr_complete = [](ibv_qp_ex* self) { return RefuseDestroyed("ibv_wr_complete", self); };
+}
+
+void RefusePolls(ibv_cq_ex& cq) {
+  cq.start_poll = [](ibv_cq_ex* self, ibv_poll_cq_attr*) {
+    return RefuseDestroyed("ibv_start_poll", self);
+  };
+}
+
 }  // namespace
 
 void Quarantine(void* memory, const void* abi, Kind kind) {
+  void* const remains = const_cast<void*>(abi);
   if (kind == Kind::kQp || kind == Kind::kCq || kind == Kind::kSrq)
-    *static_cast<ibv_context**>(const_cast<void*>(abi)) = ContextOfTheDestroyed();
+    *static_cast<ibv_context**>(remains) = ContextOfTheDestroyed();
+  if (kind == Kind::kQp) RefuseBatches(*static_cast<WithFlush<ibv_qp_ex>*>(remains));
+  if (kind == Kind::kCq) RefusePolls(*static_cast<ibv_cq_ex*>(remains));
   Quarantine(memory, abi, NameOf(kind));
 }
 

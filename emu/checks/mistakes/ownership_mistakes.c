@@ -345,7 +345,7 @@ static void destroyed_twice(bool buggy) {
   tear_down();
 }
 
-// The next two crash, or worse, unless they are checked.
+// The next four crash, or worse, unless they are checked.
 
 static void post_to_destroyed(bool buggy) {
   set_up(kCqSize);
@@ -364,6 +364,39 @@ static void poll_destroyed(bool buggy) {
   if (buggy) (void)ibv_poll_cq(a.cq, 1, &completion);
   a.qp = NULL;
   a.cq = NULL;
+  tear_down();
+}
+
+static void batch_to_destroyed(bool buggy) {
+  set_up(kCqSize);
+  struct ibv_qp_init_attr_ex attributes = {
+      .send_cq = a.cq,
+      .recv_cq = a.cq,
+      .cap = {kDepth, kDepth, 1, 1},
+      .qp_type = IBV_QPT_RC,
+      .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+      .pd = a.pd,
+      .send_ops_flags = IBV_QP_EX_WITH_SEND};
+  struct ibv_qp* plain = ibv_create_qp_ex(a.context, &attributes);
+  NEED(plain != NULL);
+  struct ibv_qp_ex* qp = ibv_qp_to_qp_ex(plain);
+  NEED(ibv_destroy_qp(plain) == 0);
+  if (buggy) {
+    ibv_wr_start(qp);
+    ibv_wr_send(qp);
+    ibv_wr_set_sge(qp, a.mr->lkey, (uintptr_t)a.buffer, kWord);
+    // finds use-after-destroy
+    (void)ibv_wr_complete(qp);
+  }
+  tear_down();
+}
+
+static void start_poll_destroyed(bool buggy) {
+  set_up(kCqSize);
+  struct ibv_cq_ex* cq = ibv_create_cq_ex(a.context, &(struct ibv_cq_init_attr_ex){.cqe = 1});
+  NEED(cq != NULL && ibv_destroy_cq(ibv_cq_ex_to_cq(cq)) == 0);
+  // finds use-after-destroy
+  if (buggy) (void)ibv_start_poll(cq, &(struct ibv_poll_cq_attr){0});
   tear_down();
 }
 
@@ -467,6 +500,8 @@ int main(int argc, char** argv) {
       {"destroyed-twice", destroyed_twice},
       {"post-to-destroyed", post_to_destroyed},
       {"poll-destroyed", poll_destroyed},
+      {"batch-to-destroyed", batch_to_destroyed},
+      {"start-poll-destroyed", start_poll_destroyed},
       {"too-many-reads", too_many_reads},
       {"acknowledged-early", acknowledged_early},
       {"empty-segment", empty_segment},
