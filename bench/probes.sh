@@ -222,9 +222,9 @@ timed() {
 
 readonly deterministic=(fauxband run --deterministic --seed 1 --)
 
-# The client starts once the server listens, which costs neither kind of run a sleep.
+# The client tries until the server listens.
 readonly pingpong_pair=(bash -c 'ibv_rc_pingpong -n 100 -p 18599 &
-  until ibv_rc_pingpong -n 100 -p 18599 127.0.0.1; do sleep 0.01; done; wait $!')
+  until sleep 0.01 && ibv_rc_pingpong -n 100 -p 18599 127.0.0.1; do :; done; wait $!')
 readonly four_ranks=(mpirun --allow-run-as-root --oversubscribe -n 4 --mca pml ucx --mca pml_ucx_tls any
   --mca pml_ucx_devices any -x "UCX_TLS=rc,self" /usr/bin/python3 -c
   'from mpi4py import MPI; assert all(MPI.COMM_WORLD.allreduce(1) == 4 for _ in range(100))')

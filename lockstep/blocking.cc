@@ -30,11 +30,6 @@ Call WithoutTimeout(Call call, const WaitingCall& traits) {
   return call;
 }
 
-int FlagsOf(const Call& call) {
-  if (call.number == SYS_sendto || call.number == SYS_recvfrom) return call.Int(3);
-  return call.number == SYS_sendmsg || call.number == SYS_recvmsg ? call.Int(2) : 0;
-}
-
 void Consume(Wait& wait, size_t size) {
   wait.transferred += static_cast<int64_t>(size);
   for (; !wait.rest.empty() && wait.rest.front().iov_len <= size; wait.rest.pop_front())

@@ -86,6 +86,8 @@ Effect Stepper::OnHint(Thread& thread, const Call& call) {
 
 Effect Stepper::OnWaitingCall(Thread& thread, const WaitingCall& traits, const Call& call) {
   using enum OpenFile::Kind;
+  // Such as the adapter's doorbells, whose results make no difference to the schedule.
+  if (!thread.has_switch_points() && ReturnsAtOnce(call)) return LetGo(thread);
   const bool is_output = traits.what == WaitingCall::For::kOutput;
   const OpenFile file = is_output || traits.what == WaitingCall::For::kInput
                             ? world_.outside.Identify(thread, call.Int(0))

@@ -108,6 +108,17 @@ std::optional<WaitingCall> WaitingCall::Of(const Call& call) {
   }
 }
 
+int FlagsOf(const Call& call) {
+  if (call.number == SYS_sendto || call.number == SYS_recvfrom) return call.Int(3);
+  return call.number == SYS_sendmsg || call.number == SYS_recvmsg ? call.Int(2) : 0;
+}
+
+bool ReturnsAtOnce(const Call& call) {
+  if (call.number == SYS_epoll_wait) return call.Int(3) == 0;
+  // With an address, the socket may need a port first.
+  return (FlagsOf(call) & MSG_DONTWAIT) != 0 && (call.number != SYS_sendto || call[4] == 0);
+}
+
 Waits::FutexKey KeyOfFutex(const Thread& thread, const Call& call, uint64_t address) {
   if ((call[1] & FUTEX_PRIVATE_FLAG) != 0) return {thread.process->pid, address};
   return {0, address % PAGE_SIZE};

@@ -50,6 +50,12 @@ struct WaitingCall {
   int clock = CLOCK_REALTIME;
 };
 
+// The MSG_* flags of a send or a receive, and otherwise 0.
+int FlagsOf(const Call& call);
+
+// Whether its arguments show that it will neither wait nor need our help.
+bool ReturnsAtOnce(const Call& call);
+
 Waits::FutexKey KeyOfFutex(const Thread& thread, const Call& call, uint64_t address);
 
 Waits::Causes CausesOf(const Thread& thread, const WaitingCall& traits, const Call& call);
