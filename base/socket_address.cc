@@ -26,6 +26,13 @@ SocketAddress SocketAddress::Ipv4(uint32_t host, uint16_t port) {
   return result;
 }
 
+SocketAddress SocketAddress::Ipv6(const in6_addr& host, uint16_t port, uint32_t scope) {
+  SocketAddress result;
+  result.storage_ = {
+      .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = host, .sin6_scope_id = scope};
+  return result;
+}
+
 SocketAddress SocketAddress::WithPort(uint16_t port) const {
   SocketAddress result = *this;
   result.storage_.sin6_port = htons(port);

@@ -18,6 +18,8 @@ class SocketAddress {
   static std::optional<SocketAddress> From(const sockaddr* address);
   // `host` is in host byte order.
   static SocketAddress Ipv4(uint32_t host, uint16_t port = 0);
+  // `scope` is the index of the interface that a link-local host is on.
+  static SocketAddress Ipv6(const in6_addr& host, uint16_t port = 0, uint32_t scope = 0);
 
   sa_family_t family() const { return storage_.sin6_family; }
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage_); }

@@ -13,8 +13,8 @@ expect() {
 expect allocations '== 0' -- verbs_load pairs 1 0.1
 expect allocations '== 0' -- dat_pingpong faux0 dequeue 0.1
 expect allocations '== 0' -- dat_pingpong faux0 wait 0.1
-# A capture allocates, which shows that the count reaches into the libraries.
-expect allocations '> 0' --pcap "$TEST_TMPDIR/capture" -- verbs_load pairs 1 0.01
+# A trace allocates, which shows that the count reaches into the libraries.
+expect allocations '> 0' --trace "$TEST_TMPDIR/trace" -- verbs_load pairs 1 0.01
 
 expect qp_bytes '<= 4096' -- verbs_load objects 10000 100000
 expect messages '> 0' -- verbs_load mesh 64

@@ -28,7 +28,10 @@ absl::StatusOr<UniqueFd> PassDatConf(const std::string& text, Environment& envir
 
 // Returns only if it fails.
 absl::StatusOr<int> ExecSuite(const Arguments& given) {
-  FAUX_ASSIGN_OR_RETURN(EmulatorSetup setup, SetUpEmulator(given, Environment::OfThisProcess()));
+  Environment inherited = Environment::OfThisProcess();
+  // The suite has a fabric of its own, even inside a run.
+  inherited.Unset(emu::kWireVariable);
+  FAUX_ASSIGN_OR_RETURN(EmulatorSetup setup, SetUpEmulator(given, std::move(inherited)));
   FAUX_ASSIGN_OR_RETURN(const std::string libraries, LibraryFolder());
 
   const std::vector<emu::HostSpec> host = {emu::OwnHost(setup.settings)};

@@ -14,7 +14,7 @@
 namespace fauxband::cli {
 namespace {
 
-std::vector<pid_t> ListDescendants() {
+std::vector<pid_t> ListDescendants(pid_t spared) {
   std::multimap<pid_t, pid_t> children;
   for (const ProcessEntry& process : ListProcesses()) children.emplace(process.parent, process.pid);
   std::vector<pid_t> found = {getpid()};
@@ -24,18 +24,19 @@ std::vector<pid_t> ListDescendants() {
     }
   }
   found.erase(found.begin());
+  std::erase(found, spared);
   return found;
 }
 
 // Reaps the children that have ended, and waits briefly for another. False if none is left.
-bool AwaitChildren() {
+bool AwaitChildren(pid_t spared) {
   sigset_t child_signal;
   sigemptyset(&child_signal);
   sigaddset(&child_signal, SIGCHLD);
   pid_t reaped = 0;
   while ((reaped = waitpid(-1, nullptr, WNOHANG)) > 0) {
   }
-  if (reaped < 0) return false;
+  if (reaped < 0 || (spared != 0 && ListDescendants(spared).empty())) return false;
   const timespec a_moment = ToTimespec(std::chrono::milliseconds(100));
   sigtimedwait(&child_signal, nullptr, &a_moment);
   return true;
@@ -45,16 +46,16 @@ bool AwaitChildren() {
 
 void AdoptOrphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
-void EndDescendants() {
-  for (const pid_t pid : ListDescendants()) {
+void EndDescendants(pid_t spared) {
+  for (const pid_t pid : ListDescendants(spared)) {
     kill(pid, SIGTERM);
     kill(pid, SIGCONT);
   }
   const Time start = MonotonicNow();
   // We cannot kill a process that has changed its user, so give up after ten seconds.
-  while (AwaitChildren() && MonotonicNow() - start < std::chrono::seconds(10)) {
+  while (AwaitChildren(spared) && MonotonicNow() - start < std::chrono::seconds(10)) {
     if (MonotonicNow() - start < std::chrono::seconds(2)) continue;
-    for (const pid_t pid : ListDescendants()) kill(pid, SIGKILL);
+    for (const pid_t pid : ListDescendants(spared)) kill(pid, SIGKILL);
   }
 }
 

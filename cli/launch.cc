@@ -19,6 +19,7 @@
 #include "cli/descendants.h"
 #include "cli/deterministic/run.h"
 #include "cli/emulator_options.h"
+#include "cli/gateway_process.h"
 #include "cli/host_keeper.h"
 #include "cli/inquiries.h"
 #include "cli/installation.h"
@@ -121,10 +122,28 @@ void WarnOfUnusedHostFrom(const Environment& environment, const emu::Tally& tall
       variable));
 }
 
+// Null without a wire, and for a run inside another whose wire and fabric it has inherited.
+absl::StatusOr<std::unique_ptr<GatewayProcess>> StartGateway(const Arguments& arguments,
+                                                             const Environment& inherited,
+                                                             const emu::Settings& settings,
+                                                             const emu::FabricFolder& folder,
+                                                             Judge& judge) {
+  const bool is_inherited = !arguments.Has("wire") && !inherited.Get(kRunFolderVariable).empty() &&
+                            emu::WireBoard::Open(settings.fabric).ok();
+  if (!settings.topology.has_value() || !settings.topology->wire().has_value() || is_inherited)
+    return nullptr;
+  const emu::Subnet& subnet = settings.topology->wire()->subnet;
+  if (!subnet.has_others())
+    judge.Warn(absl::StrFormat("%s holds no other address; give --wire a prefix that has the peers",
+                               subnet.ToString()));
+  return GatewayProcess::Start(settings, folder);
+}
+
 absl::StatusOr<CommandEnd> RunInRealTime(const std::vector<std::string>& command,
                                          const emu::Settings& settings,
                                          const Environment& environment, Time timeout,
-                                         const Supervisor& supervisor, Judge& judge) {
+                                         const Supervisor& supervisor,
+                                         const GatewayProcess* gateway, Judge& judge) {
   if (timeout != kNever) AdoptOrphans();
   const ProcessControl control;
   HostKeeper hosts(settings, control);
@@ -135,7 +154,7 @@ absl::StatusOr<CommandEnd> RunInRealTime(const std::vector<std::string>& command
                         supervisor.Run(command, environment, timeout, chore));
   if (!status.has_value()) {
     ReportHang(settings.fabric, emu::TopologyOf(settings));
-    EndDescendants();
+    EndDescendants(gateway != nullptr ? gateway->pid() : 0);
   }
   hosts.ResumeOwn();
   return CommandEnd{status};
@@ -247,6 +266,8 @@ absl::StatusOr<Launched> Launch(const Arguments& arguments, const Environment& i
 
   settings.fabric = fabric;
   settings.run_folder = folder->path();
+  FAUX_ASSIGN_OR_RETURN(const std::unique_ptr<GatewayProcess> gateway,
+                        StartGateway(arguments, inherited, settings, *fabric_folder, *judge));
   Launched launched = {};
   auto& [outcome, report] = launched;
   const Time real_start = MonotonicNow();
@@ -257,8 +278,12 @@ absl::StatusOr<Launched> Launch(const Arguments& arguments, const Environment& i
                                                supervisor, *judge, report)
                                   .Run(arguments.operands())
                             : RunInRealTime(arguments.operands(), settings, environment, timeout,
-                                            supervisor, *judge));
+                                            supervisor, gateway.get(), *judge));
   report.seconds = std::chrono::duration<double>(MonotonicNow() - real_start).count();
+  if (gateway != nullptr) {
+    gateway->Stop();
+    if (gateway->board().shows_trouble()) judge->Say(gateway->board().Describe());
+  }
   outcome = OutcomeOf(end);
   WarnOfUnusedHostFrom(environment, *tally, *judge);
   Summarize(settings.faults, *tally, *judge, launched);

@@ -55,7 +55,8 @@ Fauxband's libraries and a dat.conf that names the devices. Device N has the
 address 127.0.0.(N+1), or on host H 127.0.H.(N+1); `fauxband on` puts a
 program on a host. Signals are passed on, and the exit status is CMD's.
 A fault rule is KIND key=value ..., such as: --fault 'drop op=ack rate=5%'
-With --deterministic, one seed gives the same run every time.)",
+With --deterministic, one seed gives the same run every time. With --wire, it
+reaches other machines and containers; without, nothing leaves this one.)",
           .options = RunOptions(),
           .operands = {{"CMD", Operand::kProgram}},
           .run = RunProgram};

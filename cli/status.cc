@@ -9,6 +9,7 @@
 #include "cli/layout.h"
 #include "cli/output.h"
 #include "emu/link/inquiry.h"
+#include "emu/link/udp/board.h"
 
 namespace fauxband::cli {
 namespace {
@@ -54,8 +55,9 @@ std::string NameOf(const emu::Member& member, const emu::Topology& topology) {
 absl::StatusOr<std::string> DescribeFabric(const std::string& folder,
                                            const emu::Topology& topology) {
   FAUX_ASSIGN_OR_RETURN(const auto answers, emu::Inquire(folder, emu::Greeting::Purpose::kStatus));
-  if (answers.empty()) return "No process is on the fabric.\n";
-  std::string text;
+  const absl::StatusOr<std::shared_ptr<emu::WireBoard>> wire = emu::WireBoard::Open(folder);
+  std::string text = wire.ok() ? (*wire)->Describe() + "\n" : "";
+  if (answers.empty()) text += "No process is on the fabric.\n";
   for (const emu::Answer& answer : answers) {
     // An answer names its host itself.
     text += answer.text ? absl::StrCat("process ", answer.member.number, ": ", *answer.text)

@@ -28,6 +28,9 @@ absl::StatusOr<std::unique_ptr<Fabric>> Fabric::Create(const Settings& settings,
     FAUX_ASSIGN_OR_RETURN(own, topology->FindHost(settings.host));
   }
   const bool is_simulated = mode == Mode::kSimulation;
+  if (topology->wire().has_value() && settings.fabric.empty() && !is_simulated)
+    return ErrnoError(ENETDOWN, "%s works only under `fauxband run`, which holds the port",
+                      kWireVariable);
   const HostRange hosts = is_simulated
                               ? HostRange{0, static_cast<HostIndex>(topology->hosts().size())}
                               : HostRange{own, 1};
@@ -64,7 +67,7 @@ Fabric::Fabric(std::unique_ptr<const Topology> topology, HostRange hosts,
       faults_(node_, connections_, filter_, std::move(fault_options)),
       engine_({*link_, node_, connections_, filter_, faults_,
                [this] { return DescribeStatus(node_); }}) {
-  link_->set_node(node_);
+  link_->Attach(node_, filter_);
 }
 
 }  // namespace fauxband::emu

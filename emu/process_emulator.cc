@@ -149,10 +149,13 @@ void ProcessEmulator::AfterForkInChild() {
 
 // A backlog holds ACKs and datagrams that the program takes for sent. Its reader gets a second.
 void ProcessEmulator::AwaitBacklogs(Emulator& emulator) {
-  const Peers& peers = *emulator.fabric_->link().peers();
   for (const Time end = MonotonicNow() + std::chrono::seconds(1); MonotonicNow() < end;) {
     if (!emulator.mutex().try_lock_for(kLockPatienceAtExit)) return;
-    if (const MutexLock lock(emulator.mutex(), std::adopt_lock); !peers.has_backlog()) return;
+    {
+      const MutexLock lock(emulator.mutex(), std::adopt_lock);
+      emulator.fabric_->engine().ReleaseToWire();
+      if (!emulator.fabric_->link().has_backlog()) return;
+    }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }

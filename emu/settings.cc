@@ -58,6 +58,11 @@ absl::Status ReadHosts(const SettingSource& source, Settings& settings) {
     return LoadTopology(path, DeviceDefaultsOf(settings));
   };
   FAUX_RETURN_IF_ERROR(ReadSetting(source, kTopologyVariable, load, settings.topology));
+  const auto add_wire = [&](const std::string& text) -> absl::StatusOr<Topology> {
+    FAUX_ASSIGN_OR_RETURN(const WireSpec wire, FindWire(text));
+    return TopologyOf(settings).WithWire(wire);
+  };
+  FAUX_RETURN_IF_ERROR(ReadSetting(source, kWireVariable, add_wire, settings.topology));
   const Topology topology = TopologyOf(settings);
   FAUX_ASSIGN_OR_RETURN(const std::optional<HostIndex> host, HostFrom(source, topology));
   if (host.has_value()) settings.host = topology.hosts()[*host].name;
@@ -122,6 +127,13 @@ absl::StatusOr<std::optional<HostIndex>> HostFrom(const SettingSource& source,
 
 absl::StatusOr<Settings> SettingsFrom(const SettingSource& source) {
   Settings settings;
+  if (!source(kWireVariable).text.empty()) {
+    FAUX_ASSIGN_OR_RETURN(settings.profile, LoadProfile("roce"));
+    // As rxe. Programs such as perftest take the peer's limit for their own.
+    settings.profile.limits.max_qp_rd_atom = settings.profile.limits.max_qp_init_rd_atom = 128;
+    // A program that uses every device would offer its peers one that they cannot reach.
+    settings.devices = 1;
+  }
   FAUX_RETURN_IF_ERROR(ReadSetting(source, kProfileVariable, LoadProfile, settings.profile));
   FAUX_RETURN_IF_ERROR(ReadSetting(source, kDevicesVariable, ParseDeviceCount, settings.devices));
   FAUX_RETURN_IF_ERROR(

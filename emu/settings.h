@@ -26,6 +26,7 @@ inline constexpr const char* kTopologyVariable = "FAUXBAND_TOPOLOGY";
 inline constexpr const char* kHostVariable = "FAUXBAND_HOST";
 inline constexpr const char* kHostFromVariable = "FAUXBAND_HOST_FROM";
 inline constexpr const char* kFabricVariable = "FAUXBAND_FABRIC";
+inline constexpr const char* kWireVariable = "FAUXBAND_WIRE";
 inline constexpr const char* kMemoryGuardVariable = "FAUXBAND_MEMORY_GUARD";
 inline constexpr const char* kFaultVariable = "FAUXBAND_FAULT";
 inline constexpr const char* kFaultsVariable = "FAUXBAND_FAULTS";
@@ -54,7 +55,7 @@ struct Settings {
 
   // Hosts host0 to hostN-1, each with the devices above.
   int hosts = 1;
-  // Takes the place of `hosts`, `devices`, `device_name` and `profile`.
+  // Takes the place of `hosts`, `devices`, `device_name` and `profile`. It also has the wire.
   std::optional<Topology> topology;
   // The name of the one that this process is on. Empty for the first.
   std::string host;

@@ -36,7 +36,8 @@ std::string DescribeQp(QueuePair& qp) {
                       Fill(qp.receive_cq().size(), qp.receive_cq().capacity()),
                       absl::StrCat(counters.requests), absl::StrCat(counters.receives),
                       absl::StrCat(counters.retries), absl::StrCat(counters.rnr_waits));
-  if (qp.adapter().node().topology().has_many_hosts() && qp.peer_port() != kNoPort) {
+  if (IsRemote(qp.peer_port()) ||
+      (qp.node().topology().has_many_hosts() && qp.peer_port() != kNoPort)) {
     absl::StrAppend(&row, "      to ", qp.peer_name(), "\n");
   }
   if (!qp.failure().empty()) absl::StrAppend(&row, "      ", absl::CHexEscape(qp.failure()), "\n");

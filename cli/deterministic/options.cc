@@ -86,6 +86,12 @@ absl::StatusOr<std::optional<Determinism>> DeterminismFrom(const SettingSource& 
     return ErrnoError(EINVAL, "--verify and --gdb exclude each other");
   if (!source(kVirtualTimeVariable).text.empty())
     return ErrnoError(EINVAL, "a deterministic run cannot be inside another; an ordinary run can");
+  if (const SettingText wire = source(emu::kWireVariable); !wire.text.empty()) {
+    return ErrnoError(EINVAL,
+                      "%s: a deterministic run cannot be on the wire, where peers and packets go "
+                      "by real time and would not repeat",
+                      wire.origin);
+  }
   if (const SettingText fabric = source(emu::kFabricVariable); !fabric.text.empty()) {
     return ErrnoError(
         EINVAL, "%s: a deterministic run cannot share a fabric with processes that go by real time",

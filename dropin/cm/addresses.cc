@@ -10,12 +10,6 @@
 namespace fauxband::dropin {
 namespace {
 
-SocketAddress Ipv6(const in6_addr& host, uint16_t port) {
-  const sockaddr_in6 address = {
-      .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = host};
-  return *SocketAddress::From(reinterpret_cast<const sockaddr*>(&address));
-}
-
 // RFC 4391: link scope, a signature for the IP version, the default partition, and the low 28 bits
 // of an IPv4 group or the low 80 of an IPv6 one.
 ibv_gid InfiniBandGroup(const SocketAddress& address) {
@@ -39,8 +33,8 @@ absl::StatusOr<SocketAddress> FromProgram(const sockaddr* address) {
   }
   sockaddr_ib ib;
   std::memcpy(&ib, static_cast<const void*>(address), sizeof ib);
-  return Ipv6(std::bit_cast<in6_addr>(ib.sib_addr),
-              be64toh(ib.sib_sid & ib.sib_sid_mask) & RDMA_IB_IP_PORT_MASK);
+  return SocketAddress::Ipv6(std::bit_cast<in6_addr>(ib.sib_addr),
+                             be64toh(ib.sib_sid & ib.sib_sid_mask) & RDMA_IB_IP_PORT_MASK);
 }
 
 sockaddr_storage ForProgram(const SocketAddress& address, bool as_ib, int port_space) {
@@ -74,16 +68,17 @@ socklen_t SizeOf(const sockaddr& address) {
 }
 
 SocketAddress OwnAddressLike(const SocketAddress& address, const SocketAddress& own) {
-  return address.family() == AF_INET ? own.WithPort(address.port())
-                                     : Ipv6(in6addr_loopback, address.port());
+  if (address.family() == own.family()) return own.WithPort(address.port());
+  return address.family() == AF_INET ? SocketAddress::Ipv4(INADDR_LOOPBACK, address.port())
+                                     : SocketAddress::Ipv6(in6addr_loopback, address.port());
 }
 
 SocketAddress AddressOfPortLike(const SocketAddress& address, const emu::Topology& topology,
                                 emu::PortId port) {
-  if (address.family() == AF_INET) return topology.AddressOf(port);
-  return Ipv6(address.ipv4().has_value() ? topology.AddressOf(port).host()
-                                         : std::bit_cast<in6_addr>(emu::LinkLocalGidOf(port)),
-              0);
+  const SocketAddress own = topology.AddressOf(port);
+  if (address.family() == own.family()) return own;
+  return SocketAddress::Ipv6(
+      address.ipv4().has_value() ? own.host() : std::bit_cast<in6_addr>(emu::LinkLocalGidOf(port)));
 }
 
 sockaddr_in LocalhostOfNoDevice() {

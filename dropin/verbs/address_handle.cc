@@ -79,7 +79,7 @@ int ibv_resolve_eth_l2_from_gid(ibv_context* context, ibv_ah_attr* attr,
     if (!port->is_ethernet()) return ErrnoError(EINVAL, "the port's link layer is not Ethernet");
     const emu::PortId device = port->Route(*attr);
     if (device == emu::kNoPort) return ErrnoError(EHOSTUNREACH, "no device has that GID");
-    const uint64_t guid = emu::GuidOf(device);
+    const uint64_t guid = owner->emulator().topology().GuidOf(device);
     for (const int byte : {7, 6, 5, 2, 1, 0}) *eth_mac++ = static_cast<uint8_t>(guid >> 8 * byte);
     constexpr uint16_t kNoVlan = 0xffff;
     if (vid != nullptr) *vid = kNoVlan;

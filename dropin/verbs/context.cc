@@ -63,11 +63,12 @@ Device& DeviceFor(const emu::Adapter& adapter) {
   const MutexLock lock(objects_mutex);
   for (Device& device : KnownDevices()) {
     if (device.id == adapter.id() && device.name == adapter.name() &&
-        device.transport_type == transport)
+        device.transport_type == transport && device.guid == adapter.guid())
       return device;
   }
   Device& device = KnownDevices().emplace_back();
   device.id = adapter.id();
+  device.guid = adapter.guid();
   device.node_type = is_iwarp ? IBV_NODE_RNIC : IBV_NODE_CA;
   device.transport_type = transport;
   absl::SNPrintF(device.name, sizeof device.name, "%s", adapter.name());
@@ -171,7 +172,7 @@ int ibv_get_device_index(ibv_device* device) {
 __be64 ibv_get_device_guid(ibv_device* device) {
   return ReturnValue<__be64>(__func__, 0, [&]() -> absl::StatusOr<__be64> {
     FAUX_ASSIGN_OR_RETURN(const Device* found, FindDevice(device));
-    return htobe64(emu::GuidOf(found->id));
+    return htobe64(found->guid);
   });
 }
 

@@ -12,11 +12,12 @@
 
 namespace fauxband::dropin {
 
-// Only a name and an id, so it outlives any one emulator. Never destroyed.
+// Only a name and its ids, so it outlives any one emulator. Never destroyed.
 struct Device : ibv_device {
   // Vendor libraries look here for the table of their own driver, to see if a device is theirs.
   std::array<void*, 32> no_driver;
   emu::PortId id;
+  uint64_t guid;
 };
 
 Device& DeviceFor(const emu::Adapter& adapter) ABSL_LOCKS_EXCLUDED(objects_mutex, kEmulatorLock);

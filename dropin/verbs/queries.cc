@@ -101,7 +101,7 @@ absl::StatusOr<ibv_gid_entry> GidEntry(const emu::DevicePort& port, int64_t inde
                        .gid_index = static_cast<uint32_t>(index),
                        .port_num = port.number(),
                        .gid_type = port.GidType(index),
-                       .ndev_ifindex = port.is_ethernet() ? if_nametoindex("lo") : 0};
+                       .ndev_ifindex = port.is_ethernet() ? if_nametoindex(port.interface()) : 0};
 }
 
 // The older queries show an empty entry as zeros.

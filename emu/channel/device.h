@@ -42,7 +42,7 @@ class Device {
   Emulator& emulator() const { return *emulator_; }
   // Its name, profile and attributes need no lock.
   Adapter& adapter() const { return domain_->adapter(); }
-  uint64_t guid() const { return GuidOf(adapter().id()); }
+  uint64_t guid() const { return adapter().guid(); }
   // `port` is the number of one of its own.
   ibv_ah_attr PathTo(DeviceIndex device, uint8_t port = 1) const {
     return adapter().port(port).PathTo(device);

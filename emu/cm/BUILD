@@ -7,6 +7,7 @@ faux_library(
     srcs = [
         "connection.cc",
         "connection_iwarp.cc",
+        "connection_wire.cc",
         "manager.cc",
         "ports.cc",
     ],
@@ -17,6 +18,7 @@ faux_library(
     ],
     deps = [
         "//base:socket_address",
+        "//base:split_mix",
         "//base:status",
         "//emu/hca",
         "//emu/wire",

@@ -82,7 +82,7 @@ absl::StatusOr<QpChange> Connection::AttributesFor(ibv_qp_state state) const {
   if (state == IBV_QPS_RTR) {
     return QpChange{{.qp_state = state,
                      .path_mtu = mtu_,
-                     .rq_psn = peer_psn_,
+                     .rq_psn = psn_,
                      .dest_qp_num = peer_params_.qp_number,
                      .ah_attr = port().PathTo(route_.remote_port),
                      .max_dest_rd_atomic = params_.responder_resources},
@@ -91,7 +91,7 @@ absl::StatusOr<QpChange> Connection::AttributesFor(ibv_qp_state state) const {
   }
   const ConnParams& requester = is_requester_ ? params_ : peer_params_;
   return QpChange{{.qp_state = state,
-                   .sq_psn = psn_,
+                   .sq_psn = peer_psn_,
                    .max_rd_atomic = params_.initiator_depth,
                    .timeout = AtMost(requester.ack_timeout, 31),
                    .retry_cnt = AtMost(requester.retry_count, 7),
@@ -219,9 +219,10 @@ void Connection::SendReq() { SendUntilAnswered(last_sent_, State::kReqSent); }
 
 void Connection::StartAsResponder(uint32_t requester_qp, const Message& request) {
   peer_qp_ = requester_qp;
+  peer_transaction_id_ = request.transaction_id;
   LearnPeer(request);
-  Send(Compose(Kind::kMra));
   Enter(State::kReqReceived);
+  Send(Compose(Kind::kMra));
 }
 
 void Connection::LearnPeer(const Message& message) {
@@ -344,6 +345,8 @@ void Connection::OnRej(const Message& reject) {
 void Connection::ExplainRefusal(const Message& reject) const {
   if (reject.reason == RejectReason::kNoListener)
     return Explain("was rejected: nothing listens there");
+  if (reject.reason == RejectReason::kInvalidMtu && is_remote())
+    return Explain("was rejected: the peer's MTU is smaller; give both interfaces the same");
   Explain(absl::StrFormat("was rejected with status %d: %s", static_cast<int>(reject.reason),
                           reject.abnormal != 0
                               ? "the listener has dropped the request, or has ended"
@@ -358,6 +361,7 @@ void Connection::Explain(absl::string_view outcome) const {
 
 // CM-5: the DREP waits for our own side to disconnect.
 void Connection::OnDreq(const Message& request) {
+  peer_transaction_id_ = request.transaction_id;
   if (has_ended()) return void(manager_.Send(route_, peer_qp_, Compose(Kind::kDrep)));
   // Otherwise it is a repeat, or the peer's REP is lost or late and it will send the DREQ again.
   if (state_ < State::kRepSent || state_ == State::kDreqReceived) return;
@@ -403,7 +407,7 @@ bool Connection::HasPeerCrashed() const {
 
 void Connection::OnTimer() {
   if (state_ == State::kAwaitingListener) return SendReq();
-  if (has_ended() && released_) return manager_.Forget(*this);
+  if (is_only_lingering()) return manager_.Forget(*this);
   if (state_ == State::kTimewait) {
     Enter(State::kDisconnected);
     return Notify({.kind = CmEvent::Kind::kTimewaitExit});
@@ -446,12 +450,17 @@ void Connection::Release() {
 
 Message Connection::Compose(Kind kind, std::span<const std::byte> private_data,
                             size_t field_size) const {
+  const Kind answers = state_ == State::kReqReceived
+                           ? Kind::kReq
+                           : (state_ == State::kRepReceived ? Kind::kRep : kind);
   Message message = {.kind = kind,
                      .space = route_.space,
                      .mtu = static_cast<uint8_t>(mtu_),
                      .private_data_size = static_cast<uint8_t>(field_size),
+                     .answers = answers,
                      .source_id = id_,
                      .destination_id = peer_id_,
+                     .transaction_id = peer_transaction_id_,
                      .psn = psn_,
                      .params = params_,
                      .peer_qp_number = peer_params_.qp_number,
@@ -461,12 +470,16 @@ Message Connection::Compose(Kind kind, std::span<const std::byte> private_data,
   return message;
 }
 
-void Connection::Refuse(RejectReason reason) {
+Message Connection::ComposeRefusal(RejectReason reason) const {
   Message reject =
       Compose(Kind::kRej, {}, *FitPrivateData(adapter(), {}, is_sidr() ? kSidrRepData : kRejData));
   reject.reason = reason;
   reject.abnormal = 1;
-  Send(reject);
+  return reject;
+}
+
+void Connection::Refuse(RejectReason reason) {
+  Send(ComposeRefusal(reason));
   Enter(State::kClosed);
 }
 
@@ -496,10 +509,14 @@ void Connection::Enter(State state) {
   state_ = state;
   StopTimer();
   if (state > State::kEstablished && is_iwarp()) LetGoOfQp();
+  if (is_remote()) {
+    PrepareForDeath();
+    manager_.NoteStateOfRemote(*this);
+  }
   if (!released_ && state == State::kTimewait && reports_timewait_exit_ && !is_iwarp()) {
     StartTimer(manager_.node().DeadlineAfter(kTimewait));
   }
-  if (!released_ || !has_ended()) return;
+  if (!is_only_lingering()) return;
   // A responder is kept for as long as the REQ may be repeated, or that would look like a new one.
   const Time linger = is_requester_ ? Time() : (kMaxCmRetries + 1) * kResponseTimeout;
   StartTimer(manager_.node().DeadlineAfter(linger));

@@ -67,6 +67,10 @@ struct CmEvent {
 // Runs in the middle of the emulator's work, so it must only take note.
 using CmHandler = std::function<void(CmEvent)>;
 
+// What has a connection manager's ids to itself: a host, or an address on the wire.
+using Machine = uint16_t;
+constexpr Machine MachineOf(PortId port) { return IsRemote(port) ? port : HostOf(port); }
+
 struct Route {
   PortSpace space;
   SocketAddress local;
@@ -84,6 +88,7 @@ class Connection final : private Timer, private QueuePair::Stream {
   Adapter& adapter() const;
   DevicePort& port() const;
   bool is_iwarp() const;
+  bool is_remote() const { return IsRemote(route_.remote_port); }
   uint32_t qp_number() const { return params_.qp_number; }
   // Known from kRequest or kReply on; for SIDR, from kRequest or kEstablished on.
   const ConnParams& peer_params() const { return peer_params_; }
@@ -146,8 +151,8 @@ class Connection final : private Timer, private QueuePair::Stream {
                         size_t field_size);
   void StartAsResponder(uint32_t requester_qp, const Message& request);
   void SendReq();
-  bool HasPeer(HostIndex host, uint32_t management_qp) const {
-    return HostOf(route_.remote_port) == host && peer_qp_ == management_qp;
+  bool HasPeer(Machine machine, uint32_t management_qp) const {
+    return MachineOf(route_.remote_port) == machine && peer_qp_ == management_qp;
   }
 
   void Receive(const Message& message);
@@ -174,11 +179,17 @@ class Connection final : private Timer, private QueuePair::Stream {
   void LetGoOfQp();
   void OnQpStopped(bool has_failed) override;
 
+  // In connection_wire.cc.
+  void PrepareForDeath() const;
+  bool RefuseIfMtuIsTooLarge(const Message& request);
+
   void BecomeEstablished(std::optional<CmEvent> event);
   bool is_sidr() const { return route_.space == PortSpace::kDatagram; }
   bool has_ended() const { return state_ > State::kDreqReceived; }
+  bool is_only_lingering() const { return released_ && has_ended(); }
   Message Compose(Message::Kind kind, std::span<const std::byte> private_data = {},
                   size_t field_size = 0) const;
+  Message ComposeRefusal(RejectReason reason) const;
   void Refuse(RejectReason reason);
   void Send(const Message& message);
   void SendUntilAnswered(const Message& message, State state);
@@ -209,6 +220,8 @@ class Connection final : private Timer, private QueuePair::Stream {
   uint32_t peer_id_ = 0;
   ConnParams peer_params_;
   uint32_t peer_psn_ = 0;
+  // That of its last REQ or DREQ.
+  uint64_t peer_transaction_id_ = 0;
 
   // What a timeout, or the peer's repeat of its own last message, sends again.
   Message last_sent_ = {};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/split_mix.h"
 #include "emu/hca/node.h"
 
 namespace fauxband::emu {
@@ -17,22 +18,13 @@ bool IsWellFormed(const Message& message) {
          (message.psn | message.params.qp_number) <= kPsnMask;
 }
 
-Header MadHeader(PortId from_port, uint32_t from_qp, PortId to_port, uint32_t to_qp) {
-  return {.source_qp = from_qp,
-          .destination_qp = to_qp,
-          .pkey = DevicePort::Pkey(0),
-          .opcode = Opcode::kManagement,
-          .service = IBV_QPT_UD,
-          .flags = Header::kFirst | Header::kLast,
-          .mtu = IBV_MTU_4096,
-          .source_port = from_port,
-          .destination_port = to_port};
-}
-
 }  // namespace
 
 ConnectionManager::ConnectionManager(Node& node, PortRegistry& registry)
-    : Timer(node.timers()), node_(node), registry_(registry) {}
+    : Timer(node.timers()),
+      node_(node),
+      registry_(registry),
+      next_remote_id_(node.topology().wire().has_value() ? Mix(node.Now().count()) : 0) {}
 
 PortId ConnectionManager::Resolve(HostIndex host, const SocketAddress& address) const {
   const Topology& topology = node_.topology();
@@ -53,7 +45,7 @@ absl::StatusOr<std::unique_ptr<BoundPort>> ConnectionManager::Bind(HostIndex hos
   PortId device_port = kNoPort;
   if (!address.is_wildcard()) {
     device_port = Resolve(host, address);
-    if (device_port == kNoPort) {
+    if (device_port == kNoPort || IsRemote(device_port)) {
       return ErrnoError(EADDRNOTAVAIL, "no device has the address %s", address.ToString());
     }
     if (HostOf(device_port) != host) {
@@ -81,6 +73,9 @@ absl::StatusOr<ConnectionPtr> ConnectionManager::Connect(ConnectRequest request)
   if (adapter->profile().is_iwarp())
     FAUX_RETURN_IF_ERROR(CheckIdleQp(*adapter, request.params.qp_number));
   FAUX_RETURN_IF_ERROR(CheckConnParams(*adapter, request.params));
+  if (IsRemote(request.route.remote_port) && !HasFreeRemoteId())
+    return ErrnoError(ENOMEM, "on the wire, the limit is %d connections in a process",
+                      kLastRemoteId);
   FAUX_RETURN_IF_ERROR(adapter->Admit("rdma_connect", request.params.qp_number));
   node_.observers().Tell(&Observer::OnConnect, request);
   ConnectionPtr connection(&Add(request.route));
@@ -93,7 +88,7 @@ absl::StatusOr<ConnectionPtr> ConnectionManager::Connect(ConnectRequest request)
 // exchange, so faults reach it too.
 uint32_t ConnectionManager::FindListenerQp(const Route& route) const {
   const PortId port = route.remote_port;
-  if (port == kNoPort) return kGsiQp;
+  if (port == kNoPort || IsRemote(port)) return kGsiQp;
   const PortClaim wanted = {HostOf(port), route.space, FamilyOf(route.remote), route.remote.port(),
                             port};
   for (const PortClaim& claim : {wanted, InOtherFamily(wanted)}) {
@@ -109,9 +104,11 @@ int ConnectionManager::owned_connections() const {
 }
 
 Connection& ConnectionManager::Add(const Route& route) {
-  while (next_id_ == 0 || connections_.contains(next_id_)) ++next_id_;
-  std::unique_ptr<Connection>& place = connections_[next_id_];
-  place.reset(new Connection(*this, next_id_++, route));
+  uint32_t id = 0;
+  while (id == 0 || connections_.contains(id))
+    id = IsRemote(route.remote_port) ? next_remote_id_++ & kLastRemoteId : next_id_++;
+  std::unique_ptr<Connection>& place = connections_[id];
+  place.reset(new Connection(*this, id, route));
   return *place;
 }
 
@@ -133,7 +130,7 @@ void ConnectionManager::Receive(const Frame& frame) {
 }
 
 Connection* ConnectionManager::Find(const Header& header, const Message& message) const {
-  const HostIndex sender = HostOf(header.source_port);
+  const Machine sender = MachineOf(header.source_port);
   Connection* connection = nullptr;
   if (message.destination_id == 0) {
     const auto found = responders_.find({sender, header.source_qp, message.source_id});
@@ -161,10 +158,17 @@ void ConnectionManager::OnReq(const Header& header, const Route& route, const Me
         listener->address().ToString()));
   }
 
+  if (IsRemote(route.remote_port) && !MakeRoomForRemoteRequest()) {
+    return node_.observers().Explain(
+        "too many requests from the wire await an answer, so one is dropped; it comes again in 4 "
+        "s");
+  }
+
   Connection& connection = Add(route);
-  responders_[{HostOf(route.remote_port), header.source_qp, request.source_id}] = &connection;
+  responders_[{MachineOf(route.remote_port), header.source_qp, request.source_id}] = &connection;
   connection.StartAsResponder(header.source_qp, request);
   ConnectionPtr owned(&connection);
+  if (connection.RefuseIfMtuIsTooLarge(request)) return;
   if (has_wrong_family) {
     node_.observers().Explain(absl::StrFormat(
         "the listener on %s takes only its own family, so a request to %s is rejected",
@@ -180,27 +184,14 @@ void ConnectionManager::OnReq(const Header& header, const Route& route, const Me
                       .request = std::move(owned)});
 }
 
-// Answers a message for which there is no connection, so that its sender stops repeating it.
 void ConnectionManager::AnswerUnknownConnection(const Header& header, const Message& message) {
-  Message answer = {.kind = Kind::kRej,
-                    .space = message.space,
-                    .abnormal = 1,
-                    .mtu = message.mtu,
-                    .destination_id = message.source_id};
-  if (message.kind == Kind::kReq) {
-    answer.reason = message.destination_id == 0 ? RejectReason::kNoListener : RejectReason::kStale;
-    if (!node_.topology().device(header.destination_port).profile->is_iwarp())
-      answer.private_data_size = message.space == PortSpace::kDatagram ? kSidrRepData : kRejData;
-  } else if (message.kind == Kind::kRep) {
-    answer.reason = RejectReason::kStale;
-  } else if (message.kind == Kind::kDreq) {
-    answer.kind = Kind::kDrep;
-  } else {
-    return;
-  }
+  std::optional<Message> answer = AnswerForNoConnection(message);
+  if (!answer.has_value()) return;
+  if (node_.topology().device(header.destination_port).profile->is_iwarp())
+    answer->private_data_size = 0;
   node_.link().SendNow(MadHeader(header.destination_port, header.destination_qp, header.source_port,
                                  header.source_qp),
-                       BytesOf(answer));
+                       BytesOf(*answer));
 }
 
 Header ConnectionManager::HeaderFor(const Route& route, uint32_t peer_qp) const {
@@ -259,7 +250,7 @@ void ConnectionManager::PowerOff(HostIndex host) {
 
 void ConnectionManager::Forget(Connection& connection) {
   const auto responder = responders_.find(
-      {HostOf(connection.route().remote_port), connection.peer_qp_, connection.peer_id_});
+      {MachineOf(connection.route().remote_port), connection.peer_qp_, connection.peer_id_});
   if (responder != responders_.end() && responder->second == &connection) {
     responders_.erase(responder);
   }

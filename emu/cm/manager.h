@@ -5,9 +5,11 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <tuple>
 #include <utility>
@@ -38,8 +40,8 @@ class ConnectionManager final : private Timer {
  public:
   ConnectionManager(Node& node, PortRegistry& registry);
 
-  // The port that has this address or GID, as `host` sees it. The wildcard and the machine's other
-  // addresses mean that host's first port. The rest are kNoPort.
+  // The port that has this address or GID, as `host` sees it. It may be remote. The wildcard and
+  // the machine's other addresses mean that host's first port. The rest are kNoPort.
   PortId Resolve(HostIndex host, const SocketAddress& address) const;
 
   // Port 0 picks a free, unprivileged one. EACCES, EADDRNOTAVAIL or EADDRINUSE.
@@ -67,8 +69,13 @@ class ConnectionManager final : private Timer {
  private:
   friend class Connection;
 
-  // The requester's host, management QP and communication id.
-  using RequesterKey = std::tuple<HostIndex, uint32_t, uint32_t>;
+  // The requester's machine, management QP and communication id.
+  using RequesterKey = std::tuple<Machine, uint32_t, uint32_t>;
+
+  // These bound what a flood of requests from the wire can take.
+  static constexpr size_t kMaxUndecidedRemote = 1024;
+  static constexpr size_t kMaxLingeringRemote = 4096;
+  static constexpr uint32_t kLastRemoteId = (1 << kCommIdBits) - 1;
 
   Node& node() const { return node_; }
   // Where a REQ along `route` goes.
@@ -84,9 +91,16 @@ class ConnectionManager final : private Timer {
   bool TellOfDeath(Connection& connection);
   void OnTimer() override;
 
+  // In connection_wire.cc.
+  void NoteStateOfRemote(const Connection& connection);
+  bool MakeRoomForRemoteRequest();
+  bool HasFreeRemoteId() const { return connections_.size() < kLastRemoteId; }
+
   Node& node_;
   PortRegistry& registry_;
   uint32_t next_id_ = 1;
+  // Starts by chance, since a peer may still remember the ids and PSNs of our last run.
+  uint32_t next_remote_id_;
   Ports ports_{registry_};
   // Ordered, so that a simulation visits them in the same order every time.
   std::map<uint32_t, std::unique_ptr<Connection>> connections_;
@@ -95,6 +109,10 @@ class ConnectionManager final : private Timer {
   // Connections whose peer has died behind a partition, by id, and how many tries its DREQ has
   // left.
   std::map<uint32_t, int> untold_deaths_;
+  // The responders to the wire that await the program's decision, and those that are kept only for
+  // a repeated REQ, from the oldest.
+  std::set<uint32_t> undecided_remote_;
+  std::deque<uint32_t> lingering_remote_;
 };
 
 }  // namespace fauxband::emu

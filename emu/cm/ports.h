@@ -19,11 +19,6 @@ namespace fauxband::emu {
 
 class Ports;
 
-inline PortClaim InOtherFamily(PortClaim claim) {
-  claim.family = claim.family == Family::kIpv4 ? Family::kIpv6 : Family::kIpv4;
-  return claim;
-}
-
 struct BindOptions {
   // RDMA_OPTION_ID_AFONLY. If false, it takes requests of both families.
   bool is_one_family = false;
@@ -104,9 +99,5 @@ class Ports {
   PortRegistry& registry_;
   std::multimap<Number, BoundPort*> bound_;
 };
-
-inline Family FamilyOf(const SocketAddress& address) {
-  return address.family() == AF_INET ? Family::kIpv4 : Family::kIpv6;
-}
 
 }  // namespace fauxband::emu

@@ -22,6 +22,7 @@ Engine::Engine(Parts parts)
       faults_(parts.faults),
       describe_(std::move(parts.describe)) {
   if (Peers* peers = link_.peers()) peers->set_receiver(*this);
+  if (WireLink* wire = link_.wire()) wire->set_receiver(*this);
 }
 
 void Engine::TransmitNow() {
@@ -53,9 +54,22 @@ Time Engine::NextDeadline() {
   return timers_.next_deadline();
 }
 
+void Engine::ServePeers() {
+  link_.peers()->Serve();
+  if (WireLink* wire = link_.wire()) wire->Serve();
+}
+
+void Engine::ReleaseToWire() {
+  if (link_.wire() == nullptr) return;
+  DeliverLocal();
+  filter_.ReleaseToWire();
+  link_.Flush();
+}
+
 bool Engine::Pump() {
   bool arrived = DeliverLocal();
   if (Peers* peers = link_.peers()) arrived |= peers->Drain();
+  if (WireLink* wire = link_.wire()) arrived |= wire->Drain();
   ExpireTimers();
   Transmit();
   return arrived;
@@ -75,6 +89,7 @@ bool Engine::PollBatch() {
   if (Peers* peers = link_.peers()) {
     arrived |= link_.traffic().is_receiving_stream() ? PollStream() : peers->PollBatch();
   }
+  if (WireLink* wire = link_.wire()) arrived |= wire->PollBatch();
   if (++polls_ % kPollsPerClockReading == 0) ExpireTimers();
   Transmit();
   return arrived;
@@ -122,8 +137,13 @@ void Engine::Filter(const Frame& frame) {
 }
 
 void Engine::Dispatch(const Frame& frame) {
+  if (IsRemote(frame.header.destination_port)) return DispatchToWire(frame);
   if (frame.header.opcode != Opcode::kManagement) return node_.Receive(frame);
   DispatchManagement(frame);
+}
+
+[[gnu::noinline]] void Engine::DispatchToWire(const Frame& frame) {
+  if (link_.wire() != nullptr && frame.header.source_port == kWirePort) link_.wire()->Send(frame);
 }
 
 [[gnu::noinline]] void Engine::DispatchManagement(const Frame& frame) {
@@ -144,6 +164,7 @@ void Engine::OnDescriptorLost() {
   for (Adapter& adapter : node_.adapters())
     adapter.Fail("the program, which has closed the emulator's descriptors");
   if (Peers* peers = link_.peers()) peers->Close();
+  if (WireLink* wire = link_.wire()) wire->Close();
 }
 
 std::string Engine::AnswerTo(Greeting::Purpose inquiry) {

@@ -42,7 +42,9 @@ class Engine final : private Peers::Receiver {
   bool DeliverLocal();
   void ExpireTimers();
   Time NextDeadline();
-  void ServePeers() { link_.peers()->Serve(); }
+  void ServePeers();
+  // The process is about to exit. What fault rules hold back is in the network by then.
+  void ReleaseToWire();
 
   // One round of everything: frames from anywhere, timers, and then what they caused to be sent.
   // False if no frame had arrived.
@@ -52,7 +54,7 @@ class Engine final : private Peers::Receiver {
   // The program is about to arm a CQ. Under `jitter`, what was held back lands just before that.
   void BeforeArm();
 
-  // Hands a frame that has passed the filter to the adapters or the connection manager.
+  // Hands a frame that has passed the filter to the adapters, the connection manager or the wire.
   void Dispatch(const Frame& frame);
 
   // The program has closed one of our descriptors. The process leaves the fabric, and its devices
@@ -73,6 +75,7 @@ class Engine final : private Peers::Receiver {
   void AdmitMulticast(Frame frame);
   void Filter(const Frame& frame);
   void PassThroughFilter(Frame frame);
+  void DispatchToWire(const Frame& frame);
   void DispatchManagement(const Frame& frame);
 
   Switch& link_;

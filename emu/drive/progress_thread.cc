@@ -21,6 +21,8 @@ constexpr unsigned kPollsForRest = 1024;
 constexpr Time kLongestRest = 4 * kLease;
 // A poll that finds frames takes longer, and counts as that many empty ones.
 constexpr unsigned kPollsPerFind = 16;
+// So does one that asks the kernel for packets from the wire.
+constexpr unsigned kPollsPerSystemCall = 16;
 constexpr unsigned kBytesPerPoll = 256;
 // A call delivers this many rounds of loopback frames, a few megabytes. The thread does the rest.
 constexpr int kRoundsPerCall = 16;
@@ -41,6 +43,14 @@ absl::StatusOr<std::unique_ptr<ProgressThread>> ProgressThread::Start(Engine& en
                         StartQuietThread("fauxband", [self = driver.get()] { self->Run(); }));
   return driver;
 }
+
+ProgressThread::ProgressThread(Engine& engine, FutexLock& mutex, std::unique_ptr<Alarm> alarm,
+                               bool is_supervised)
+    : engine_(engine),
+      mutex_(mutex),
+      alarm_(std::move(alarm)),
+      is_supervised_(is_supervised),
+      empty_poll_weight_(engine.link().wire() != nullptr ? kPollsPerSystemCall : 1) {}
 
 ProgressThread::~ProgressThread() {
   if (!thread_.joinable()) return;
@@ -87,20 +97,19 @@ void ProgressThread::WakeThread() {
 }
 
 bool ProgressThread::CheckDescriptorLost() {
-  const Peers* peers = engine_.link().peers();
-  if (alarm_->CheckLost() || (peers != nullptr && peers->CheckLost())) engine_.OnDescriptorLost();
+  const Switch& link = engine_.link();
+  if (alarm_->CheckLost() || (link.is_shared() && link.CheckLost())) engine_.OnDescriptorLost();
   return engine_.has_lost_descriptor();
 }
 
 void ProgressThread::BeforePoll() {
   const uint64_t polls = polls_.load(std::memory_order_relaxed);
   try {
-    // Polls that are not counted earn no lease.
-    polls_.store(polls + (has_lease()      ? PollBatch()
-                          : is_supervised_ ? 0
-                                           : 1),
-                 std::memory_order_relaxed);
-    if (!has_lease()) PollWithoutLease();
+    if (has_lease()) {
+      polls_.store(polls + PollBatch(), std::memory_order_relaxed);
+    } else {
+      PollWithoutLease();
+    }
   } catch (const std::bad_alloc&) {
     WakeThread();
     throw;
@@ -111,16 +120,18 @@ void ProgressThread::BeforePoll() {
 // Returns how many polls it counts as.
 uint64_t ProgressThread::PollBatch() {
   const uint64_t bytes = engine_.link().traffic().bytes();
-  if (!engine_.PollBatch()) return 1;
+  if (!engine_.PollBatch()) return empty_poll_weight_;
   return kPollsPerFind + (engine_.link().traffic().bytes() - bytes) / kBytesPerPoll;
 }
 
 [[gnu::noinline]] void ProgressThread::PollWithoutLease() {
-  const uint64_t polls = polls_.load(std::memory_order_relaxed);
+  // Polls that are not counted earn no lease.
+  const uint64_t polls = polls_.load(std::memory_order_relaxed) + (is_supervised_ ? 0 : 1);
+  polls_.store(polls, std::memory_order_relaxed);
   if (polls - polls_before_ >= kPollsForLease && engine_.link().peers() != nullptr) {
     polls_before_ = polls;
     lease_end_ = engine_.Now() + kLease;
-    engine_.link().peers()->SetAttention(attention(), Peers::Queues::kAll);
+    engine_.link().SetAttention(attention(), Peers::Queues::kAll);
   }
   engine_.Pump();
 }
@@ -139,6 +150,7 @@ void ProgressThread::Run() {
   const MutexLock lock(mutex());
   std::vector<int> watched;
   if (const Peers* peers = engine_.link().peers()) watched.push_back(peers->fd());
+  if (const WireLink* wire = engine_.link().wire()) watched.push_back(wire->fd());
   for (Alarm::Cause cause = Alarm::Cause::kDescriptor; !stopping_;) {
     const bool had_memory = TakeTurn(!watched.empty() && cause == Alarm::Cause::kDescriptor);
     // Failed devices have no more work.
@@ -193,7 +205,7 @@ void ProgressThread::ReviewLease() {
 }
 
 void ProgressThread::AskForDoorbells() {
-  if (Peers* peers = engine_.link().peers()) peers->SetAttention(attention(), Peers::Queues::kAll);
+  if (engine_.link().is_shared()) engine_.link().SetAttention(attention(), Peers::Queues::kAll);
   engine_.Pump();
 }
 
@@ -207,8 +219,7 @@ Time ProgressThread::NextTurn() {
 // next answer. That saves a thread wake-up in write ping-pongs.
 [[gnu::noinline]] void ProgressThread::LingerForReply() {
   if (is_supervised_ || !reply_backoff_.TakeChance()) return;
-  Peers& peers = *engine_.link().peers();
-  peers.SetAttention(Attention::kNone, Peers::Queues::kBusy);
+  engine_.link().SetAttention(Attention::kNone, Peers::Queues::kBusy);
   Linger(engine_.link().traffic().writes(), reply_backoff_);
   // On every queue, since lingering may have changed which are the busy ones.
   AskForDoorbells();
@@ -217,11 +228,11 @@ Time ProgressThread::NextTurn() {
 // After serving a write or a read, the thread polls briefly for the next. A peer that streams them
 // at a passive program then rings no doorbells.
 void ProgressThread::LingerForRequests() {
-  Peers* peers = engine_.link().peers();
-  if (peers == nullptr || has_lease() || engine_.link().traffic().last_was_reply()) return;
+  if (!engine_.link().is_shared() || has_lease() || engine_.link().traffic().last_was_reply())
+    return;
   if (is_supervised_ || !request_backoff_.TakeChance()) return;
   for (;;) {
-    peers->SetAttention(Attention::kNone, Peers::Queues::kBusy);
+    engine_.link().SetAttention(Attention::kNone, Peers::Queues::kBusy);
     for (const Time end = engine_.Now() + kLease; engine_.Now() < end;) {
       if (!Linger(engine_.link().traffic().moves(), request_backoff_)) return;
     }

@@ -45,12 +45,14 @@ class ProgressThread final : public Driver {
   }
   absl::Status CheckOtherThreadsRun() const override { return absl::OkStatus(); }
   // Many, since waking a sleeper takes two other threads.
-  int polls_before_sleep() const override { return is_supervised_ ? 0 : 2048; }
+  int polls_before_sleep() const override {
+    return is_supervised_ ? 0 : 2048 / static_cast<int>(empty_poll_weight_);
+  }
   absl::StatusOr<std::unique_ptr<Service>> StartService(ServiceFunction function) override;
 
  private:
-  ProgressThread(Engine& engine, FutexLock& mutex, std::unique_ptr<Alarm> alarm, bool is_supervised)
-      : engine_(engine), mutex_(mutex), alarm_(std::move(alarm)), is_supervised_(is_supervised) {}
+  ProgressThread(Engine& engine, FutexLock& mutex, std::unique_ptr<Alarm> alarm,
+                 bool is_supervised);
 
   FutexLock& mutex() const ABSL_LOCK_RETURNED(kEmulatorLock) { return mutex_; }
   void DeliverOwnTraffic() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock);
@@ -80,6 +82,7 @@ class ProgressThread final : public Driver {
   FutexLock& mutex_;
   const std::unique_ptr<Alarm> alarm_;
   const bool is_supervised_;
+  const unsigned empty_poll_weight_;
   std::thread thread_;
   // Changed under the lock, and read without it too.
   std::atomic<uint64_t> polls_ = 0;

@@ -8,7 +8,9 @@
 namespace fauxband::emu {
 
 Fate Injector::Judge(const Frame& packet) {
-  const Header& header = packet.header;
+  Header header = packet.header;
+  if (IsRemote(header.source_port) && header.service == IBV_QPT_RC && IsRequest(header.opcode))
+    header.has_spare_retries = IsFirstTry(header);
   const MatchContext context = ContextOf(header);
   Fate fate = Jitter(header, context);
   for (Entry& entry : entries_) {
@@ -22,6 +24,16 @@ Fate Injector::Judge(const Frame& packet) {
   return fate;
 }
 
+// A request from the wire does not say how many retries it has left. One that has not been here
+// before is taken to have some.
+bool Injector::IsFirstTry(const Header& request) {
+  uint32_t& next =
+      next_psns_from_wire_.try_emplace(request.destination_qp, request.psn).first->second;
+  if (Widen(request.psn, next) < next) return false;
+  next = PsnOf(Sequence{request.psn} + 1);
+  return true;
+}
+
 // A lost ACK is not made up for if its sender then exits, and a lost connection message only after
 // seconds, by when a program may have given up.
 bool Injector::CanRecover(const Header& packet, FaultKind kind) const {
@@ -30,8 +42,10 @@ bool Injector::CanRecover(const Header& packet, FaultKind kind) const {
   if (packet.service != IBV_QPT_RC) return false;
   if (IsRequest(packet.opcode)) return packet.has_spare_retries;
   if (loses && TrafficOf(packet.opcode) == Traffic::kAck) return false;
-  Adapter* const adapter = node_.FindAdapter(packet.destination_port);
-  const QueuePair* qp = adapter != nullptr ? adapter->qps().Find(packet.destination_qp) : nullptr;
+  // The requester, or for one on the wire our own QP, whose settings are as a rule the same.
+  const Header own = IsRemote(packet.destination_port) ? ReplyTo(packet, packet.opcode) : packet;
+  Adapter* const adapter = node_.FindAdapter(own.destination_port);
+  const QueuePair* qp = adapter != nullptr ? adapter->qps().Find(own.destination_qp) : nullptr;
   return qp != nullptr && qp->has_spare_retries();
 }
 

@@ -41,6 +41,10 @@ bool PacketFilter::ReleaseFrom(ProcessNumber sender) {
   return Release([sender](const HeldPacket& packet) { return packet.sender == sender; });
 }
 
+bool PacketFilter::ReleaseToWire() {
+  return Release([](const HeldPacket& packet) { return IsRemote(packet.header.destination_port); });
+}
+
 bool PacketFilter::ReleaseTo(HostIndex host) {
   return Release([host](const HeldPacket& packet) {
     return packet.awaits_host && HostOf(packet.header.destination_port) == host;

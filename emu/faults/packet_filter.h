@@ -1,4 +1,5 @@
-// Where faults act on packets: between the fabric and the adapters that receive them.
+// Where faults act on packets: between the fabric and the adapters that receive them. A packet for
+// a remote port passes here as it leaves.
 
 #pragma once
 
@@ -53,6 +54,7 @@ class PacketFilter : private Timer {
   // These deliver delayed packets now. False if there were none.
   bool ReleaseJitter();
   bool ReleaseFrom(ProcessNumber sender);
+  bool ReleaseToWire();
   // Those that await `host`.
   bool ReleaseTo(HostIndex host);
 

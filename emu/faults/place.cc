@@ -10,6 +10,7 @@
 namespace fauxband::emu {
 
 bool Place::Contains(const Topology& topology, PortId port) const {
+  if (IsRemote(port)) return is_everywhere();
   if (host.has_value() && HostOf(port) != *host) return false;
   if (port_number.has_value() && (port == kNoPort || PortNumberOf(port) != *port_number))
     return false;

@@ -46,8 +46,8 @@ ibv_device_attr Adapter::attributes() const {
   if (has.memory_windows) flags |= IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
   if (has.send_with_invalidate) flags |= IBV_DEVICE_MEM_MGT_EXTENSIONS;
   ibv_device_attr attributes = {
-      .node_guid = htobe64(GuidOf(id_)),
-      .sys_image_guid = htobe64(GuidOf(id_)),
+      .node_guid = htobe64(guid()),
+      .sys_image_guid = htobe64(guid()),
       .max_mr_size = max.max_mr_size,
       .page_size_cap = ~uint64_t{0xfff},
       .vendor_id = profile_.vendor_id,

@@ -44,6 +44,7 @@ class Adapter {
   Adapter& operator=(const Adapter&) = delete;
 
   PortId id() const { return id_; }
+  uint64_t guid() const { return ports_.front().guid(); }
   HostIndex host() const { return HostOf(id_); }
   // Among the devices of its host.
   int index() const { return DeviceIndexOf(id_); }

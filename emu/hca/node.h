@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <ranges>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "emu/hca/adapter.h"
 #include "emu/hca/interceptor.h"
 #include "emu/hca/observer.h"
+#include "emu/hca/send_window.h"
 #include "emu/hca/transport.h"
 #include "emu/topology/topology.h"
 #include "emu/wire/clock.h"
@@ -90,6 +92,9 @@ class Node {
   void AwaitEcho(Prober& prober) {
     if (!prober.is_linked()) probers_.PushBack(prober);
   }
+  SendWindow& WindowTo(PortId remote) {
+    return windows_.try_emplace(remote, timers()).first->second;
+  }
   uint64_t& locked_bytes(HostIndex host) { return locked_bytes_[host - hosts_.first]; }
   void UpdateMulticastInterest();
 
@@ -103,6 +108,7 @@ class Node {
   const Services services_;
   Dma* dma_ = &services_.dma;
   Observers observers_;
+  std::map<PortId, SendWindow> windows_;
   std::deque<Adapter> adapters_;
   // By PortId, from the first host's first.
   std::vector<Adapter*> by_port_;

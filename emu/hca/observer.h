@@ -15,6 +15,7 @@
 #include "base/guest_scope.h"
 #include "base/time.h"
 #include "emu/wire/frame.h"
+#include "emu/wire/udp.h"
 
 namespace fauxband::emu {
 
@@ -71,6 +72,10 @@ class Observer {
 
   // Before the receiver, or a fault, can see it.
   virtual void OnFrameSent(const Frame& /*frame*/) {}
+  // It is for a QP, and no fault has seen it yet.
+  virtual void OnFrameFromWire(const Frame& /*frame*/) {}
+  // As it passes the process's socket, either way.
+  virtual void OnWirePacket(const UdpHeaders& /*headers*/, std::span<const std::byte> /*packet*/) {}
   // A fault rule has kept it from arriving.
   virtual void OnPacketLost(const Frame& /*packet*/) {}
   // `qp_number` is 0 if the fault concerns no QP, and `device` kNoPort if it concerns no device.

@@ -11,11 +11,12 @@ Failure AsFailure(ibv_wc_status status, const absl::Status& error) {
   return error.ok() ? nullptr : Fail(status, error.message());
 }
 
-// For a remote error the request is sent, marked for the peer to NAK, so that both QPs fail.
+// For a remote error the request is sent, marked for the peer to NAK, so that both QPs fail. No
+// packet on the wire can have that mark.
 [[gnu::cold, gnu::noinline]] Failure ForceFailure(const QueuePair& qp, SendWqe& request,
                                                   ibv_wc_status status) {
   request.is_forced_to_fail = true;
-  if (qp.type() == IBV_QPT_RC && !request.operation->is_local) {
+  if (qp.type() == IBV_QPT_RC && !request.operation->is_local && !IsRemote(qp.peer_port())) {
     if (status == IBV_WC_REM_INV_REQ_ERR) request.forced_nak = Header::kRefuseAsInvalid;
     if (status == IBV_WC_REM_ACCESS_ERR) request.forced_nak = Header::kRefuseAccess;
     if (status == IBV_WC_REM_OP_ERR) request.forced_nak = Header::kRefuseOperation;
@@ -77,13 +78,14 @@ uint8_t LastPacketFlags(const SendWqe& request) {
          (request.has(IBV_SEND_SOLICITED) ? Header::kSolicited : 0);
 }
 
-FrameOutcome SendPayloadFrame(QueuePair& qp, const SendWqe& request, Sequence from) {
+FrameOutcome SendPayloadFrame(QueuePair& qp, const SendWqe& request, Sequence from,
+                              uint32_t most_bytes) {
   SendQueue& sends = qp.sends();
   const uint64_t offset = (from - request.first) * qp.mtu();
   const uint64_t rest = request.length - offset;
   Header header = qp.HeaderFor(request.operation->wire);
   header.psn = PsnOf(from);
-  header.payload_size = std::min<uint64_t>(rest, kMaxPayload);
+  header.payload_size = std::min<uint64_t>(rest, most_bytes);
   header.address = request.remote.address;
   header.key = request.remote.rkey;
   header.length = request.length;

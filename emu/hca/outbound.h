@@ -36,6 +36,8 @@ struct FrameOutcome {
 };
 
 // Sends one frame of a started send or write on a connected QP, beginning with packet `from`.
-FrameOutcome SendPayloadFrame(QueuePair& qp, const SendWqe& request, Sequence from);
+// `most_bytes` is whole packets, and at most kMaxPayload.
+FrameOutcome SendPayloadFrame(QueuePair& qp, const SendWqe& request, Sequence from,
+                              uint32_t most_bytes = kMaxPayload);
 
 }  // namespace fauxband::emu

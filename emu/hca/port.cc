@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstring>
 
+#include "base/mtu.h"
 #include "emu/profile/link_rates.h"
 
 namespace fauxband::emu {
@@ -50,7 +51,7 @@ ibv_grh AsSent(const ibv_grh& received) {
 
 }  // namespace
 
-ibv_mtu DevicePort::mtu() const { return static_cast<ibv_mtu>(std::countr_zero(profile_.mtu) - 7); }
+ibv_mtu DevicePort::mtu() const { return static_cast<ibv_mtu>(MtuCode(profile_.mtu)); }
 
 ibv_port_attr DevicePort::attributes() const {
   constexpr uint8_t kPolling = 2;
@@ -125,7 +126,7 @@ uint8_t DevicePort::ChooseGid(bool for_ipv4) const {
 }
 
 uint16_t DevicePort::Pkey(uint16_t index) {
-  if (index == 0) return 0xffff;
+  if (index == 0) return kDefaultPkey;
   return index == 1 ? 0x7fff : kFullMember | index;
 }
 

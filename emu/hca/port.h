@@ -39,6 +39,9 @@ class DevicePort {
   // As verbs count them, from 1.
   uint8_t number() const { return PortNumberOf(id_); }
   SocketAddress address() const { return topology_.AddressOf(id_); }
+  uint64_t guid() const { return topology_.GuidOf(id_); }
+  // The network interface that it seems to be on, if it is an Ethernet port.
+  const char* interface() const { return topology_.InterfaceOf(id_); }
   const Profile& profile() const { return profile_; }
   const Limits& limits() const { return profile_.limits; }
   bool is_ethernet() const { return profile_.link_layer == LinkLayer::kEthernet; }

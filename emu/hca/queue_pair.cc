@@ -89,7 +89,8 @@ std::string QueuePair::name() const {
 
 std::string QueuePair::peer_name() const {
   const Topology& topology = node_.topology();
-  const bool is_placed = topology.has_many_hosts() && peer_port_ != kNoPort;
+  const bool is_placed =
+      IsRemote(peer_port_) || (topology.has_many_hosts() && peer_port_ != kNoPort);
   return absl::StrFormat("%sqp 0x%06x", is_placed ? topology.NameOfPort(peer_port_) + " " : "",
                          attributes_.dest_qp_num);
 }
@@ -168,8 +169,11 @@ absl::Status QueuePair::Apply(const ibv_qp_attr& attributes, int mask) {
                 .mtu = static_cast<uint8_t>(attributes_.path_mtu),
                 .source_port = port_->id(),
                 .destination_port = peer_port_,
-                .service_level = attributes_.ah_attr.sl};
+                .service_level = attributes_.ah_attr.sl,
+                // Each frame then frees its part of the window.
+                .wants_ack = IsRemote(peer_port_)};
   NoteRetries(0);
+  if ((mask & IBV_QP_AV) != 0 && requester_ != nullptr) requester_->FollowPath();
   if (next != state()) Enter(next);
   return absl::OkStatus();
 }

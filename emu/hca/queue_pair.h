@@ -65,7 +65,8 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
   uint32_t number() const { return number_; }
   // As "faux0 qp 0x008002", after the host's name if there are several.
   std::string name() const;
-  // As "qp 0x010002", after its host and device if there are several hosts.
+  // As "qp 0x010002", after its host and device if there are several hosts, or after its
+  // address on the wire.
   std::string peer_name() const;
   ibv_qp_type type() const { return type_; }
   ibv_qp_state state() const { return attributes_.qp_state; }

@@ -63,6 +63,10 @@ class ReliableResponder final : public Responder {
   void ExecuteRest(const Frame& request, Sequence first);
   std::optional<ResponderError> ExecuteSendOrWrite(const Frame& request);
   void AcknowledgeExecuted(bool in_batch);
+  // A requester on the wire says which packets it wants an ACK for.
+  static bool NeedsAck(const Header& request) {
+    return request.has(Header::kLast) || request.wants_ack || !IsRemote(request.source_port);
+  }
   std::optional<ResponderError> ExecuteReadOrAtomic(const Frame& request);
   std::optional<ResponderError> CheckResourceAvailable() const;
   std::optional<ResponderError> ExecuteRead(const Header& request);
@@ -95,6 +99,8 @@ class ReliableResponder final : public Responder {
   InboundMessage message_;
   const Sequence first_;
   Sequence expected_;
+  // The MSN: how many requests have been executed to their end.
+  uint32_t messages_ = 0;
   // After a NAK, what is already on its way is dropped in silence until expected_ comes again.
   bool nak_sent_ = false;
   Ring<AtomicResult> atomic_results_;
@@ -142,7 +148,10 @@ void ReliableResponder::Execute(const Frame& request) {
 std::optional<ResponderError> ReliableResponder::ExecuteSendOrWrite(const Frame& request) {
   if (auto error = message_.Place(request)) return error;
   expected_ += request.packets();
-  AcknowledgeExecuted(request.in_batch);
+  if (request.header.has(Header::kLast)) ++messages_;
+  // A NAK that still waits must not go out.
+  if (NeedsAck(request.header) || acknowledgement_.has_value())
+    AcknowledgeExecuted(request.in_batch);
   message_.CompleteIfLast(request.header);
   return std::nullopt;
 }
@@ -166,6 +175,7 @@ std::optional<ResponderError> ReliableResponder::ExecuteReadOrAtomic(const Frame
   if (auto error =
           opcode == Opcode::kFlush ? CheckFlush(qp_, request) : WriteAtomically(qp_, request))
     return error;
+  ++messages_;
   QueueResponse(EmptyResponse(expected_++));
   return std::nullopt;
 }
@@ -203,6 +213,7 @@ std::optional<ResponderError> ReliableResponder::CheckResourceAvailable() const 
   }
   const ResponderResource resource = ResourceForRead(request, expected_);
   expected_ = resource.end;
+  ++messages_;
   QueueResponse(resource);
   if (Interceptor* interceptor = qp_.node().interceptor()) interceptor->DeferReadData(qp_);
   return std::nullopt;
@@ -229,6 +240,7 @@ std::optional<ResponderError> ReliableResponder::CheckResourceAvailable() const 
                  .end = expected_ + 1,
                  .atomic_result = result});
   ++expected_;
+  ++messages_;
   return std::nullopt;
 }
 
@@ -237,6 +249,7 @@ std::optional<ResponderError> ReliableResponder::CheckResourceAvailable() const 
                                                                         Sequence sequence) {
   const Opcode opcode = request.header.opcode;
   if (opcode == Opcode::kSend || opcode == Opcode::kWrite) {
+    if (!NeedsAck(request.header)) return;
     // Acknowledge only the duplicate. An ACK beyond it could cover a read whose response was lost.
     const Sequence last = sequence + request.packets() - 1;
     if (!acknowledgement_.has_value() ||
@@ -312,6 +325,7 @@ void ReliableResponder::SendResponses() {
 Header ReliableResponder::ResponseHeader(const ResponderResource& resource, uint32_t size) const {
   Header header = qp_.HeaderFor(resource.opcode);
   header.psn = PsnOf(resource.next);
+  header.length = messages_;
   header.payload_size = size;
   if (!resource.has_begun) header.flags |= Header::kFirst;
   return header;
@@ -386,6 +400,7 @@ void ReliableResponder::SendAcknowledgement() {
   if (!acknowledgement_.has_value()) return;
   Header header = qp_.HeaderFor(acknowledgement_->opcode);
   header.psn = PsnOf(acknowledgement_->sequence);
+  header.length = messages_;
   header.value = qp_.attributes().min_rnr_timer;
   acknowledgement_.reset();
   qp_.port().CountSent(1, 0);
@@ -406,6 +421,9 @@ bool ReliableResponder::DeferProbe(const Header& probe) {
 }
 
 void ReliableResponder::Abandon() {
+  // Nothing will answer a retry, and a real network may have lost the last ACK. So it goes again.
+  if (IsRemote(qp_.peer_port()) && expected_ > first_ && !std::exchange(nak_sent_, true))
+    acknowledgement_ = {Opcode::kAck, expected_ - 1};
   SendBatchAck();
   resources_.clear();
   acknowledgement_.reset();

@@ -207,7 +207,7 @@ absl::Status SendQueue::Gather(const SendWqe& request, uint64_t offset, std::spa
     return adapter_.keys().Gather(owner_, TagFor(DmaTag::Cause::kSendQueue, request.wr_id),
                                   ListOf(request), offset, to);
   }
-  std::ranges::copy(std::as_bytes(queue_.RoomOf(request)).subspan(offset, to.size()), to.begin());
+  std::copy_n(std::as_bytes(queue_.RoomOf(request)).subspan(offset).data(), to.size(), to.data());
   return absl::OkStatus();
 }
 

@@ -33,6 +33,8 @@ class Requester {
   virtual void Receive(const Frame& /*response*/) {}
   // Whether a request has been started and not completed.
   virtual bool is_busy() const = 0;
+  // The QP has been given a new path, with nothing in flight.
+  virtual void FollowPath() {}
   // The send queue has been flushed.
   virtual void Abandon() = 0;
   virtual uint32_t next_psn() const = 0;
@@ -57,11 +59,9 @@ std::unique_ptr<Requester> MakeUnreliableRequester(QueuePair& qp);
 std::unique_ptr<Responder> MakeReliableResponder(QueuePair& qp);
 std::unique_ptr<Responder> MakeUnreliableResponder(QueuePair& qp);
 
-// `trouble` says why the prober gets no answers, if the cause lies here.
 inline void EchoProbe(Link& link, const Header& probe, absl::string_view trouble = {}) {
-  Header echo = ReplyTo(probe, Opcode::kProbeEcho);
-  echo.value = probe.value;
-  link.SendNow(echo, std::as_bytes(std::span(trouble)));
+  const Frame echo = EchoOf(probe, trouble);
+  link.SendNow(echo.header, echo.payload);
 }
 
 }  // namespace fauxband::emu

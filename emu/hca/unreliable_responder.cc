@@ -54,7 +54,7 @@ class DatagramResponder final : public Responder {
       return;
     }
     const bool is_global = header.has(Header::kGlobalRoute);
-    const auto data = request.payload.subspan(is_global ? sizeof(ibv_grh) : 0);
+    const auto data = request.data();
     std::optional<ResponderError> error;
     if (is_global) {
       error = PlaceInReceive(qp_, 0, BytesOf(port.AsReceived(Load<ibv_grh>(request.payload))));

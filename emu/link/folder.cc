@@ -154,7 +154,8 @@ void FabricFolder::RemoveFilesButClaims() const {
       const std::string_view name = entry->d_name;
       const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
       const bool is_numbered = stem != name && (stem == kSocketPrefix || stem == kCounterPrefix);
-      if (is_numbered || name == kLayoutName || name == kPlacementsName || name == kCrashesName) {
+      if (is_numbered || name == kLayoutName || name == kPlacementsName || name == kCrashesName ||
+          name == kWireBoardName) {
         unlinkat(folder_.get(), entry->d_name, 0);
       }
       offset += entry->d_reclen;

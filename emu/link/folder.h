@@ -20,13 +20,15 @@
 namespace fauxband::emu {
 
 // Raise this with any change to the claims, the queues, the frames or the CM messages.
-inline constexpr int kProtocolVersion = 5;
+inline constexpr int kProtocolVersion = 6;
 
 inline constexpr const char* kClaimsName = "claims";
 // Where a `fauxband run` notes its hosts and devices, and `fauxband on` its process. They go with
 // the fabric's other files.
 inline constexpr const char* kLayoutName = "layout";
 inline constexpr const char* kPlacementsName = "placements";
+// See WireBoard.
+inline constexpr const char* kWireBoardName = "wire";
 inline constexpr ProcessNumber kLastProcess = (1 << 28) - 1;
 
 class FabricFolder {

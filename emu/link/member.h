@@ -24,13 +24,14 @@ constexpr QpBlock BlockOf(HostIndex host, uint32_t qp_number) {
   return host * kQpBlocksPerHost + qp_number / kQpBlockSize;
 }
 
+inline constexpr uint32_t kBlocksPerStride = 0x8000 / kQpBlockSize;
+
 // Where a process looks for its first block. Process N starts at QP number N * 0x8000, which fault
 // rules may rely on. From the 512th on, processes start in the gaps between those.
 constexpr uint32_t PreferredBlock(ProcessNumber process) {
-  constexpr uint32_t kStride = 0x8000 / kQpBlockSize;
-  constexpr uint32_t kStarts = kQpBlocksPerHost / kStride - 1;
+  constexpr uint32_t kStarts = kQpBlocksPerHost / kBlocksPerStride - 1;
   const uint32_t before = process - 1;
-  return (before % kStarts + 1) * kStride + before / kStarts % (kStride - 1);
+  return (before % kStarts + 1) * kBlocksPerStride + before / kStarts % (kBlocksPerStride - 1);
 }
 
 constexpr uint32_t ManagementQpIn(uint32_t block) { return block * kQpBlockSize + 1; }

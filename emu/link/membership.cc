@@ -32,6 +32,17 @@ Member MemberAt(ByteLocks::Range lock) {
           .management_qp = static_cast<uint32_t>(lock.length & kMulticastQp)};
 }
 
+// A claim on the wildcard runs through the slots of all of the host's device ports.
+ByteLocks::Range RangeOf(const PortClaim& claim, uint32_t count, uint32_t management_qp) {
+  const off_t space = off_t{claim.host} * 2 + static_cast<off_t>(claim.space);
+  const off_t port = (space * 2 + static_cast<off_t>(claim.family)) << 16 | claim.number;
+  const bool is_wildcard = claim.device_port == kNoPort;
+  const off_t first = is_wildcard ? 0 : claim.device_port % kPortIdsPerHost;
+  const off_t whole_slots = is_wildcard ? off_t{count} * kPortIdsPerHost - 1 : 0;
+  return {kPorts.StartOf(port * kPortIdsPerHost + first),
+          whole_slots * kPorts.slot + management_qp};
+}
+
 }  // namespace
 
 std::vector<Member> ListMembers(const ByteLocks& claims) {
@@ -39,6 +50,12 @@ std::vector<Member> ListMembers(const ByteLocks& claims) {
   claims.ForEach({kMembers.start, kMembers.slot * (kLastProcess + 1)},
                  [&members](ByteLocks::Range lock) { members.push_back(MemberAt(lock)); });
   return members;
+}
+
+std::optional<PortHolder> FindPortHolder(const ByteLocks& claims, const PortClaim& claim) {
+  const std::optional<ByteLocks::Range> lock = claims.FindAny(RangeOf(claim, 1, kGsiQp));
+  if (!lock.has_value()) return std::nullopt;
+  return PortHolder{static_cast<uint32_t>(lock->length % kPorts.slot), lock->length > kPorts.slot};
 }
 
 absl::StatusOr<Membership> Membership::Join(const std::string& path, HostIndex host) {
@@ -84,29 +101,12 @@ std::optional<ProcessNumber> Membership::FindLessee(QpBlock block) const {
   return lock ? std::optional<ProcessNumber>(lock->length % kLeases.slot) : std::nullopt;
 }
 
-// A claim on the wildcard runs through the slots of all of the host's device ports.
-ByteLocks::Range Membership::RangeOf(const PortClaim& claim, uint32_t count) const {
-  const off_t space = off_t{claim.host} * 2 + static_cast<off_t>(claim.space);
-  const off_t port = (space * 2 + static_cast<off_t>(claim.family)) << 16 | claim.number;
-  const bool is_wildcard = claim.device_port == kNoPort;
-  const off_t first = is_wildcard ? 0 : claim.device_port % kPortIdsPerHost;
-  const off_t whole_slots = is_wildcard ? off_t{count} * kPortIdsPerHost - 1 : 0;
-  return {kPorts.StartOf(port * kPortIdsPerHost + first),
-          whole_slots * kPorts.slot + self_.management_qp};
-}
-
 bool Membership::ClaimPorts(const PortClaim& claim, uint32_t count) const {
-  return claims().Lock(RangeOf(claim, count));
+  return claims().Lock(RangeOf(claim, count, self_.management_qp));
 }
 
 void Membership::ReleasePorts(const PortClaim& claim, uint32_t count) const {
-  claims().Unlock(RangeOf(claim, count));
-}
-
-std::optional<PortHolder> Membership::FindPortHolder(const PortClaim& claim) const {
-  const std::optional<ByteLocks::Range> lock = claims().FindAny(RangeOf(claim));
-  if (!lock.has_value()) return std::nullopt;
-  return PortHolder{static_cast<uint32_t>(lock->length % kPorts.slot), lock->length > kPorts.slot};
+  claims().Unlock(RangeOf(claim, count, self_.management_qp));
 }
 
 void Membership::SetFlag(off_t byte, bool set) const {

@@ -18,6 +18,8 @@ namespace fauxband::emu {
 
 // The live members, by number, as `claims` sees them.
 std::vector<Member> ListMembers(const ByteLocks& claims);
+// Of a claim that overlaps this one.
+std::optional<PortHolder> FindPortHolder(const ByteLocks& claims, const PortClaim& claim);
 
 class Membership {
  public:
@@ -35,7 +37,9 @@ class Membership {
   // Each takes `count` port numbers from that of `claim`, which for more than one is a wildcard.
   bool ClaimPorts(const PortClaim& claim, uint32_t count = 1) const;
   void ReleasePorts(const PortClaim& claim, uint32_t count = 1) const;
-  std::optional<PortHolder> FindPortHolder(const PortClaim& claim) const;
+  std::optional<PortHolder> FindPortHolder(const PortClaim& claim) const {
+    return emu::FindPortHolder(claims(), claim);
+  }
 
   // A starved member cannot accept links, and has given up hope of that. Others need not wait for
   // it.
@@ -51,7 +55,6 @@ class Membership {
 
   absl::Status Enroll(HostIndex host);
   void SetFlag(off_t byte, bool set) const;
-  ByteLocks::Range RangeOf(const PortClaim& claim, uint32_t count = 1) const;
   const ByteLocks& claims() const { return folder_->claims(); }
 
   std::unique_ptr<FabricFolder> folder_;

@@ -12,6 +12,14 @@ QpBlock DestinationBlockOf(const Header& header) {
   return BlockOf(HostOf(header.destination_port), header.destination_qp);
 }
 
+// Not with the cause's errno, since callers would take ENOENT for a missing device.
+absl::Status CannotJoinWire(const Topology& topology, const absl::Status& cause) {
+  const bool has_no_gateway = ErrnoOf(cause) == ENOENT || ErrnoOf(cause) == ECONNREFUSED;
+  return ErrnoError(
+      ENETDOWN, "cannot join the wire at %s: %s", topology.wire()->subnet.ToString(),
+      has_no_gateway ? "it is there only while `fauxband run --wire` runs" : cause.message());
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Switch>> Switch::Create(const Topology& topology, HostRange hosts,
@@ -31,6 +39,11 @@ absl::StatusOr<std::unique_ptr<Switch>> Switch::Create(const Topology& topology,
     self->process_ = self->peers_->membership().self().number;
     self->management_qps_.push_back(self->peers_->membership().self().management_qp);
   }
+  if (topology.wire().has_value() && hosts.contains(HostOf(kWirePort)) && !fabric.empty()) {
+    auto wire = WireLink::Join(topology, fabric, self->peers_->membership());
+    if (!wire.ok()) return CannotJoinWire(topology, wire.status());
+    self->wire_ = *std::move(wire);
+  }
   for (HostIndex host = hosts.first; hosts.contains(host); ++host) {
     self->own_blocks_.insert(BlockOf(host, self->ManagementQp(host)));
   }
@@ -46,6 +59,12 @@ Switch::Switch(const Topology& topology, HostRange hosts, QueueMapping loopback)
   loopback_outbox_.writer().SetWide(true);
 }
 
+void Switch::Attach(Node& node, const PacketFilter& filter) {
+  node_ = &node;
+  filter_ = &filter;
+  if (wire_ != nullptr) wire_->set_node(node);
+}
+
 uint32_t Switch::ManagementQp(HostIndex host) const {
   assert(hosts_.contains(host));
   return management_qps_[host - hosts_.first];
@@ -58,6 +77,7 @@ bool Switch::LeaseQpNumbers(HostIndex host, uint32_t block) {
   if (peers_ != nullptr && !peers_->membership().Lease(wanted)) return false;
   own_blocks_.insert(wanted);
   foreign_block_ = kNoQpBlock;
+  if (wire_ != nullptr) wire_->AddQpBlock(block);
   return true;
 }
 
@@ -95,14 +115,34 @@ void Switch::NoteSent(const Header& header, std::span<const std::byte> payload) 
 [[gnu::flatten]] Link::Reservation Switch::Reserve(Header& header, Sender& sender) {
   assert(header.payload_size <= kMaxPayload);
   Outbox* outbox = OutboxFor(header);
-  return {outbox != nullptr ? outbox->Reserve(header, sender) : discarded_.data(), outbox};
+  if (outbox == nullptr) return ReserveOffFabric(header, sender);
+  return {outbox->Reserve(header, sender), outbox};
+}
+
+[[gnu::noinline]] Link::Reservation Switch::ReserveOffFabric(Header& header, Sender& sender) {
+  if (GoesOnWire(header) && !wire_->HasRoom(sender)) return {};
+  if (!GoesOnWire(header) || !filter_->has_judge()) return {staging_.data()};
+  return {UseLoopback()->Reserve(header, sender), &loopback_outbox_};
+}
+
+[[gnu::noinline]] void Switch::CommitOffFabric(const Frame& frame) {
+  if (!GoesOnWire(frame.header)) return;
+  traffic_.NoteSentOnWire(frame.header);
+  wire_->Send(frame);
+}
+
+[[gnu::noinline]] bool Switch::SendNowOffFabric(const Frame& frame) {
+  if (!GoesOnWire(frame.header)) return IsLostOnTheWay(frame.header);
+  filter_->has_judge() ? UseLoopback()->SendNow(frame.header, frame.payload) : wire_->Send(frame);
+  return true;
 }
 
 [[gnu::flatten]] void Switch::Commit(const Reservation& reservation, const Header& header) {
   assert(reservation.payload != nullptr);
   NoteSent(header, {reservation.payload, header.payload_size});
   auto* const outbox = static_cast<Outbox*>(reservation.route);
-  if (outbox == nullptr) return;
+  if (outbox == nullptr)
+    return CommitOffFabric({header, {reservation.payload, header.payload_size}});
   if (!outbox->Commit(header, reservation.payload)) return CountDrop(header);
   if (outbox == &loopback_outbox_) return;
   traffic_.NoteSent(header);
@@ -116,7 +156,7 @@ void Switch::NoteSent(const Header& header, std::span<const std::byte> payload) 
   header.payload_size = payload.size();
   NoteSent(header, payload);
   Outbox* outbox = OutboxFor(header);
-  if (outbox == nullptr) return IsLostOnTheWay(header);
+  if (outbox == nullptr) return SendNowOffFabric({header, payload});
   outbox->SendNow(header, payload);
   return true;
 }
@@ -153,7 +193,7 @@ bool Switch::Multicast(const Frame& frame, Sender& sender) {
   if (!reserve_in(UseLoopback())) return false;
   NoteSent(header, frame.payload);
   for (const Reservation& room : multicast_rooms_) {
-    std::ranges::copy(frame.payload, room.payload);
+    std::copy_n(frame.payload.data(), frame.payload.size(), room.payload);
     if (!static_cast<Outbox*>(room.route)->Commit(header, room.payload)) CountDrop(header);
   }
   return true;
@@ -161,6 +201,19 @@ bool Switch::Multicast(const Frame& frame, Sender& sender) {
 
 void Switch::SetMulticastInterest(bool interested) {
   if (peers_ != nullptr) peers_->membership().SetMulticastInterest(interested);
+}
+
+void Switch::SendAtDeath(PortId to, const Message& message) {
+  if (wire_ != nullptr) wire_->SendAtDeath(to, message);
+}
+
+void Switch::SendNothingAtDeath(uint32_t source_id) {
+  if (wire_ != nullptr) wire_->SendNothingAtDeath(source_id);
+}
+
+void Switch::SetAttention(Attention attention, Peers::Queues which) {
+  peers_->SetAttention(attention, which);
+  if (wire_ != nullptr) wire_->SetAttention(attention);
 }
 
 // RC-3: a peer behind a partition is silent, whether it runs, is stopped or has died.
@@ -186,6 +239,7 @@ void Switch::ResumeLoopback() {
 void Switch::Disown() {
   if (peers_ != nullptr) peers_->membership().folder().Disown();
   peers_.reset();
+  wire_.reset();
 }
 
 }  // namespace fauxband::emu

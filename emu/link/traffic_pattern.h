@@ -19,6 +19,12 @@ class TrafficPattern {
     expects_reply_ = ++writes_since_reply_ == writes_before_reply_;
   }
 
+  // Sending on the wire takes as long as receiving does.
+  void NoteSentOnWire(const Header& header) {
+    bytes_ += header.payload_size;
+    NoteSent(header);
+  }
+
   void NoteReceived(const Header& header) {
     bytes_ += header.payload_size;
     if (!IsRequest(header.opcode)) return;
@@ -33,8 +39,9 @@ class TrafficPattern {
     expects_reply_ = false;
   }
 
-  // Counts of what has arrived.
+  // Those that have arrived, or have been sent on the wire.
   uint64_t bytes() const { return bytes_; }
+  // Counts of what has arrived.
   uint64_t requests() const { return requests_; }
   const uint64_t& writes() const { return writes_; }
   // Those requests, and the frames of data that have left.

@@ -1,13 +1,11 @@
 #include "emu/sysfs/netlink.h"
 
 #include <linux/netlink.h>
+#include <net/if.h>
 #include <rdma/rdma_netlink.h>
 
 namespace fauxband::emu {
 namespace {
-
-// In every network namespace.
-constexpr uint32_t kLoopbackIndex = 1;
 
 class Attributes {
  public:
@@ -45,8 +43,8 @@ std::string DeviceAttributes(const Topology& topology, PortId device) {
   // For a device, this is how many it has.
   out.Number<uint32_t>(RDMA_NLDEV_ATTR_PORT_INDEX, spec.addresses.size());
   out.Text(RDMA_NLDEV_ATTR_FW_VERSION, profile.fw_ver);
-  out.Number<uint64_t>(RDMA_NLDEV_ATTR_NODE_GUID, GuidOf(device));
-  out.Number<uint64_t>(RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, GuidOf(device));
+  out.Number<uint64_t>(RDMA_NLDEV_ATTR_NODE_GUID, topology.GuidOf(device));
+  out.Number<uint64_t>(RDMA_NLDEV_ATTR_SYS_IMAGE_GUID, topology.GuidOf(device));
   out.Number<uint8_t>(RDMA_NLDEV_ATTR_DEV_NODE_TYPE,
                       profile.is_iwarp() ? IBV_NODE_RNIC : IBV_NODE_CA);
   out.Text(RDMA_NLDEV_ATTR_DEV_PROTOCOL, profile.is_iwarp() ? "iw" : protocol);
@@ -58,8 +56,8 @@ std::string PortAttributes(const Topology& topology, const DevicePort& port) {
   Attributes out(topology, port.id());
   out.Number<uint32_t>(RDMA_NLDEV_ATTR_PORT_INDEX, port.number());
   if (port.is_ethernet()) {
-    out.Number<uint32_t>(RDMA_NLDEV_ATTR_NDEV_INDEX, kLoopbackIndex);
-    out.Text(RDMA_NLDEV_ATTR_NDEV_NAME, "lo");
+    out.Number<uint32_t>(RDMA_NLDEV_ATTR_NDEV_INDEX, if_nametoindex(port.interface()));
+    out.Text(RDMA_NLDEV_ATTR_NDEV_NAME, port.interface());
   } else {
     out.Number<uint64_t>(RDMA_NLDEV_ATTR_CAP_FLAGS, attributes.port_cap_flags);
     out.Number<uint64_t>(RDMA_NLDEV_ATTR_SUBNET_PREFIX,

@@ -65,7 +65,7 @@ void WritePort(const fs::path& folder, const DevicePort& port) {
                                       Grouped(be64toh(gid->global.interface_id)));
     Write(folder / "gid_attrs/types" / name,
           port.GidType(index) == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "IB/RoCE v1");
-    Write(folder / "gid_attrs/ndevs" / name, "lo");
+    Write(folder / "gid_attrs/ndevs" / name, port.interface());
   }
 }
 
@@ -80,10 +80,10 @@ void WriteDevice(const fs::path& root, const Topology& topology, PortId id) {
   WriteBytes(root / "netlink" / absl::StrCat(DeviceIndexOf(id), ".0"),
              DeviceAttributes(topology, id));
   Write(device / "node_desc", "Fauxband " + topology.NameOfDevice(id));
-  Write(device / "node_guid", Grouped(GuidOf(id)));
-  Write(device / "sys_image_guid", Grouped(GuidOf(id)));
+  Write(device / "node_guid", Grouped(topology.GuidOf(id)));
+  Write(device / "sys_image_guid", Grouped(topology.GuidOf(id)));
   Write(device / "device/numa_node", -1);
-  fs::create_directories(device / "device/net/lo");
+  fs::create_directories(device / "device/net" / topology.InterfaceOf(id));
 
   const std::string file = absl::StrCat("uverbs", DeviceIndexOf(id));
   Write(root / "sys/class/infiniband_verbs" / file / "ibdev", name);

@@ -40,3 +40,11 @@ faux_library(
         "@com_google_googletest//:gtest",
     ],
 )
+
+faux_library(
+    name = "wire",
+    testonly = True,
+    srcs = ["wire.cc"],
+    hdrs = ["wire.h"],
+    deps = [":testing"],
+)

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/spelling.h"
+#include "base/split_mix.h"
 
 namespace fauxband::emu {
 namespace {
@@ -53,8 +54,39 @@ Topology Topology::Uniform(int hosts, const DeviceDefaults& defaults) {
 Topology::Topology(std::vector<HostSpec> hosts) : hosts_(std::move(hosts)) {
   assert(!hosts_.empty() && hosts_.size() <= kMaxHosts);
   for (size_t host = 0; host < hosts_.size(); ++host) {
-    for (const PortId port : PortsOf(host)) by_ipv4_[AddressOf(port).ipv4().value_or(0)] = port;
+    for (const PortId port : PortsOf(host)) {
+      if (const std::optional<uint32_t> ipv4 = AddressOf(port).ipv4()) by_ipv4_[*ipv4] = port;
+    }
   }
+}
+
+absl::StatusOr<Topology> Topology::WithWire(const WireSpec& wire) const {
+  std::vector<HostSpec> hosts = hosts_;
+  DeviceSpec& spec = hosts.front().devices.front();
+  Profile profile = *spec.profile;
+  if (profile.link_layer != LinkLayer::kEthernet || profile.is_iwarp()) {
+    return ErrnoError(EINVAL, "%s has the profile %s, which is not RoCE; take one such as roce",
+                      NameOfDevice(kWirePort), Shown(profile.name));
+  }
+  for (size_t host = 0; host < hosts_.size(); ++host) {
+    for (const PortId port : PortsOf(host)) {
+      if (port == kWirePort || !wire.subnet.Contains(AddressOf(port))) continue;
+      return ErrnoError(
+          EINVAL,
+          "%s has the address %s, which is in %s too; narrow the prefix, or leave that device out",
+          NameOfPort(port), AddressOf(port).ToString(), wire.subnet.ToString());
+    }
+  }
+  profile.mtu = wire.mtu;
+  // Only the address is reachable, so a program gets it at whichever index it would use on a card.
+  for (GidKind& kind : profile.gid_table) {
+    if (kind != GidKind::kEmpty) kind = GidKind::kIpv4V2;
+  }
+  spec.profile = std::make_shared<Profile>(std::move(profile));
+  spec.addresses.front() = wire.subnet.address();
+  Topology wired(std::move(hosts));
+  wired.wire_ = wire;
+  return wired;
 }
 
 bool Topology::Has(PortId port) const {
@@ -101,6 +133,7 @@ absl::StatusOr<HostIndex> Topology::FindHost(absl::string_view name) const {
 }
 
 std::string Topology::NameOfDevice(PortId device_port) const {
+  if (IsRemote(device_port)) return AddressOf(device_port).ToString();
   if (!Has(device_port)) return absl::StrCat("the device with LID ", LidOf(device_port));
   const std::string& name = device(device_port).name;
   return has_many_hosts() ? absl::StrCat(hosts_[HostOf(device_port)].name, " ", name) : name;
@@ -113,10 +146,25 @@ std::string Topology::NameOfPort(PortId port) const {
 
 SocketAddress Topology::AddressOf(PortId port) const {
   if (port == kNoPort) return SocketAddress::Ipv4(INADDR_ANY);
+  if (IsRemote(port)) return remote_ports_->AddressOf(port);
   return Has(port) ? device(port).addresses[PortNumberOf(port) - 1] : DefaultAddressOf(port);
 }
 
+// On the wire it follows from the address, so that no two machines have the same.
+uint64_t Topology::GuidOf(PortId port) const {
+  if (!IsOnWire(port) && !IsRemote(port)) return emu::GuidOf(port);
+  const ibv_gid gid = GidOf(AddressOf(port));
+  const uint64_t digest = Mix(Mix(gid.global.subnet_prefix) ^ gid.global.interface_id);
+  // The 0xfffe in the middle stays, since a MAC address is the rest.
+  return emu::GuidOf(kWirePort) ^ (digest & 0x00ffff'0000'ffffff);
+}
+
 PortId Topology::FindPort(const ibv_gid& gid) const {
+  if (wire_.has_value()) {
+    const SocketAddress address = AddressOfGid(gid);
+    if (address.SameHost(wire_->subnet.address())) return kWirePort;
+    if (wire_->subnet.Contains(address)) return remote_ports_->FindOrAdd(address);
+  }
   const uint64_t interface_id = be64toh(gid.global.interface_id);
   if (IsIpv4Gid(gid)) {
     const auto found = by_ipv4_.find(static_cast<uint32_t>(interface_id));
@@ -127,8 +175,10 @@ PortId Topology::FindPort(const ibv_gid& gid) const {
 }
 
 bool Topology::AreLinked(PortId a, PortId b) const {
+  if (IsRemote(a) || IsRemote(b)) return IsOnWire(a) || IsOnWire(b);
   return Has(a) && Has(b) && device(a).profile->link_layer == device(b).profile->link_layer &&
-         device(a).profile->transport == device(b).profile->transport;
+         device(a).profile->transport == device(b).profile->transport &&
+         AddressOf(a).family() == AddressOf(b).family();
 }
 
 // As routes would have it: the port itself, or one in its /24 subnet, or the one on the same rail.

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@
 #include "base/status.h"
 #include "emu/profile/profile.h"
 #include "emu/topology/addresses.h"
+#include "emu/topology/remote_ports.h"
+#include "emu/topology/wire_spec.h"
 #include "emu/wire/numbers.h"
 
 namespace fauxband::emu {
@@ -20,7 +23,7 @@ namespace fauxband::emu {
 struct DeviceSpec {
   std::string name;
   std::shared_ptr<const Profile> profile;
-  // The IPv4 address of each port.
+  // That of each port. Only the wire's can be IPv6.
   std::vector<SocketAddress> addresses;
 };
 
@@ -43,7 +46,7 @@ std::vector<DeviceSpec> DefaultDevices(HostIndex host, const DeviceDefaults& def
 // A host's name, or a device's: a letter and then letters, digits, _ or -.
 absl::Status CheckName(const std::string& name, size_t max_size);
 
-// Never changes, and so is thread-safe.
+// Thread-safe. Nothing changes but that remote ports get their ids.
 class Topology {
  public:
   // Hosts host0 to hostN-1, all alike.
@@ -51,9 +54,15 @@ class Topology {
   // There is a host, each has a device, and no name or address is repeated.
   explicit Topology(std::vector<HostSpec> hosts);
 
+  // The same, with kWirePort on a real network. Its device must be a RoCE one.
+  absl::StatusOr<Topology> WithWire(const WireSpec& wire) const;
+  const std::optional<WireSpec>& wire() const { return wire_; }
+  bool IsOnWire(PortId port) const { return wire_.has_value() && port == kWirePort; }
+
   const std::vector<HostSpec>& hosts() const { return hosts_; }
   // If not, messages leave the host's name out.
   bool has_many_hosts() const { return hosts_.size() > 1; }
+  // False for a remote port.
   bool Has(PortId port) const;
   // `port` must exist.
   const DeviceSpec& device(PortId port) const;
@@ -63,16 +72,29 @@ class Topology {
 
   // In any letter case. The error names the nearest.
   absl::StatusOr<HostIndex> FindHost(absl::string_view name) const;
-  // As "host1 faux0". It need not exist, since a peer may have been given more devices.
+  // As "host1 faux0". It need not exist, since a peer may have been given more devices. A remote
+  // port goes by its address.
   std::string NameOfDevice(PortId device_port) const;
   // The same, with " port 2" where the device has two.
   std::string NameOfPort(PortId port) const;
 
   SocketAddress AddressOf(PortId port) const;
-  // By its link-local GID, or its IPv4 address as a GID. kNoPort if there is none.
+  // That of port 1 is also the device's node GUID.
+  uint64_t GuidOf(PortId port) const;
+  // The name of the network interface that an Ethernet port seems to be on.
+  const char* InterfaceOf(PortId port) const {
+    return IsOnWire(port) ? wire_->interface.c_str() : "lo";
+  }
+  // By its link-local GID, or its address as a GID. Any other address of the wire's subnet is a
+  // remote port. kNoPort if there is none.
   PortId FindPort(const ibv_gid& gid) const;
+  // Among those that FindPort has given out.
+  PortId FindKnownRemotePort(const SocketAddress& address) const {
+    return remote_ports_->Find(address);
+  }
 
-  // Whether both exist and have the same link layer and transport.
+  // Whether both exist and have the same link layer and transport, or one is on the wire
+  // and the other remote.
   bool AreLinked(PortId a, PortId b) const;
   // The port through which `host` reaches `destination`. kNoPort if it has none of that link layer.
   PortId ChooseSource(HostIndex host, PortId destination) const;
@@ -80,6 +102,8 @@ class Topology {
  private:
   std::vector<HostSpec> hosts_;
   std::map<uint32_t, PortId> by_ipv4_;
+  std::optional<WireSpec> wire_;
+  std::shared_ptr<RemotePorts> remote_ports_ = std::make_shared<RemotePorts>();
 };
 
 }  // namespace fauxband::emu

@@ -5,11 +5,13 @@ package(default_visibility = ["//emu:above_faults"])
 faux_library(
     name = "files",
     srcs = [
+        "capture_record.cc",
         "files.cc",
         "shared_file.cc",
     ],
     hdrs = [
         "activity.h",
+        "capture_record.h",
         "files.h",
         "shared_file.h",
     ],

@@ -25,6 +25,7 @@ class ActivityRecorder final : public Observer {
   void BeforeRemoteAccess(QueuePair& qp, uint32_t rkey, std::span<std::byte> memory,
                           unsigned right) override;
   void OnFrameSent(const Frame& frame) override;
+  void OnFrameFromWire(const Frame& frame) override { Remember(frame.header, /*is_loss=*/false); }
   void OnPacketLost(const Frame& packet) override { Remember(packet.header, /*is_loss=*/true); }
 
  private:

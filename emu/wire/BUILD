@@ -1,10 +1,13 @@
-load("//bazel:cc.bzl", "faux_library")
+load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 package(default_visibility = ["//emu:above_wire"])
 
 faux_library(
     name = "wire",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
     hdrs = glob(["*.h"]),
     deps = [
         "//base:intrusive_list",
@@ -16,4 +19,12 @@ faux_library(
         "@zlib",
     ],
     alwayslink = True,
+)
+
+faux_test(
+    name = "roce_test",
+    deps = [
+        ":wire",
+        "@com_google_absl//absl/strings",
+    ],
 )

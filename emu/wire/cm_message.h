@@ -5,9 +5,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 
 #include "base/socket_address.h"
+#include "emu/wire/frame.h"
 #include "emu/wire/port_registry.h"
 
 namespace fauxband::emu {
@@ -34,6 +36,7 @@ enum class RejectReason : uint8_t {
   kWithdrawn = 4,
   kNoListener = 8,
   kStale = 10,
+  kInvalidMtu = 26,
   kConsumer = 28,
   kVendorOption = 35,
 };
@@ -73,12 +76,17 @@ struct Message {
   uint8_t abnormal;
   uint8_t mtu;  // ibv_mtu
   uint8_t private_data_size;
+  // Of an MRA or a REJ. Any kind but REQ and REP means that it answers neither.
+  Kind answers;
   uint32_t source_id;
   // 0 until the other side has answered.
   uint32_t destination_id;
+  // That of the MAD which it came in, or which it answers. 0 within a fabric.
+  uint64_t transaction_id;
+  // The starting PSN: where the side that gets the message is to begin sending.
   uint32_t psn;
   ConnParams params;
-  // Only for captures.
+  // Only a MAD needs it.
   uint32_t peer_qp_number;
   SocketAddress source;
   SocketAddress destination;
@@ -86,6 +94,11 @@ struct Message {
 };
 
 static_assert(std::is_trivially_copyable_v<Message>);
+
+Header MadHeader(PortId from_port, uint32_t from_qp, PortId to_port, uint32_t to_qp);
+
+// What a host that has no connection for `message` says, so that its sender stops repeating it.
+std::optional<Message> AnswerForNoConnection(const Message& message);
 
 // Null for a value that is no kind of message.
 constexpr const char* NameOf(Message::Kind kind) {

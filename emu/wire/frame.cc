@@ -9,6 +9,7 @@ Frame Frame::Slice(uint32_t skip, uint32_t count) const {
   if (skip > 0) part.header.flags &= ~Header::kFirst;
   if (skip + count < packets()) {
     part.header.payload_size = count * header.mtu_bytes();
+    part.header.wants_ack = false;
     part.header.flags &=
         ~(Header::kLast | Header::kSolicited | Header::kImmediate | Header::kInvalidate);
   }
@@ -25,6 +26,14 @@ Header ReplyTo(const Header& request, Opcode opcode) {
           .mtu = request.mtu,
           .source_port = request.destination_port,
           .destination_port = request.source_port};
+}
+
+Frame EchoOf(const Header& probe, absl::string_view trouble, Echo kind) {
+  Header echo = ReplyTo(probe, Opcode::kProbeEcho);
+  echo.key = static_cast<uint32_t>(kind);
+  echo.value = probe.value;
+  echo.payload_size = trouble.size();
+  return {echo, std::as_bytes(std::span(trouble))};
 }
 
 }  // namespace fauxband::emu

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <span>
 
+#include "absl/strings/string_view.h"
 #include "base/mtu.h"
 #include "emu/wire/numbers.h"
 
@@ -45,8 +46,19 @@ enum class Opcode : uint8_t {
   // counts a timeout it sends a probe, which the peer echoes once it has answered all that came
   // before. Probes are not part of the emulated network: filters never see them. An echo's payload
   // may say, in words, why the peer does not answer. A probe without kFirst repeats an earlier one.
+  // On the wire only the last timeout is preceded by a probe, which only Fauxband answers.
   kProbe,
   kProbeEcho,
+};
+
+// The `key` of a kProbeEcho.
+enum class Echo : uint8_t {
+  // The peer has answered all that it will.
+  kFinal,
+  // From the wire's gateway: the peer's process lives, and its own echo will follow.
+  kPending,
+  // The peer has fallen so far behind that its socket has dropped packets.
+  kOverrun,
 };
 
 struct OpcodeTraits {
@@ -57,7 +69,7 @@ struct OpcodeTraits {
   bool is_atomic = false;
   // Its payload is cut into packets at the path MTU.
   bool is_segmented = false;
-  // Exists only between emulators. Faults and captures pass over it.
+  // Exists only between emulators. Faults pass over it.
   bool is_probe = false;
   // If not 0, the size that its payload must have.
   uint8_t operands_size = 0;
@@ -92,6 +104,10 @@ constexpr const OpcodeTraits& TraitsOf(Opcode opcode) {
   return kOpcodeTraits[static_cast<size_t>(opcode)];
 }
 constexpr bool IsRequest(Opcode opcode) { return TraitsOf(opcode).is_request; }
+// Whether its packet goes to QP 1.
+constexpr bool IsMad(Opcode opcode) {
+  return opcode == Opcode::kManagement || TraitsOf(opcode).is_probe;
+}
 
 struct AtomicOperands {
   uint64_t compare_or_add;
@@ -121,7 +137,7 @@ struct Header {
 
   uint64_t address;
   uint32_t key;     // An rkey; for UD, the Q_Key.
-  uint32_t length;  // Of the whole write or read.
+  uint32_t length;  // Of the whole write or read. In a response, the MSN.
   // Immediate data, the key to invalidate, an RNR NAK's timer, or a probe's number.
   uint32_t value;
   uint32_t source_qp;
@@ -135,7 +151,9 @@ struct Header {
   uint8_t mtu;  // ibv_mtu
   PortId source_port;
   PortId destination_port;
-  uint8_t service_level : 7;
+  uint8_t service_level : 6;
+  // AckReq, for its last packet. The last of a message is acknowledged without it.
+  bool wants_ack : 1;
   // No real packet has this either: its requester could afford to send it several more times.
   bool has_spare_retries : 1;
 };
@@ -162,6 +180,10 @@ struct Frame {
   uint32_t packets() const {
     const bool is_cut = header.service != IBV_QPT_UD && TraitsOf(header.opcode).is_segmented;
     return is_cut ? PacketsFor(header.payload_size, header.mtu_bytes()) : 1;
+  }
+  // The payload, without a datagram's routing header.
+  std::span<const std::byte> data() const {
+    return payload.subspan(header.has(Header::kGlobalRoute) ? sizeof(ibv_grh) : 0);
   }
   // The part of the run that starts `skip` packets in and is `count` packets long.
   Frame Slice(uint32_t skip, uint32_t count) const;
@@ -192,6 +214,8 @@ inline bool IsWellFormed(const Header& header) {
 
 // The header of an answer to `request`, with only its addressing filled in.
 Header ReplyTo(const Header& request, Opcode opcode);
+// `trouble` says why the prober gets no answers, if that is known. It must outlive the frame.
+Frame EchoOf(const Header& probe, absl::string_view trouble, Echo kind = Echo::kFinal);
 
 template <typename T>
 std::span<const std::byte> BytesOf(const T& value) {

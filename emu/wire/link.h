@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/intrusive_list.h"
+#include "emu/wire/cm_message.h"
 #include "emu/wire/frame.h"
 
 namespace fauxband::emu {
@@ -42,6 +43,11 @@ class Link {
   // Sends to every process that has joined a group. False, with nothing sent, if one is full.
   virtual bool Multicast(const Frame& frame, Sender& sender) = 0;
   virtual void SetMulticastInterest(bool interested) = 0;
+
+  // CM-5: what the process's host is to send to the remote port `to` if the process dies, as a
+  // kernel would. It takes the place of the last message with that `source_id`.
+  virtual void SendAtDeath(PortId to, const Message& message) = 0;
+  virtual void SendNothingAtDeath(uint32_t source_id) = 0;
 
   // Whether the destination of `probe` can echo it (see Opcode::kProbe). If not, every timeout
   // counts, as it does on hardware.

@@ -1,190 +1,105 @@
 #include "emu/wire/mad.h"
 
-#include <netinet/ip.h>
-
+#include <algorithm>
 #include <optional>
 
-#include "emu/wire/cm_message.h"
-#include "emu/wire/wire_writer.h"
+#include "emu/wire/cm_mad.h"
 
 namespace fauxband::emu {
 namespace {
 
-using Kind = Message::Kind;
-
-constexpr size_t kMadSize = 256;
-constexpr uint8_t kCmClass = 7;
+constexpr uint8_t kBaseVersion = 1;
 constexpr uint8_t kCmVersion = 2;
+constexpr uint8_t kProbeVersion = 1;
 constexpr uint8_t kSendMethod = 3;
-// On RoCE there are no LIDs.
-constexpr uint16_t kPermissiveLid = 0xffff;
+// Locally administered, and so no vendor's.
+constexpr uint32_t kOui = 0xfaba0d;
+constexpr size_t kRmppHeaderSize = 12;
 
-enum class Attribute : uint16_t {
-  kReq = 0x10,
-  kMra,
-  kRej,
-  kRep,
-  kRtu,
-  kDreq,
-  kDrep,
-  kSidrReq,
-  kSidrRep,
-};
-
-std::optional<Attribute> AttributeOf(const Message& message) {
-  const bool is_sidr = message.space == PortSpace::kDatagram;
-  switch (message.kind) {
-    case Kind::kReq:
-      return is_sidr ? Attribute::kSidrReq : Attribute::kReq;
-    case Kind::kMra:
-      return is_sidr ? std::nullopt : std::optional(Attribute::kMra);
-    case Kind::kRep:
-      return is_sidr ? Attribute::kSidrRep : Attribute::kRep;
-    case Kind::kRej:
-      return is_sidr ? Attribute::kSidrRep : Attribute::kRej;
-    case Kind::kRtu:
-      return Attribute::kRtu;
-    case Kind::kDreq:
-      return Attribute::kDreq;
-    case Kind::kDrep:
-      return Attribute::kDrep;
-  }
-  return std::nullopt;
+void WriteMadHeader(MadClass mad_class, uint64_t transaction_id, MadAttribute attribute,
+                    WireWriter& out) {
+  out.Number(1, kBaseVersion).Number(1, static_cast<uint8_t>(mad_class));
+  out.Number(1, mad_class == MadClass::kCm ? kCmVersion : kProbeVersion).Number(1, kSendMethod);
+  out.Zeros(4).Number(8, transaction_id).Number(2, static_cast<uint16_t>(attribute)).Zeros(6);
 }
 
-// Each process counts its connections from 1, and a capture shows them all.
-uint32_t CommunicationId(uint32_t management_qp, uint32_t id) {
-  return id == 0 ? 0 : (management_qp / kQpBlockSize << 18) ^ id;
+// That of the message which it answers. Ours is the id of the side that began the exchange.
+uint64_t TransactionIdOf(MadAttribute attribute, const Message& message) {
+  using enum MadAttribute;
+  if (attribute == kReq || attribute == kRtu || attribute == kSidrReq || attribute == kDreq)
+    return message.source_id;
+  return message.transaction_id != 0 ? message.transaction_id : message.destination_id;
 }
 
-class MadWriter {
- public:
-  MadWriter(const Header& header, const Message& message, const PortAddress& source,
-            const PortAddress& destination, std::string& out)
-      : header_(header),
-        source_(source),
-        destination_(destination),
-        message_(message),
-        params_(message.params),
-        local_id_(CommunicationId(header.source_qp, message.source_id)),
-        remote_id_(CommunicationId(header.destination_qp, message.destination_id)),
-        out_(out) {}
+bool WriteCmMad(const Frame& frame, const PacketEnds& ends, WireWriter& out) {
+  auto message = Load<Message>(frame.payload);
+  const std::optional<MadAttribute> attribute = AttributeOf(message);
+  if (!attribute.has_value()) return false;
+  message.source_id = SwitchCommId(frame.header.source_qp, message.source_id);
+  message.destination_id = SwitchCommId(frame.header.destination_qp, message.destination_id);
+  WriteMadHeader(MadClass::kCm, TransactionIdOf(*attribute, message), *attribute, out);
+  WriteCmData(*attribute, message, ends, frame.header.pkey, out);
+  return true;
+}
 
-  void Write(Attribute attribute) {
-    out_.Number(1, 1).Number(1, kCmClass).Number(1, kCmVersion).Number(1, kSendMethod).Zeros(4);
-    out_.Number(8, TransactionId(attribute)).Number(2, static_cast<uint16_t>(attribute)).Zeros(6);
-    if (attribute == Attribute::kReq) return Request();
-    if (attribute == Attribute::kSidrReq) return SidrReq();
-    if (attribute == Attribute::kSidrRep) return SidrRep();
-    out_.Number(4, local_id_).Number(4, remote_id_);
-    if (attribute == Attribute::kRep) return Reply();
-    if (attribute == Attribute::kRej) return Reject();
-    if (attribute == Attribute::kMra) out_.Zeros(1).Number(1, kServiceTimeoutCode << 3);
-    if (attribute == Attribute::kDreq) out_.Number(3, message_.peer_qp_number);
-  }
+void WriteProbeMad(const Frame& frame, WireWriter& out) {
+  const Header& header = frame.header;
+  const size_t end = out.size() + kMadSize;
+  WriteMadHeader(MadClass::kVendor, header.value,
+                 header.opcode == Opcode::kProbe ? MadAttribute::kProbe : MadAttribute::kProbeEcho,
+                 out);
+  out.Zeros(kRmppHeaderSize).Number(4, kOui);
+  out.Number(4, header.destination_qp).Number(4, header.source_qp).Number(1, header.key);
+  const size_t words_size = std::min(frame.payload.size(), end - out.size() - 1);
+  out.Number(1, words_size).Bytes(frame.payload.first(words_size));
+}
 
- private:
-  // The ID of the side that began the exchange.
-  uint32_t TransactionId(Attribute attribute) const {
-    const bool begins = attribute == Attribute::kReq || attribute == Attribute::kRtu ||
-                        attribute == Attribute::kSidrReq || attribute == Attribute::kDreq;
-    return begins ? local_id_ : remote_id_;
-  }
-
-  void Request() {
-    const bool has_ip_header = message_.private_data_size == kReqDataAfterIpHeader;
-    out_.Number(4, local_id_).Zeros(4);
-    out_.Number(8, has_ip_header ? IpService(message_.destination) : message_.destination.port());
-    out_.Number(8, source_.node_guid).Zeros(8);
-    out_.Number(3, params_.qp_number).Number(1, params_.responder_resources);
-    out_.Zeros(3).Number(1, params_.initiator_depth);
-    out_.Zeros(3).Number(1, kResponseTimeoutCode << 3 | (params_.flow_control & 1));
-    out_.Number(3, message_.psn).Number(1, kResponseTimeoutCode << 3 | (params_.retry_count & 7));
-    out_.Number(2, header_.pkey).Number(1, message_.mtu << 4 | (params_.rnr_retry_count & 7));
-    out_.Number(1, kMaxCmRetries << 4 | (params_.has_srq & 1) << 3);
-    // The primary path, and no alternate one.
-    out_.Number(2, kPermissiveLid).Number(2, kPermissiveLid);
-    out_.Bytes(BytesOf(GidOf(SocketAddress::Ipv4(source_.ipv4))));
-    out_.Bytes(BytesOf(GidOf(SocketAddress::Ipv4(destination_.ipv4))));
-    out_.Zeros(5).Number(1, IPDEFTTL).Zeros(1).Number(1, params_.ack_timeout << 3).Zeros(44);
-    if (has_ip_header) IpHeader();
-    PrivateData(has_ip_header ? kReqDataAfterIpHeader : kReqData);
-  }
-
-  void Reply() {
-    out_.Zeros(4).Number(3, params_.qp_number).Zeros(5).Number(3, message_.psn).Zeros(1);
-    out_.Number(1, params_.responder_resources)
-        .Number(1, params_.initiator_depth)
-        .Number(1, params_.flow_control & 1);
-    out_.Number(1, (params_.rnr_retry_count & 7) << 5 | (params_.has_srq & 1) << 4);
-    out_.Number(8, source_.node_guid);
-    PrivateData(kRepData);
-  }
-
-  void Reject() {
-    out_.Zeros(2).Number(2, static_cast<uint8_t>(message_.reason)).Zeros(72);
-    PrivateData(kRejData);
-  }
-
-  void SidrReq() {
-    out_.Number(4, local_id_).Number(2, header_.pkey).Zeros(2);
-    out_.Number(8, IpService(message_.destination));
-    IpHeader();
-    PrivateData(kSidrReqData);
-  }
-
-  void SidrRep() {
-    enum Status : uint8_t { kFound, kSidrUnsupported, kRejected };
-    Status status = message_.kind == Kind::kRep ? kFound : kRejected;
-    if (message_.reason == RejectReason::kNoListener) status = kSidrUnsupported;
-    out_.Number(4, remote_id_).Number(1, status).Zeros(3).Number(3, params_.qp_number).Zeros(1);
-    out_.Number(8, IpService(message_.source)).Number(4, params_.qkey).Zeros(72);
-    PrivateData(kSidrRepData);
-  }
-
-  // rdma_cm's service IDs, and its header in the private data.
-  uint64_t IpService(const SocketAddress& address) const {
-    const uint64_t protocol = message_.space == PortSpace::kDatagram ? IPPROTO_UDP : IPPROTO_TCP;
-    return 1 << 24 | protocol << 16 | address.port();
-  }
-
-  void IpHeader() {
-    const bool is_ipv4 = message_.destination.family() == AF_INET;
-    out_.Zeros(1).Number(1, (is_ipv4 ? 4 : 6) << 4).Number(2, message_.source.port());
-    for (const SocketAddress& address : {message_.source, message_.destination}) {
-      if (is_ipv4) {
-        out_.Zeros(12).Number(4, address.ipv4().value_or(0));
-      } else {
-        out_.Bytes(BytesOf(address.host()));
-      }
-    }
-  }
-
-  // That of iWARP is padded or cut to fit.
-  void PrivateData(size_t field_size) {
-    out_.Bytes(std::span(message_.private_data).first(field_size));
-  }
-
-  const Header& header_;
-  const PortAddress& source_;
-  const PortAddress& destination_;
-  const Message& message_;
-  const ConnParams& params_;
-  const uint32_t local_id_;
-  const uint32_t remote_id_;
-  WireWriter out_;
-};
+bool ReadProbeMad(MadAttribute attribute, WireReader& in, Header& header, WireWriter& payload) {
+  if (attribute != MadAttribute::kProbe && attribute != MadAttribute::kProbeEcho) return false;
+  if (in.Skip(kRmppHeaderSize).Number(4) != kOui) return false;
+  header.opcode = attribute == MadAttribute::kProbe ? Opcode::kProbe : Opcode::kProbeEcho;
+  header.service = IBV_QPT_RC;
+  header.destination_qp = in.Number(4);
+  header.source_qp = in.Number(4);
+  header.key = in.Number(1);
+  payload.Bytes(in.Bytes(in.Number(1)));
+  return !in.is_cut_short() && (header.destination_qp | header.source_qp) < kMulticastQp;
+}
 
 }  // namespace
 
-bool AppendMad(const Frame& frame, const PortAddress& source, const PortAddress& destination,
-               std::string& out) {
-  const auto message = Load<Message>(frame.payload);
-  const std::optional<Attribute> attribute = AttributeOf(message);
-  if (!attribute.has_value()) return false;
-  const size_t start = out.size();
-  MadWriter(frame.header, message, source, destination, out).Write(*attribute);
-  out.resize(start + kMadSize);
+bool WriteMad(const Frame& frame, const PacketEnds& ends, WireWriter& out) {
+  const size_t end = out.size() + kMadSize;
+  if (frame.header.opcode != Opcode::kManagement) {
+    WriteProbeMad(frame, out);
+  } else if (!WriteCmMad(frame, ends, out)) {
+    return false;
+  }
+  out.Zeros(end - out.size());
+  return true;
+}
+
+bool ReadMad(std::span<const std::byte> mad, const UdpHeaders& headers, Header& header,
+             WireWriter& payload) {
+  WireReader in(mad);
+  if (mad.size() != kMadSize || in.Number(1) != kBaseVersion) return false;
+  const auto mad_class = static_cast<MadClass>(in.Number(1));
+  const uint8_t version = in.Number(1);
+  if (in.Number(1) != kSendMethod) return false;
+  const uint64_t transaction_id = in.Skip(4).Number(8);
+  const auto attribute = static_cast<MadAttribute>(in.Number(2));
+  in.Skip(6);
+  if (mad_class == MadClass::kVendor && version == kProbeVersion) {
+    header.value = transaction_id;
+    return ReadProbeMad(attribute, in, header, payload);
+  }
+  if (mad_class != MadClass::kCm || version != kCmVersion) return false;
+  std::optional<Message> message = ReadCmData(attribute, headers, in);
+  if (!message.has_value()) return false;
+  message->transaction_id = transaction_id;
+  header.opcode = Opcode::kManagement;
+  header.source_qp = kGsiQp;
+  payload.Bytes(BytesOf(*message));
   return true;
 }
 

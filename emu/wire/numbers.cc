@@ -2,6 +2,7 @@
 
 #include <endian.h>
 
+#include <bit>
 #include <cstring>
 
 namespace fauxband::emu {
@@ -11,6 +12,11 @@ ibv_gid GidOf(const SocketAddress& address) {
   ibv_gid gid;
   std::memcpy(gid.raw, &host, sizeof gid.raw);
   return gid;
+}
+
+SocketAddress AddressOfGid(const ibv_gid& gid) {
+  if (IsIpv4Gid(gid)) return SocketAddress::Ipv4(be64toh(gid.global.interface_id));
+  return SocketAddress::Ipv6(std::bit_cast<in6_addr>(gid));
 }
 
 bool SameGid(const ibv_gid& a, const ibv_gid& b) {

@@ -41,6 +41,20 @@ constexpr int DeviceIndexOf(PortId port) { return port % kMaxDevices; }
 constexpr uint8_t PortNumberOf(PortId port) { return port % kPortIdsPerHost / kMaxDevices + 1; }
 constexpr PortId DeviceOf(PortId port) { return PortAt(HostOf(port), DeviceIndexOf(port)); }
 
+// With `--wire`, the first port of the first host is on a real network. Each process gives the
+// other addresses there the ids that follow those of all hosts, in the order in which it meets
+// them.
+inline constexpr PortId kWirePort = PortAt(0, 0);
+// The sender of a datagram from the wire. Its routing header has the address.
+inline constexpr PortId kAnyRemotePort = PortAt(kMaxHosts, 0);
+constexpr bool IsRemote(PortId port) { return port >= kAnyRemotePort && port != kNoPort; }
+
+// The id of a connection over the wire has at most this many bits.
+inline constexpr int kCommIdBits = 18;
+
+// A full member of the default partition.
+inline constexpr uint16_t kDefaultPkey = 0xffff;
+
 // QP 1, on which a host's kernel takes CM messages.
 inline constexpr uint32_t kGsiQp = 1;
 inline constexpr uint32_t kMulticastQp = 0xffffff;
@@ -68,6 +82,8 @@ constexpr Sequence Widen(uint32_t psn, Sequence near) {
 inline constexpr uint16_t kFirstMulticastLid = 0xc000;
 
 ibv_gid GidOf(const SocketAddress& address);
+// Of the family AF_INET if the GID is an IPv4 address.
+SocketAddress AddressOfGid(const ibv_gid& gid);
 
 bool SameGid(const ibv_gid& a, const ibv_gid& b);
 bool IsIpv4Gid(const ibv_gid& gid);

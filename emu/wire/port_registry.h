@@ -13,6 +13,10 @@ enum class PortSpace : uint8_t { kReliable, kDatagram };
 
 enum class Family : uint8_t { kIpv4, kIpv6 };
 
+inline Family FamilyOf(const SocketAddress& address) {
+  return address.family() == AF_INET ? Family::kIpv4 : Family::kIpv6;
+}
+
 // An rdma_cm port number at one address of a host, or at all that it has of one family.
 struct PortClaim {
   auto operator<=>(const PortClaim&) const = default;
@@ -24,6 +28,11 @@ struct PortClaim {
   // The port that has the address. kNoPort for the wildcard.
   PortId device_port;
 };
+
+inline PortClaim InOtherFamily(PortClaim claim) {
+  claim.family = claim.family == Family::kIpv4 ? Family::kIpv6 : Family::kIpv4;
+  return claim;
+}
 
 struct PortHolder {
   // The Link::ManagementQp of its process.

@@ -1,33 +1,45 @@
 #pragma once
 
+#include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string>
 
 namespace fauxband::emu {
 
-// Appends the fields of a packet to a string, in network byte order.
+// Writes the fields of a packet in network byte order, into room that is known to be enough.
 class WireWriter {
  public:
-  explicit WireWriter(std::string& out) : out_(out) {}
+  explicit WireWriter(std::span<std::byte> room) : room_(room) {}
+
+  std::span<std::byte> written() const { return room_.first(size_); }
+  size_t size() const { return size_; }
 
   // The low `size` bytes of `value`.
   WireWriter& Number(int size, uint64_t value) {
-    while (size-- > 0) out_.push_back(static_cast<char>(value >> 8 * size));
+    for (std::byte& byte : Take(size)) byte = static_cast<std::byte>(value >> 8 * --size);
     return *this;
   }
   WireWriter& Bytes(std::span<const std::byte> bytes) {
-    out_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    // GCC 12's std::ranges::copy goes byte by byte.
+    std::copy_n(bytes.data(), bytes.size(), Take(bytes.size()).data());
     return *this;
   }
   WireWriter& Zeros(size_t size) {
-    out_.append(size, '\0');
+    std::ranges::fill(Take(size), std::byte{});
     return *this;
   }
 
  private:
-  std::string& out_;
+  std::span<std::byte> Take(size_t size) {
+    assert(size <= room_.size() - size_);
+    size_ += size;
+    return room_.subspan(size_ - size, size);
+  }
+
+  std::span<std::byte> room_;
+  size_t size_ = 0;
 };
 
 }  // namespace fauxband::emu

@@ -22,6 +22,7 @@ faux_shared_library(
         "//emu",
         "//provider/core",
         "//provider/transport",
+        "//provider/transport:private_data",
         "//provider/transport:real_time",
         "@com_google_absl//absl/strings",
     ],

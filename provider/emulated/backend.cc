@@ -33,7 +33,10 @@ transport::DeviceInfo Describe(const Context& context) {
       .address = context.port().address(),
       .limits = limits,
       .port = context.port().attributes(),
-      .max_private_data = emu::kReqData,
+      // On the wire a request has rdma_cm's header, so that other providers can take it.
+      .max_private_data = static_cast<uint32_t>(emulator.topology().IsOnWire(context.port().id())
+                                                    ? emu::kReqDataAfterIpHeader
+                                                    : emu::kReqData),
       // Copying at the post would hide a consumer that reuses a buffer too early.
       .max_inline_data = 0,
       .has_immediate_data = features.immediate_data,

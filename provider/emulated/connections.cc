@@ -1,10 +1,12 @@
 #include "provider/emulated/connections.h"
 
+#include <netinet/ip.h>
 #include <rdma/rdma_cma.h>
 
 #include <algorithm>
 
 #include "provider/emulated/resources.h"
+#include "provider/transport/private_data.h"
 
 namespace fauxband::emulated {
 namespace {
@@ -14,8 +16,8 @@ using Kind = transport::Event::Kind;
 class Connection final : public transport::Connection, private EventSource {
  public:
   // For a request; or with null, before Start.
-  Connection(Context& context, emu::ConnectionPtr request)
-      : context_(context), connection_(std::move(request)) {
+  Connection(Context& context, emu::ConnectionPtr request, uint32_t requester_qp = 0)
+      : context_(context), requester_qp_(requester_qp), connection_(std::move(request)) {
     if (connection_ != nullptr) route_ = connection_->route();
   }
 
@@ -43,10 +45,11 @@ class Connection final : public transport::Connection, private EventSource {
       context_.Push(Kind::kUnreachable, tag_);
       return absl::OkStatus();
     }
+    const transport::Bytes private_data = RequestData(offer);
     FAUX_ASSIGN_OR_RETURN(connection_, manager.Connect({.route = route_,
                                                         .params = ParamsOf(offer),
-                                                        .private_data = offer.private_data,
-                                                        .has_ip_header = false,
+                                                        .private_data = private_data,
+                                                        .has_ip_header = is_remote(),
                                                         .handler = Handler()}));
     return absl::OkStatus();
   }
@@ -62,7 +65,8 @@ class Connection final : public transport::Connection, private EventSource {
   // If this fails, the requester has gone already.
   void Reject(std::span<const std::byte> private_data) override {
     context_.Run([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-      connection_->Reject(private_data).IgnoreError();
+      const transport::Bytes marked = transport::EncodeRejection(private_data);
+      connection_->Reject(is_remote() ? marked : private_data).IgnoreError();
     });
   }
 
@@ -79,6 +83,17 @@ class Connection final : public transport::Connection, private EventSource {
  private:
   bool is_datagram() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
     return qp_->type() == IBV_QPT_UD;
+  }
+
+  // The wire says less than a fabric does, and the rest goes into the private data.
+  bool is_remote() const { return emu::IsRemote(route_.remote_port); }
+
+  transport::Bytes RequestData(const transport::ConnectionOffer& offer) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    if (!is_remote() || !is_datagram())
+      return {offer.private_data.begin(), offer.private_data.end()};
+    const ibv_sa_path_rec path = {.sgid = emu::GidOf(route_.local), .hop_limit = IPDEFTTL};
+    return transport::EncodeDatagramRequest(qp_->number(), path, offer.private_data);
   }
 
   void Take(const transport::ConnectionOffer& offer) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
@@ -160,16 +175,25 @@ class Connection final : public transport::Connection, private EventSource {
 
   transport::Event Process(emu::CmEvent event) override
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
+    if (event.kind == emu::CmEvent::Kind::kRejected && is_remote()) {
+      const std::optional<transport::Bytes> consumers =
+          transport::DecodeRejection(event.private_data);
+      event.abnormal = !consumers.has_value();
+      event.private_data = consumers.value_or(transport::Bytes());
+    }
     const Kind kind = event.kind == emu::CmEvent::Kind::kReply ? ConfirmReply() : KindOf(event);
     is_established_ |= kind == Kind::kEstablished;
     return {.kind = kind,
             .tag = tag_,
             .private_data = std::move(event.private_data),
-            .datagram_peer = {context_.port().PathTo(route_.remote_port),
-                              connection_->peer_params().qp_number}};
+            .datagram_peer = {
+                context_.port().PathTo(route_.remote_port),
+                requester_qp_ != 0 ? requester_qp_ : connection_->peer_params().qp_number}};
   }
 
   Context& context_;
+  // That of a datagram request from the wire.
+  const uint32_t requester_qp_;
   emu::Route route_ = {};
   std::unique_ptr<emu::BoundPort> port_ ABSL_GUARDED_BY(kEmulatorLock);
   // Null if the address is unreachable.
@@ -207,7 +231,9 @@ class Listener final : public transport::Listener, private EventSource {
     FAUX_RETURN_IF_ERROR(bound);
     for (emu::BoundPort* bound_port : {reliable_.get(), datagram_.get()}) {
       bound_port->Listen([this](emu::CmEvent event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(kEmulatorLock) {
-        context_.Push(*this, std::move(event));
+        // Dropping it refuses a datagram request that is from no DAT program.
+        if (!IsRemoteDatagramRequest(event) || transport::DecodeDatagramRequest(event.private_data))
+          context_.Push(*this, std::move(event));
       });
     }
     return absl::OkStatus();
@@ -229,16 +255,28 @@ class Listener final : public transport::Listener, private EventSource {
     return absl::OkStatus();
   }
 
+  static bool IsRemoteDatagramRequest(const emu::CmEvent& event) {
+    return event.request->is_remote() && event.request->route().space == emu::PortSpace::kDatagram;
+  }
+
   transport::Event Process(emu::CmEvent event) override {
+    uint32_t requester_qp = 0;
+    if (IsRemoteDatagramRequest(event)) {
+      auto request = transport::DecodeDatagramRequest(event.private_data)
+                         .value_or(transport::DatagramRequest());
+      requester_qp = request.sender.qp_number;
+      event.private_data = std::move(request.private_data);
+    }
     const emu::ConnParams peer = event.request->peer_params();
     const bool is_datagram = event.request->route().space == emu::PortSpace::kDatagram;
-    return {.kind = Kind::kRequest,
-            .tag = tag_,
-            .private_data = std::move(event.private_data),
-            .request = std::make_unique<Connection>(context_, std::move(event.request)),
-            .qp_type = is_datagram ? IBV_QPT_UD : IBV_QPT_RC,
-            .peer_responder_resources = peer.responder_resources,
-            .peer_initiator_depth = peer.initiator_depth};
+    return {
+        .kind = Kind::kRequest,
+        .tag = tag_,
+        .private_data = std::move(event.private_data),
+        .request = std::make_unique<Connection>(context_, std::move(event.request), requester_qp),
+        .qp_type = is_datagram ? IBV_QPT_UD : IBV_QPT_RC,
+        .peer_responder_resources = peer.responder_resources,
+        .peer_initiator_depth = peer.initiator_depth};
   }
 
   Context& context_;

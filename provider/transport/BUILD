@@ -1,4 +1,4 @@
-load("//bazel:cc.bzl", "faux_library")
+load("//bazel:cc.bzl", "faux_library", "faux_test")
 
 package(default_visibility = ["//provider:__subpackages__"])
 
@@ -19,6 +19,13 @@ faux_library(
 )
 
 faux_library(
+    name = "private_data",
+    srcs = ["private_data.cc"],
+    hdrs = ["private_data.h"],
+    deps = [":transport"],
+)
+
+faux_library(
     name = "real_time",
     srcs = ["real_time.cc"],
     hdrs = ["real_time.h"],
@@ -26,4 +33,9 @@ faux_library(
         ":transport",
         "//base:os",
     ],
+)
+
+faux_test(
+    name = "private_data_test",
+    deps = [":private_data"],
 )

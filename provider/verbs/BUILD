@@ -48,13 +48,11 @@ faux_library(
         "queue_pair.h",
         "shared_receive_queue.cc",
         "shared_receive_queue.h",
-        "wire.cc",
     ],
     hdrs = [
         "device.h",
         "errors.h",
         "instance_data.h",
-        "wire.h",
     ],
     deps = [
         "//base:os",
@@ -62,6 +60,7 @@ faux_library(
         "//base:status",
         "//base:verbs_names",
         "//provider/transport",
+        "//provider/transport:private_data",
         "//provider/transport:real_time",
         "@com_google_absl//absl/strings",
         "@rdma_core//:ibverbs",

@@ -5,8 +5,8 @@
 
 #include "base/socket_address.h"
 #include "base/status.h"
+#include "provider/transport/private_data.h"
 #include "provider/verbs/handles.h"
-#include "provider/verbs/wire.h"
 
 namespace fauxband::verbs {
 
@@ -20,7 +20,7 @@ struct CmEvent {
   // The private_data pointers in these two are no longer valid. Use the copy below.
   rdma_conn_param reliable;
   rdma_ud_param datagram;
-  Bytes private_data;
+  transport::Bytes private_data;
 };
 
 // What the `context` of an id points to, if anything.

@@ -136,7 +136,7 @@ absl::Status Connection::Accept(const transport::ConnectionOffer& offer) {
 }
 
 void Connection::Reject(std::span<const std::byte> private_data) {
-  const Bytes message = EncodeRejection(
+  const transport::Bytes message = transport::EncodeRejection(
       private_data.first(std::min<size_t>(private_data.size(), adapter_.info.max_private_data)));
   // If this fails, the requester has gone already.
   ErrnoFrom([&] { return rdma_reject(id_.get(), message.data(), message.size()); });
@@ -222,7 +222,8 @@ void Connection::HandleAsRequester(CmEvent event) {
       if (event.status <= 0) return End(Kind::kUnreachable);
       [[fallthrough]];
     case RDMA_CM_EVENT_REJECTED:
-      if (std::optional<Bytes> private_data = DecodeRejection(event.private_data)) {
+      if (std::optional<transport::Bytes> private_data =
+              transport::DecodeRejection(event.private_data)) {
         return End(Kind::kRejectedByConsumer, *std::move(private_data));
       }
       return End(Kind::kRefused);
@@ -260,7 +261,8 @@ void Connection::Request() {
   state_ = State::kRequesting;
   if (qp_->is_datagram()) {
     if (id_->route.num_paths == 0) return End(Kind::kUnreachable);
-    private_data_ = EncodeDatagramRequest(qp_->number(), *id_->route.path_rec, private_data_);
+    private_data_ =
+        transport::EncodeDatagramRequest(qp_->number(), *id_->route.path_rec, private_data_);
   } else if (adapter_.is_iwarp()) {
     // iWARP has no CONNECT_RESPONSE: the driver completes the handshake, so the QP must be ready.
     if (const absl::Status status = qp_->Activate(*id_, terms_); !status.ok()) return Fail(status);
@@ -280,13 +282,13 @@ void Connection::Confirm(CmEvent response) {
   Establish(std::move(response.private_data));
 }
 
-void Connection::Establish(Bytes private_data) {
+void Connection::Establish(transport::Bytes private_data) {
   state_ = State::kConnected;
   adapter_.events.Push(
       {.kind = Kind::kEstablished, .tag = tag_, .private_data = std::move(private_data)});
 }
 
-void Connection::FinishSidr(const transport::DatagramPeer& peer, Bytes private_data) {
+void Connection::FinishSidr(const transport::DatagramPeer& peer, transport::Bytes private_data) {
   state_ = State::kOver;
   adapter_.events.Push({.kind = Kind::kEstablished,
                         .tag = tag_,
@@ -294,7 +296,7 @@ void Connection::FinishSidr(const transport::DatagramPeer& peer, Bytes private_d
                         .datagram_peer = peer});
 }
 
-void Connection::End(Kind kind, Bytes private_data) {
+void Connection::End(Kind kind, transport::Bytes private_data) {
   state_ = State::kOver;
   adapter_.events.Push({.kind = kind, .tag = tag_, .private_data = std::move(private_data)});
 }

@@ -3,10 +3,10 @@
 #include <memory>
 
 #include "provider/transport/connection.h"
+#include "provider/transport/private_data.h"
 #include "provider/verbs/adapter.h"
 #include "provider/verbs/cm_channel.h"
 #include "provider/verbs/queue_pair.h"
-#include "provider/verbs/wire.h"
 
 namespace fauxband::verbs {
 
@@ -59,9 +59,9 @@ class Connection final : public transport::Connection, private CmHandler {
   void ResolveRoute();
   void Request();
   void Confirm(CmEvent response);
-  void Establish(Bytes private_data);
-  void FinishSidr(const transport::DatagramPeer& peer, Bytes private_data);
-  void End(Kind kind, Bytes private_data = {});
+  void Establish(transport::Bytes private_data);
+  void FinishSidr(const transport::DatagramPeer& peer, transport::Bytes private_data);
+  void End(Kind kind, transport::Bytes private_data = {});
   void Fail(const absl::Status& cause);
 
   Adapter& adapter_;
@@ -75,7 +75,7 @@ class Connection final : public transport::Connection, private CmHandler {
   // From the offer.
   transport::Tag tag_ = 0;
   QueuePair* qp_ = nullptr;
-  Bytes private_data_;
+  transport::Bytes private_data_;
 
   int route_attempts_ = 0;
   transport::DatagramPeer sender_ = {};

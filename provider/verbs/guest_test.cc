@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/testing/status_matchers.h"
+#include "provider/transport/private_data.h"
 #include "provider/verbs/device.h"
-#include "provider/verbs/wire.h"
 
 namespace fauxband::verbs {
 namespace {
@@ -263,7 +263,7 @@ TEST_F(VerbsTest, OnlyARejectionIsInTheConsumersName) {
     if (type == IBV_QPT_UD && IsIwarp()) continue;
     Node server;
     Node rejected;
-    const Bytes reason(server.device->info().max_private_data, std::byte{7});
+    const transport::Bytes reason(server.device->info().max_private_data, std::byte{7});
     Request(rejected, server, type).request->Reject(reason);
     Event answer = rejected.NextEvent();
     EXPECT_EQ(answer.kind, Kind::kRejectedByConsumer);

@@ -81,9 +81,9 @@ void Listener::Handle(CmEvent event) {
   });
 }
 
-void Listener::HandleDatagramRequest(UniqueCmId id, const Bytes& message) {
+void Listener::HandleDatagramRequest(UniqueCmId id, const transport::Bytes& message) {
   // Returning early destroys the id, which refuses the request.
-  std::optional<DatagramRequest> request = DecodeDatagramRequest(message);
+  std::optional<transport::DatagramRequest> request = transport::DecodeDatagramRequest(message);
   if (!request) return;
   ibv_ah_attr& path = request->sender.path;
   path.port_num = adapter_.port();

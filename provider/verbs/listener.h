@@ -24,7 +24,7 @@ class Listener final : public transport::Listener, private CmHandler {
   absl::StatusOr<UniqueCmId> ListenIn(rdma_port_space space, uint16_t wanted_port);
 
   void Handle(CmEvent event) override;
-  void HandleDatagramRequest(UniqueCmId id, const Bytes& message);
+  void HandleDatagramRequest(UniqueCmId id, const transport::Bytes& message);
 
   Adapter& adapter_;
   transport::Tag tag_;

@@ -49,6 +49,7 @@ faux_test(
         ":peer",
         "//:prefix",
     ],
+    tags = ["block-network"],
     deps = [":fabric_fixture"],
 )
 
@@ -112,6 +113,26 @@ faux_test(
     ],
     deps = [
         ":fabric_fixture",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+faux_test(
+    name = "wire_test",
+    size = "medium",
+    data = [
+        ":survivor",
+        "//:prefix",
+        "//emu/checks/mistakes:dat_mistakes",
+        "//emu/checks/mistakes:verbs_mistakes",
+    ],
+    tags = [
+        "block-network",
+        "uninstrumented",
+    ],
+    deps = [
+        ":fabric_fixture",
+        "//base:os",
         "@com_google_absl//absl/strings",
     ],
 )

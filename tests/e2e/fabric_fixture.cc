@@ -11,6 +11,8 @@
 #include <fstream>
 #include <iostream>
 
+#include "absl/strings/str_format.h"
+
 namespace fauxband::e2e {
 namespace {
 
@@ -80,10 +82,13 @@ void FabricTest::AwaitTurnAtDtestPort() {
   }
 }
 
-const Program& FabricTest::Start(const Words& command) {
-  return programs_.emplace_back(
-      Fauxband({"run", "--fabric", fabric_}) + run_options_ + Words{"--", "env"} + environment_,
-      command, scratch_ / ("logs" + std::to_string(programs_.size())));
+std::string FabricTest::LoopbackAddress(int number) {
+  return absl::StrFormat("127.%d.%d.%d", 1 + getpid() % 250, getpid() / 250 % 250, number);
+}
+
+const Program& FabricTest::StartRun(const Words& options, const Words& command) {
+  return programs_.emplace_back(Fauxband({"run"}) + options + Words{"--", "env"} + environment_,
+                                command, scratch_ / ("logs" + std::to_string(programs_.size())));
 }
 
 }  // namespace fauxband::e2e

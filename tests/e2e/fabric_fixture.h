@@ -22,8 +22,12 @@ class FabricTest : public cli::InstalledTest {
   void TearDown() override;
 
   // Starts `command` under a `fauxband run` of its own, on the test's fabric.
-  const Program& Start(const Words& command);
-  // The same for someone else's program, whose output then arrives line by line.
+  const Program& Start(const Words& command) {
+    return StartRun(Words{"--fabric", fabric_} + run_options_, command);
+  }
+  // The same on a private fabric, unless `options` say otherwise.
+  const Program& StartRun(const Words& options, const Words& command);
+  // As Start, for someone else's program, whose output then arrives line by line.
   const Program& StartStock(const Words& command) {
     return Start(Words{"stdbuf", "-oL"} + command);
   }
@@ -32,6 +36,9 @@ class FabricTest : public cli::InstalledTest {
   // test a network of its own, tests take turns: this one's lasts until it ends.
   static constexpr uint16_t kDtestPort = 15828;
   void AwaitTurnAtDtestPort();
+
+  // For --wire. Tests that share a network seldom have the same ones.
+  static std::string LoopbackAddress(int number);
 
   std::string InstalledLibrary(const std::string& name) const {
     return prefix_ / "lib/fauxband" / name;

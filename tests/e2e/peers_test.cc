@@ -72,6 +72,22 @@ class PeersTest : public FabricTest {
   }
 };
 
+TEST_F(PeersTest, OnTheWireOnlyAConsumersRejectionIsThePeers) {
+  const auto start_at = [this](int number) -> const Program& {
+    return StartRun({"--wire", LoopbackAddress(number)}, Split("tests/e2e/peer faux0"));
+  };
+  Peer server(start_at(1));
+  Peer rejected(start_at(2));
+  Peer refused(start_at(3));
+  const std::string qualifier = server.Ask("listen");
+  rejected.Do("connect " + LoopbackAddress(1) + " " + qualifier + " knock");
+  server.Do("reject");
+  EXPECT_EQ(rejected.Ask("connection"), "PEER_REJECTED");
+
+  refused.Do("connect " + LoopbackAddress(1) + " 1234 knock");
+  EXPECT_EQ(refused.Ask("connection"), "NON_PEER_REJECTED");
+}
+
 TEST_F(PeersTest, ConnectExchangeAndDisconnect) {
   Peer server(StartPeer("faux0"));
   Peer client(StartPeer("RO_AWARE_faux1"));

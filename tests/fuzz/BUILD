@@ -10,6 +10,7 @@ faux_test(
     data = glob(["seeds/**"]),
     deps = [
         "//base:os",
+        "//base:split_mix",
         "//emu:fabric",
         "//emu/dma",
         "//emu/faults:rules",

@@ -27,6 +27,7 @@ TEST(Frames, RandomScriptsBreakNoPromise) {
   for (int round = 0; round < 300; ++round) {
     for (char& byte : script) byte = static_cast<char>(random() >> 8);
     FuzzFrames(script);
+    FuzzWirePeer(script);
   }
 }
 

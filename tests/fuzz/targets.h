@@ -15,6 +15,8 @@ void FuzzFaultRules(const std::string& input);
 void FuzzDeviceListing(const std::string& input);
 void FuzzTopology(const std::string& input);
 void FuzzFrames(const std::string& input);
+void FuzzPacket(const std::string& input);
+void FuzzWirePeer(const std::string& input);
 
 struct Target {
   // Also that of its folder in seeds/.
@@ -22,11 +24,13 @@ struct Target {
   void (*run)(const std::string& input);
 };
 
-inline constexpr std::array<Target, 5> kTargets = {{{"dat_conf", FuzzDatConf},
+inline constexpr std::array<Target, 7> kTargets = {{{"dat_conf", FuzzDatConf},
                                                     {"fault_rules", FuzzFaultRules},
                                                     {"device_listing", FuzzDeviceListing},
                                                     {"topology", FuzzTopology},
-                                                    {"frames", FuzzFrames}}};
+                                                    {"frames", FuzzFrames},
+                                                    {"packet", FuzzPacket},
+                                                    {"wire_peer", FuzzWirePeer}}};
 
 inline void Promise(bool kept, const char* promise, const std::string& evidence = "") {
   if (kept) return;

@@ -1,4 +1,4 @@
-#include "provider/verbs/wire.h"
+#include "provider/transport/private_data.h"
 
 #include <endian.h>
 
@@ -6,7 +6,7 @@
 #include <cstring>
 #include <type_traits>
 
-namespace fauxband::verbs {
+namespace fauxband::transport {
 namespace {
 
 using Magic = std::array<uint8_t, 4>;
@@ -87,4 +87,4 @@ std::optional<DatagramRequest> DecodeDatagramRequest(std::span<const std::byte> 
                          .private_data = *std::move(private_data)};
 }
 
-}  // namespace fauxband::verbs
+}  // namespace fauxband::transport

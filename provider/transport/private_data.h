@@ -1,4 +1,5 @@
-// What goes into rdma_cm's private data besides the consumer's bytes.
+// What goes into rdma_cm's private data besides the consumer's bytes, on an adapter and on the
+// emulator's wire.
 //
 // Reliable requests and acceptances carry nothing else, and a consumer's rejection carries the
 // header that the reference cma provider uses, so the two providers can talk to each other.
@@ -15,7 +16,7 @@
 
 #include "provider/transport/connection.h"
 
-namespace fauxband::verbs {
+namespace fauxband::transport {
 
 using Bytes = std::vector<std::byte>;
 
@@ -32,11 +33,11 @@ Bytes EncodeDatagramRequest(uint32_t qp_number, const ibv_sa_path_rec& path,
 
 struct DatagramRequest {
   // Lacks what only the receiver knows: the port, the source GID's index and `is_global`.
-  transport::DatagramPeer sender;
+  DatagramPeer sender;
   Bytes private_data;
 };
 
 // Nothing if the request is from some other kind of program.
 std::optional<DatagramRequest> DecodeDatagramRequest(std::span<const std::byte> message);
 
-}  // namespace fauxband::verbs
+}  // namespace fauxband::transport

@@ -1,0 +1,154 @@
+#include "emu/topology/wire_spec.h"
+
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/mtu.h"
+#include "base/unique_fd.h"
+#include "emu/wire/numbers.h"
+#include "emu/wire/udp.h"
+
+namespace fauxband::emu {
+namespace {
+
+// What Linux allows for the headers of any RoCE packet, so that both ends come to the same MTU.
+constexpr int kRoceHeaderRoom = 96;
+
+int BitsOf(const SocketAddress& address) { return address.family() == AF_INET ? 32 : 128; }
+
+bool IsLoopback(const SocketAddress& address) {
+  const in6_addr host = address.host();
+  return IN6_IS_ADDR_LOOPBACK(&host) ||
+         address.ipv4().value_or(0) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+std::optional<SocketAddress> ParseIpAddress(const std::string& text) {
+  in_addr ipv4 = {};
+  if (inet_pton(AF_INET, text.c_str(), &ipv4) == 1) return SocketAddress::Ipv4(ntohl(ipv4.s_addr));
+  in6_addr ipv6 = {};
+  if (inet_pton(AF_INET6, text.c_str(), &ipv6) == 1)
+    return AddressOfGid(std::bit_cast<ibv_gid>(ipv6));
+  return std::nullopt;
+}
+
+struct InterfaceAddress {
+  std::string interface;
+  bool is_up;
+  SocketAddress address;
+  int prefix;
+};
+
+absl::StatusOr<std::vector<InterfaceAddress>> ListInterfaceAddresses() {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) return LastSystemError("cannot list this machine's addresses");
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
+  std::vector<InterfaceAddress> addresses;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    const std::optional<SocketAddress> address = SocketAddress::From(entry->ifa_addr);
+    const std::optional<SocketAddress> mask = SocketAddress::From(entry->ifa_netmask);
+    if (!address.has_value() || !mask.has_value()) continue;
+    int zeros = 0;
+    const in6_addr bits = mask->host();
+    for (int word = 4 - BitsOf(*address) / 32; word < 4; ++word)
+      zeros += std::popcount(~bits.s6_addr32[word]);
+    // An IPv4 address may have a label, as in eth0:1.
+    const std::string label = entry->ifa_name;
+    addresses.push_back({label.substr(0, label.find(':')), (entry->ifa_flags & IFF_UP) != 0,
+                         *address, BitsOf(*address) - zeros});
+  }
+  return addresses;
+}
+
+absl::StatusOr<InterfaceAddress> FindInterface(const SocketAddress& wanted) {
+  FAUX_ASSIGN_OR_RETURN(const std::vector<InterfaceAddress> all, ListInterfaceAddresses());
+  for (const InterfaceAddress& own : all) {
+    if (own.address.SameHost(wanted)) return own;
+  }
+  std::vector<std::string> names;
+  for (const InterfaceAddress& own : all) {
+    // A machine has the whole of its loopback subnet.
+    if (IsLoopback(own.address) && Subnet(own.address, own.prefix).Contains(wanted)) return own;
+    names.push_back(absl::StrCat(own.address.ToString(), " on ", own.interface));
+  }
+  return ErrnoError(EADDRNOTAVAIL, "%s is not an address of this machine; give one that it has%s%s",
+                    wanted.ToString(), names.empty() ? ", once an interface is up" : ": ",
+                    absl::StrJoin(names, ", "));
+}
+
+absl::StatusOr<uint32_t> RoceMtuOf(const std::string& interface) {
+  const UniqueFd any_socket(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq request = {};
+  interface.copy(request.ifr_name, sizeof request.ifr_name - 1);
+  if (ioctl(any_socket.get(), SIOCGIFMTU, &request) != 0)
+    return LastSystemError("cannot read the MTU of " + interface);
+  const int least = static_cast<int>(MtuBytes(IBV_MTU_256)) + kRoceHeaderRoom;
+  if (request.ifr_mtu < least) {
+    return ErrnoError(EINVAL, "%s has an MTU of %d, and RoCE needs at least %d", interface,
+                      request.ifr_mtu, least);
+  }
+  return std::min(std::bit_floor<uint32_t>(request.ifr_mtu - kRoceHeaderRoom),
+                  MtuBytes(IBV_MTU_4096));
+}
+
+}  // namespace
+
+bool Subnet::has_others() const { return prefix_ < BitsOf(address_); }
+
+bool Subnet::Contains(const SocketAddress& other) const {
+  const ibv_gid ours = GidOf(address_);
+  const ibv_gid theirs = GidOf(other);
+  const uint64_t high = be64toh(ours.global.subnet_prefix ^ theirs.global.subnet_prefix);
+  const uint64_t low = be64toh(ours.global.interface_id ^ theirs.global.interface_id);
+  const int common = high != 0 ? std::countl_zero(high) : 64 + std::countl_zero(low);
+  return common >= 128 - BitsOf(address_) + prefix_ && IsIpv4Gid(ours) == IsIpv4Gid(theirs) &&
+         !other.is_wildcard() && !IsMulticastGid(theirs) &&
+         IsLoopback(other) == IsLoopback(address_);
+}
+
+std::string Subnet::ToString() const { return absl::StrCat(address_.ToString(), "/", prefix_); }
+
+SocketAddress WireSpec::SocketAddressOf(const SocketAddress& host) const {
+  const std::optional<uint32_t> ipv4 = host.ipv4();
+  return ipv4.has_value() ? SocketAddress::Ipv4(*ipv4, kRocePort)
+                          : SocketAddress::Ipv6(host.host(), kRocePort, interface_index);
+}
+
+absl::StatusOr<WireSpec> FindWire(const std::string& text) {
+  const std::string trimmed(absl::StripAsciiWhitespace(text));
+  const size_t slash = trimmed.find('/');
+  std::optional<SocketAddress> address = ParseIpAddress(trimmed.substr(0, slash));
+  if (!address.has_value()) {
+    return ErrnoError(
+        EINVAL, "expected an address such as 192.0.2.1, 192.0.2.1/24 or 2001:db8::1, not \"%s\"",
+        absl::CHexEscape(text.substr(0, 80)));
+  }
+  int prefix = -1;
+  if (slash != std::string::npos && (!absl::SimpleAtoi(trimmed.substr(slash + 1), &prefix) ||
+                                     prefix < 0 || prefix > BitsOf(*address))) {
+    return ErrnoError(EINVAL, "expected a prefix from 0 to %d after the /, not \"%s\"",
+                      BitsOf(*address), absl::CHexEscape(trimmed.substr(slash + 1, 80)));
+  }
+  FAUX_ASSIGN_OR_RETURN(const InterfaceAddress own, FindInterface(*address));
+  if (!own.is_up) {
+    return ErrnoError(ENETDOWN, "%s is on %s, which is down; bring it up first",
+                      address->ToString(), own.interface);
+  }
+  FAUX_ASSIGN_OR_RETURN(const uint32_t mtu, RoceMtuOf(own.interface));
+  return WireSpec{Subnet(*address, prefix >= 0 ? prefix : own.prefix), own.interface,
+                  if_nametoindex(own.interface.c_str()), mtu};
+}
+
+}  // namespace fauxband::emu
