@@ -48,7 +48,7 @@ build_siw() {
 prepare_kernel() {
   local driver=$1 release module count=100
   # With ib_uverbs before rdma_ucm, as hardware drivers load it, programs hear of a device's removal.
-  local wanted=(virtio_pci virtio_console 9pnet_virtio 9p overlay dummy ib_uverbs rdma_ucm)
+  local wanted=(virtio_pci virtio_console 9pnet_virtio 9p overlay dummy veth ib_uverbs rdma_ucm)
   unpack_kernel || { refresh_package_lists && unpack_kernel; } ||
     die "apt could not download Debian's Linux $KERNEL_SERIES, which is in Debian 13 and in" \
       "Debian 12's security archive; on another system, use a container of one of those"
