@@ -56,13 +56,17 @@ run_pair() {
 
 # perftest COLUMN FACTOR PROGRAM SIZE COUNT [OPTION...], on the emulator unless `device` is set.
 perftest() {
-  local server=("$3" -F -p PORT -s "$4" -n "$5" "${@:6}") client
+  local command=("$3" -F -p PORT -s "$4" -n "$5" "${@:6}") server client
   if [[ -v device ]]; then
-    server+=(-d "$device" -x 1)
+    server=("${command[@]}" -d "$device" -x 1)
+    client=("${command[@]}" -d "${client_device:-$device}" -x 1 127.0.0.1)
+  elif [[ -v is_across_veth ]]; then
+    server=(fauxband run --wire "$near" -- "${command[@]}")
+    client=(ip netns exec far fauxband run --wire "$far" -- "${command[@]}" "$near")
   else
-    server=(fauxband run --fabric "$scratch/fabric" -- "${server[@]}" -d faux0)
+    server=(fauxband run --fabric "$scratch/fabric" -- "${command[@]}" -d faux0)
+    client=("${server[@]}" 127.0.0.1)
   fi
-  client=("${server[@]}" 127.0.0.1)
   # When it fails to calibrate its clock, as it may in the guest, it succeeds and prints 0 or inf.
   for _ in 1 2 3; do
     run_pair >"$scratch/figures" || return
@@ -114,6 +118,56 @@ probe_rxe_send_rate() { device=$GUEST_DEVICE probe_send_rate; }
 probe_rxe_write_bw() { device=$GUEST_DEVICE probe_write_bw; }
 probe_rxe_read_bw() { device=$GUEST_DEVICE probe_read_bw; }
 probe_rxe_send_bw() { device=$GUEST_DEVICE probe_send_bw; }
+
+readonly near=192.0.2.1 far=192.0.2.2
+
+# across_veth COMMAND...: runs it in a new network namespace, which a veth pair joins to `far`.
+across_veth() {
+  local as_root=(--map-root-user)
+  ((EUID != 0)) || as_root=()
+  # shellcheck disable=SC2016 # For the inner shell.
+  is_across_veth=1 scratch=$scratch PATH=$PATH:/usr/sbin unshare "${as_root[@]}" --net --mount bash -euc '
+    source "$0"
+    mount -t tmpfs tmpfs /run
+    ip netns add far
+    ip link add name eth0 type veth peer name eth0 netns far
+    ip address add "$near/24" dev eth0
+    ip link set eth0 up
+    ip -n far address add "$far/24" dev eth0
+    ip -n far link set eth0 up
+    "$@"' "${BASH_SOURCE[0]}" "$@"
+}
+
+# udp TEST SIZE FIGURE DIVISOR
+udp() {
+  local server=(qperf -lp PORT) client=(ip netns exec far qperf -lp PORT "$near" -m "$2" -t 1 -uu "$1" quit)
+  run_pair | awk -v figure="$3" -v divisor="$4" '$1 == figure { print $3 / divisor }'
+}
+
+probe_wire_send_lat() { across_veth probe_send_lat; }
+probe_wire_write_bw() { across_veth probe_write_bw; }
+probe_wire_read_bw() { across_veth probe_read_bw; }
+# As long as a packet with the same payload: it has a BTH and an ICRC too.
+probe_udp_lat() { across_veth udp udp_lat 24 latency 1000; }
+probe_udp_bw() { across_veth udp udp_bw 1040 recv_bw 1e9; }
+
+# rxe works only in the first namespace, so both ends of its pair are there.
+on_rxe_pair() {
+  local end
+  if [[ ! -e /sys/class/net/veth1 ]]; then
+    ip link add name veth1 type veth peer name veth2
+    echo 1 >/proc/sys/net/ipv4/conf/all/accept_local
+    for end in 1 2; do
+      ip address add "203.0.113.$end/24" dev "veth$end"
+      ip link set "veth$end" up
+      rdma link add "rxe$end" type rxe netdev "veth$end"
+    done
+  fi
+  device=rxe1 client_device=rxe2 "$@"
+}
+
+probe_rxe_veth_send_lat() { on_rxe_pair probe_send_lat; }
+probe_rxe_veth_write_bw() { on_rxe_pair probe_write_bw; }
 
 # ucx COLUMN FACTOR TEST SIZE COUNT
 ucx() {

@@ -69,6 +69,7 @@ BEGIN {
   title["costs"] = "Costs"
   title["checks"] = "All checks on"
   title["deterministic"] = "Deterministic runs"
+  title["wire"] = "Between two network namespaces"
   title["floors"] = "The machine's floors"
   title["objects"] = "Many objects"
   title["mesh"] = "Many processes"
