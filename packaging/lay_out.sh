@@ -33,7 +33,7 @@ put share/fauxband/bazel/WORKSPACE <<<'workspace(name = "fauxband_package")'
 
 # By kind, so that nothing comes along that was built in an example's folder.
 (cd "$here/.." && find LICENSE README.md docs examples -name build -prune -o -type f \
-  -regextype egrep -regex '.*\.(md|c|cc|h|sh|supp)|examples/.*/(BUILD|WORKSPACE|\.bazelrc|Makefile|CMakeLists.txt)|LICENSE' \
+  -regextype egrep -regex '.*\.(md|c|cc|h|sh|supp|faults|yaml)|examples/.*/(Dockerfile|BUILD|WORKSPACE|\.bazelrc|Makefile|CMakeLists.txt)|LICENSE' \
   -print0) | while read -r -d '' file; do
   put "share/doc/fauxband/$file" <"$here/../$file"
 done
