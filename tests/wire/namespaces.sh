@@ -14,6 +14,7 @@ fi
 
 PATH=$prefix/bin:/usr/bin:/usr/sbin:/bin:/sbin
 declare -A address=([a]=192.0.2.1 [b]=192.0.2.2) address6=([a]=2001:db8::1 [b]=2001:db8::2)
+# shellcheck disable=SC2034 # The pairs of stock programs read them.
 declare -A device=([a]=faux0 [b]=faux0) ia=([a]=faux0 [b]=faux0)
 # Further options of `fauxband run`, by side.
 declare -A run_options

@@ -16,6 +16,7 @@ four_ranks() {
   mkfifo "$logs/command"
   printf '#!/bin/sh\nshift\necho "$*" >%s\n' "$logs/command" >"$logs/agent"
   chmod +x "$logs/agent"
+  # shellcheck disable=SC2016 # The inner shell expands it.
   start_server b sh -c 'eval "$(cat "$0")"' "$logs/command"
   run_client a mpirun -n 4 --host "a:2,${address[b]}:2" --bind-to none --mca plm_rsh_agent "$logs/agent" \
     --leave-session-attached --mca pml ucx --mca osc ucx --mca pml_ucx_tls any --mca pml_ucx_devices any \

@@ -21,6 +21,7 @@ class SocketGroupTest : public ::testing::Test {
   size_t SocketFor(const Stranger::Bytes& packet) const {
     stranger_.SendBytes(packet);
     std::vector<pollfd> all;
+    all.reserve(sockets_);
     for (size_t index = 0; index < sockets_; ++index) all.push_back({group_.socket(index), POLLIN});
     EXPECT_EQ(PollUntil(all, MonotonicNow() + kDefaultPatience), 1);
     const auto ready = std::ranges::find(all, POLLIN, &pollfd::revents);

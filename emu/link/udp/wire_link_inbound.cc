@@ -63,7 +63,8 @@ bool WireLink::Receive(size_t most) {
   const size_t packets = incoming_.Receive(
       socket, most, [&](const SocketAddress& from, std::span<const std::byte> packet) {
         OnPacket(from, packet);
-        if ((unanswered_bytes += packet.size()) >= kBytesPerTransmit) answer();
+        unanswered_bytes += packet.size();
+        if (unanswered_bytes >= kBytesPerTransmit) answer();
       });
   if (packets == 0) return false;
   answer();
