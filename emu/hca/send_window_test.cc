@@ -61,14 +61,18 @@ TEST_F(SendWindowTest, QpThatWaitsGetsRoomBeforeTheOneThatHasFreedIt) {
   EXPECT_EQ(greedy.Fill(), window_.limit() - 1);
 }
 
-TEST_F(SendWindowTest, QpWhosePeerIsSilentHoldsOthersUpOnlyBriefly) {
+TEST_F(SendWindowTest, QpWhosePeerIsSilentHoldsAnotherUpForOneStall) {
   WindowUser stuck(window_);
   for (int stall = 0; stall < 5; ++stall) {
     stuck.Fill();
     Stall();
   }
   EXPECT_EQ(stuck.Fill(), SendWindow::kLargest);
-  EXPECT_EQ(WindowUser(window_).Fill(), window_.limit());
+  WindowUser other(window_);
+  ASSERT_EQ(other.Fill(), 0);
+  Stall();
+  ASSERT_TRUE(other.is_woken);
+  EXPECT_EQ(other.Fill(), window_.limit());
 }
 
 TEST_F(SendWindowTest, QpThatEndsGivesItsRoomToTheNext) {
