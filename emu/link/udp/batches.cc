@@ -13,7 +13,7 @@ namespace fauxband::emu {
 namespace {
 
 // The kernel's limits for one datagram with GSO.
-constexpr size_t kMaxSegments = 64;
+constexpr size_t kSegmentsPerRun = 64;
 constexpr size_t kMaxRunSize = 65000;
 constexpr size_t kRunsPerCall = 32;
 
@@ -54,7 +54,7 @@ size_t SegmentSizeOf(const mmsghdr& message) {
 // Only the last may be shorter. MADs go by themselves, since each may be for another process.
 bool SendBatch::Run::Takes(const UdpHeaders& next, size_t packet_size, uint32_t qp) const {
   return qp == destination_qp && qp != kGsiQp && packet_size <= segment_size &&
-         size == size_t{packets} * segment_size && packets < kMaxSegments &&
+         size == size_t{packets} * segment_size && packets < kSegmentsPerRun &&
          size + packet_size <= kMaxRunSize && next.destination.SameHost(headers.destination);
 }
 
