@@ -4,8 +4,8 @@ load("//bazel:system_libraries.bzl", "system_libraries")
 
 system_libraries()
 
-# Bazel itself asks for these five and would download them. The project needs next to nothing
-# from them, so each is a few lines here.
+# Bazel and the rules ask for these and would download them. Up to Bazel 7 the project needs next to
+# nothing from them, so each is a few lines here.
 local_repository(
     name = "bazel_skylib",
     path = "bazel/stubs/bazel_skylib",
@@ -29,4 +29,9 @@ local_repository(
 local_repository(
     name = "rules_python",
     path = "bazel/stubs/rules_python",
+)
+
+local_repository(
+    name = "rules_shell",
+    path = "bazel/stubs/rules_shell",
 )

@@ -27,6 +27,7 @@ faux_library(
         "os.cc",
         "private_folder.cc",
         "record.cc",
+        "system_names.cc",
         "text.cc",
     ],
     hdrs = [
@@ -42,6 +43,7 @@ faux_library(
         "record.h",
         "setting_source.h",
         "shortage.h",
+        "system_names.h",
         "text.h",
         "unique_fd.h",
     ],
@@ -112,8 +114,14 @@ faux_library(
 
 faux_library(
     name = "socket_address",
-    srcs = ["socket_address.cc"],
-    hdrs = ["socket_address.h"],
+    srcs = [
+        "interfaces.cc",
+        "socket_address.cc",
+    ],
+    hdrs = [
+        "interfaces.h",
+        "socket_address.h",
+    ],
     deps = [":status"],
 )
 

@@ -3,16 +3,20 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <cstring>
 #include <fstream>
 #include <memory>
 #include <thread>
 
 #include "base/file.h"
 #include "base/guarded_fd.h"
+#include "base/interfaces.h"
 #include "base/keyed_queue.h"
 #include "base/os.h"
 #include "base/ring.h"
 #include "base/socket_address.h"
+#include "base/system_names.h"
 #include "base/testing/status_matchers.h"
 #include "base/text.h"
 #include "base/use.h"
@@ -25,6 +29,41 @@ TEST(StatusTest, KeepsErrnosThatShareAStatusCode) {
   EXPECT_EQ(ErrnoOf(ErrnoError(EINVAL, "b")), EINVAL);
   EXPECT_EQ(ErrnoOf(absl::OkStatus()), 0);
   EXPECT_FALSE(ErrnoError(0, "no errno was set").ok());
+}
+
+TEST(StatusTest, CodeFollowsTheErrno) {
+  EXPECT_EQ(ErrnoError(ENOMEM, "a").code(), absl::StatusCode::kResourceExhausted);
+  EXPECT_EQ(ErrnoError(EIO, "b").code(), absl::StatusCode::kUnknown);
+  // Release 0.1.0 had the codes of this Abseil.
+#if ABSL_LTS_RELEASE_VERSION == 20220623
+  for (int error = 1; error <= EHWPOISON; ++error)
+    EXPECT_EQ(ErrnoError(error, "c").code(), absl::ErrnoToStatusCode(error)) << error;
+#endif
+}
+
+TEST(SystemNamesTest, AreThoseOfGlibc) {
+  for (int error = 1; error < 200; ++error) EXPECT_STREQ(ErrnoName(error), strerrorname_np(error));
+  for (int signal = 1; signal <= SIGSYS; ++signal)
+    EXPECT_EQ(SignalName(signal), std::string("SIG") + sigabbrev_np(signal));
+  EXPECT_EQ(SignalName(40), "signal 40");
+}
+
+TEST(TextTest, NumberIsDecimalOrHexadecimalToItsEnd) {
+  EXPECT_EQ(ParseDecimalOrHex("010"), 10);
+  EXPECT_EQ(ParseDecimalOrHex("0xFfffffffffffffff"), UINT64_MAX);
+  for (const char* text : {"", "0x", "0x-1", "-1", "0x1g", "1f", "0x0x1", "0x10000000000000000"})
+    EXPECT_EQ(ParseDecimalOrHex(text), std::nullopt) << text;
+}
+
+TEST(InterfacesTest, LoopbackHasItsAddressAndPrefix) {
+  const auto all = ListInterfaceAddresses();
+  ASSERT_TRUE(all.ok()) << all.status();
+  const auto own = std::ranges::find_if(
+      *all, [](const InterfaceAddress& each) { return each.address.ipv4() == INADDR_LOOPBACK; });
+  ASSERT_NE(own, all->end());
+  EXPECT_EQ(own->interface, "lo");
+  EXPECT_TRUE(own->is_up && own->is_on_loopback && own->address.is_loopback());
+  EXPECT_EQ(own->prefix, 8);
 }
 
 TEST(StatusTest, LongLineLosesItsMiddleAndNoHalfOfACharacter) {

@@ -153,6 +153,8 @@ void EventFlag::Clear() const {
   eventfd_read(fd_.get(), &count);
 }
 
+pid_t ThreadId() { return static_cast<pid_t>(syscall(SYS_gettid)); }
+
 bool HasCapability(int capability) {
   __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets = {};

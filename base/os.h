@@ -71,6 +71,9 @@ class EventFlag {
   GuardedFd fd_;
 };
 
+// gettid(), which glibc has only from 2.30.
+pid_t ThreadId();
+
 // Whether the calling thread has one of the CAP_* of <linux/capability.h>.
 bool HasCapability(int capability);
 

@@ -60,6 +60,11 @@ bool SocketAddress::is_wildcard() const {
   return IN6_IS_ADDR_UNSPECIFIED(&address) || ipv4() == INADDR_ANY;
 }
 
+bool SocketAddress::is_loopback() const {
+  const in6_addr address = host();
+  return IN6_IS_ADDR_LOOPBACK(&address) || ipv4().value_or(0) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 bool SocketAddress::SameHost(const SocketAddress& other) const {
   const in6_addr ours = host();
   const in6_addr theirs = other.host();

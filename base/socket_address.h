@@ -34,6 +34,7 @@ class SocketAddress {
   // The host in host byte order, if it is IPv4 or IPv4-mapped.
   std::optional<uint32_t> ipv4() const;
   bool is_wildcard() const;
+  bool is_loopback() const;
   bool SameHost(const SocketAddress& other) const;
 
   // "127.0.0.1", "127.0.0.1:80" or "[::1]:80".

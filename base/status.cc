@@ -1,5 +1,6 @@
 #include "base/status.h"
 
+#include <cerrno>
 #include <system_error>
 
 #include "absl/strings/cord.h"
@@ -20,6 +21,34 @@ size_t CharacterStart(absl::string_view text, size_t index) {
   return index;
 }
 
+// As absl::ErrnoToStatusCode, which Abseil has only from 2022.
+absl::StatusCode CodeOfErrno(int error) {
+  using Code = absl::StatusCode;
+  const auto is = [error](auto... each) { return ((error == each) || ...); };
+  if (is(EDEADLK, ESTALE)) return Code::kAborted;
+  if (is(EADDRNOTAVAIL, EALREADY, EEXIST, ENOTUNIQ)) return Code::kAlreadyExists;
+  if (is(ECANCELED)) return Code::kCancelled;
+  if (is(ETIME, ETIMEDOUT)) return Code::kDeadlineExceeded;
+  if (is(EADDRINUSE, EBADF, EBADFD, EBUSY, ECHILD, EISCONN, EISDIR, EISNAM, ENOTBLK, ENOTCONN,
+         ENOTDIR, ENOTEMPTY, EPIPE, ESHUTDOWN, ETXTBSY, EUNATCH))
+    return Code::kFailedPrecondition;
+  if (is(E2BIG, EDESTADDRREQ, EDOM, EFAULT, EILSEQ, EINVAL, ENAMETOOLONG, ENOPROTOOPT, ENOSTR,
+         ENOTSOCK, ENOTTY, EPROTOTYPE, ESPIPE))
+    return Code::kInvalidArgument;
+  if (is(ENODEV, ENOENT, ENOMEDIUM, ENXIO, ESRCH)) return Code::kNotFound;
+  if (is(ECHRNG, EFBIG, EOVERFLOW, ERANGE)) return Code::kOutOfRange;
+  if (is(EACCES, ENOKEY, EPERM, EROFS)) return Code::kPermissionDenied;
+  if (is(EDQUOT, EMFILE, EMLINK, ENFILE, ENOBUFS, ENODATA, ENOMEM, ENOSPC, ENOSR, EUSERS))
+    return Code::kResourceExhausted;
+  if (is(EAGAIN, ECOMM, ECONNABORTED, ECONNREFUSED, ECONNRESET, EHOSTDOWN, EHOSTUNREACH, EINTR,
+         ENETDOWN, ENETRESET, ENETUNREACH, ENOLCK, ENOLINK, ENONET))
+    return Code::kUnavailable;
+  if (is(EAFNOSUPPORT, ENOPKG, ENOSYS, ENOTSUP, EPFNOSUPPORT, EPROTONOSUPPORT, ESOCKTNOSUPPORT,
+         EXDEV))
+    return Code::kUnimplemented;
+  return Code::kUnknown;
+}
+
 }  // namespace
 
 std::string Abridged(absl::string_view message) {
@@ -38,8 +67,9 @@ std::string Abridged(absl::string_view message) {
 absl::Status MakeErrnoError(int error, const std::string& reason) {
   // A library that fails without setting errno has still failed.
   if (error == 0) error = EIO;
-  absl::Status status(absl::ErrnoToStatusCode(error), Abridged(reason));
-  status.SetPayload(kErrnoPayload, absl::Cord(absl::StrCat(error)));
+  absl::Status status(CodeOfErrno(error), Abridged(reason));
+  // From a view: clang 18 and GCC give the constructor that takes a string different names.
+  status.SetPayload(kErrnoPayload, absl::Cord(absl::AlphaNum(error).Piece()));
   return status;
 }
 

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <charconv>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -22,6 +24,15 @@ std::vector<std::string> SplitLines(absl::string_view text) {
     lines.emplace_back(absl::StripPrefix(line, "\xef\xbb\xbf"));
   }
   return lines;
+}
+
+std::optional<uint64_t> ParseDecimalOrHex(absl::string_view text) {
+  uint64_t number = 0;
+  if (!absl::ConsumePrefix(&text, "0x"))
+    return absl::SimpleAtoi(text, &number) ? std::optional(number) : std::nullopt;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number, 16);
+  return stop == end && error == std::errc() ? std::optional(number) : std::nullopt;
 }
 
 absl::StatusOr<bool> ParseSwitch(const std::string& text) {

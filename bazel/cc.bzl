@@ -1,9 +1,16 @@
 """The project's C and C++ rules: Bazel's own, with its warnings and linking conventions."""
 
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+
+# Here and not in .bazelrc, which a module that depends on this one does not read.
+LANGUAGE = ["-std=c++20"]
+
+# ci/bazel makes them errors.
 _WARNINGS = [
     "-Wall",
     "-Wextra",
-    "-Werror",
     # Designated initializers leave the other fields zero on purpose.
     "-Wno-missing-field-initializers",
 ]
@@ -13,7 +20,11 @@ UNOPTIMISED = ["-O0", "-U_FORTIFY_SOURCE"]
 
 # Nothing replaces a function of our libraries from outside. Unless told so, gcc inlines none that
 # is exported, and calls each through a table.
-_DIRECT_CALLS = ["-fno-semantic-interposition", "-fno-plt"]
+DIRECT_CALLS = ["-fno-semantic-interposition", "-fno-plt"]
+
+# Before glibc 2.34 these were libraries of their own. libstdc++ refers to the first only weakly, and
+# takes no locks without it.
+_LIBC = ["-Wl,--push-state,--no-as-needed,-lpthread,--pop-state", "-ldl", "-lrt"]
 
 # For code that takes enumerations from C, which may pass any number and must get an error for it.
 UNCHECKED_ENUMS = ["-fno-sanitize=enum"]
@@ -25,8 +36,11 @@ _JOIN = r"""for source in $(SRCS); do
   cat "$$source"
 done >$@"""
 
+def _when_quick(values, otherwise = []):
+    return select({str(Label("//bazel:quick")): values, "//conditions:default": otherwise})
+
 def _as_one_unit(name, srcs, testonly):
-    """`srcs` with its C++ sources joined into one.
+    """`srcs`, with its C++ sources joined into one under --config=quick.
 
     Most of the time to compile or lint a source goes to the same library headers. The price is that
     file-local names must differ within a target.
@@ -40,38 +54,34 @@ def _as_one_unit(name, srcs, testonly):
         srcs = sources,
         outs = [unit],
         cmd = _JOIN,
+        tags = ["manual"],
         testonly = testonly,
         visibility = ["//visibility:private"],
     )
-    return [unit] + [source for source in srcs if source not in sources]
-
-def _when_sanitized(values):
-    return select({str(Label("//bazel:sanitized")): values, "//conditions:default": []})
+    return _when_quick([unit], sources) + [source for source in srcs if source not in sources]
 
 def _compiled(name, srcs, copts, deps, testonly):
-    """The attributes that say how a target is compiled."""
-    endings = [source.split(".")[-1] for source in srcs]
-
-    # Only under a sanitizer, so that the ordinary build still finds a missing #include.
-    if "cc" in endings and "c" not in endings:
-        copts = copts + _when_sanitized(["-include", "bazel/libraries.h"])
-        deps = deps + _when_sanitized([str(Label("//bazel:libraries"))])
+    """The attributes that say how a target is compiled. Its sources are all C, or all C++."""
+    if [source for source in srcs if source.endswith(".cc")]:
+        header = "test_libraries" if "-O0" in copts else "libraries"
+        copts = LANGUAGE + copts + _when_quick(["-include", "bazel/{}.h".format(header)])
+        deps = deps + _when_quick([str(Label("//bazel:" + header))])
     return {"copts": _WARNINGS + copts, "deps": deps, "srcs": _as_one_unit(name, srcs, testonly)}
 
 def faux_library(name, srcs = [], copts = [], deps = [], testonly = False, **kwargs):
-    copts = (UNOPTIMISED if testonly else _DIRECT_CALLS) + copts
+    copts = (UNOPTIMISED if testonly else DIRECT_CALLS) + copts
     kwargs.update(_compiled(name, srcs, copts, deps, testonly))
-    native.cc_library(name = name, linkstatic = True, testonly = testonly, **kwargs)
+    cc_library(name = name, linkstatic = True, testonly = testonly, **kwargs)
 
-def faux_binary(name, srcs = [], copts = [], deps = [], **kwargs):
+def faux_binary(name, srcs = [], copts = [], deps = [], linkopts = [], **kwargs):
     kwargs.update(_compiled(name, srcs, copts, deps, kwargs.get("testonly")))
-    native.cc_binary(name = name, **kwargs)
+    cc_binary(name = name, linkopts = linkopts + _LIBC, **kwargs)
 
-def faux_test(name, srcs = None, copts = [], deps = [], size = "small", **kwargs):
+def faux_test(name, srcs = None, copts = [], deps = [], linkopts = [], size = "small", **kwargs):
     """A GoogleTest program, by default from NAME.cc."""
     deps = deps + ["@com_google_googletest//:gtest_main"]
     kwargs.update(_compiled(name, srcs or [name + ".cc"], UNOPTIMISED + copts, deps, True))
-    native.cc_test(name = name, size = size, **kwargs)
+    cc_test(name = name, size = size, linkopts = linkopts + _LIBC, **kwargs)
 
 def faux_shared_library(name, version_script, copts = [], deps = [], linkopts = [], **kwargs):
     """A shared library whose soname is `name` and which exports what `version_script` lists.
@@ -80,7 +90,7 @@ def faux_shared_library(name, version_script, copts = [], deps = [], linkopts = 
     """
     faux_binary(
         name = name,
-        copts = _DIRECT_CALLS + copts,
+        copts = DIRECT_CALLS + copts,
         deps = deps + [version_script],
         linkopts = linkopts + [
             # Bazel 4 would take gold, which exports some of libstdc++'s templates despite the script.

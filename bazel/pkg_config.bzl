@@ -1,5 +1,7 @@
 """A repository whose targets are libraries installed on the system."""
 
+_HEAD = 'load("@rules_cc//cc:defs.bzl", "cc_library")\n'
+
 _TARGET = """
 cc_library(
     name = "{name}",
@@ -16,11 +18,14 @@ def _flags(ctx, option, modules):
     return [flag for flag in result.stdout.strip().split(" ") if flag]
 
 def _pkg_config_repository(ctx):
-    packages = {"": ""}
+    toolchain = ctx.execute([ctx.path(Label("//bazel:check_toolchain.sh"))])
+    if toolchain.return_code != 0:
+        fail(toolchain.stderr)
+    packages = {"": _HEAD}
     for label, modules in ctx.attr.targets.items():
         package, name = label.split(":")
         cflags = _flags(ctx, "--cflags", modules)
-        packages[package] = packages.get(package, "") + _TARGET.format(
+        packages[package] = packages.get(package, _HEAD) + _TARGET.format(
             name = name,
             defines = [flag[2:] for flag in cflags if flag.startswith("-D")],
             linkopts = _flags(ctx, "--libs", modules),
@@ -31,6 +36,6 @@ def _pkg_config_repository(ctx):
 pkg_config_repository = repository_rule(
     implementation = _pkg_config_repository,
     attrs = {"targets": attr.string_list_dict(doc = "PACKAGE:NAME to its pkg-config modules.")},
-    environ = ["PKG_CONFIG_PATH"],
+    environ = ["CC", "PKG_CONFIG_LIBDIR", "PKG_CONFIG_PATH"],
     local = True,
 )

@@ -1,4 +1,4 @@
-// The library headers that the sanitizers' builds and ci/lint parse once, for all sources.
+// The library headers that --config=quick parses once, for all optimised sources.
 
 #if defined(NDEBUG) && (defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__))
 #error "A sanitized build must keep its assertions: NDEBUG is defined"
@@ -20,4 +20,3 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "gmock/gmock.h"

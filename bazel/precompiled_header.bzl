@@ -1,12 +1,14 @@
 """A header that GCC parses once for all the sources that start with it."""
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain")
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 
 def _precompile(ctx, toolchain, header, libraries):
     output = ctx.actions.declare_file(header.basename + ".gch")
     features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain)
     action = {"action_name": "c++-compile", "feature_configuration": features}
-    options = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts
+    options = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.attr.copts
     variables = cc_common.create_compile_variables(
         cc_toolchain = toolchain,
         feature_configuration = features,
@@ -52,6 +54,7 @@ precompiled_header = rule(
     doc = "`src` as NAME.h, for sources compiled with `-include PACKAGE/NAME.h`.",
     implementation = _precompiled_header,
     attrs = {
+        "copts": attr.string_list(doc = "As those of the sources."),
         "deps": attr.label_list(providers = [CcInfo], doc = "Their headers, and not their code."),
         "src": attr.label(allow_single_file = True),
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),

@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//bazel:cc.bzl", "faux_binary", "faux_library")
 load("//bazel:prefix.bzl", "installed_files", "prefix")
 

@@ -12,6 +12,8 @@ die() {
   exit 2
 }
 
+source_version() { sed -n 's/.* kVersion = "\(.*\)";$/\1/p' "$FAUXBAND_ROOT/cli/commands.h"; }
+
 # Runs a command as root, through sudo if need be.
 as_root() {
   if ((EUID == 0)); then
@@ -53,6 +55,15 @@ need_packages() {
     die "apt could not install: ${missing[*]}"
 }
 
+# As need_packages, for those that this release has. Its lists must be there.
+need_offered_packages() {
+  local package offered=()
+  for package; do
+    if apt_offers "$package"; then offered+=("$package"); fi
+  done
+  need_packages "${offered[@]}"
+}
+
 # Unpacks the named packages into ./root.
 unpack_packages() {
   local archive
@@ -75,6 +86,28 @@ need_unpacked_package() (
   mv root "$FAUXBAND_CACHE/$1"
 )
 
+# Prints the address of the archive with this label that this machine's apt uses, if there is one.
+own_archive() {
+  # shellcheck disable=SC2016 # These are apt's variables.
+  apt-get indextargets --format '$(REPO_URI)' 'Created-By: Packages' "Label: $1" | sed -n 1p
+}
+
+# unpack_from_release RELEASE FOLDER PACKAGE...: unpacks packages of another release of Debian.
+unpack_from_release() (
+  need_packages debian-archive-keyring
+  mirror=$(own_archive Debian) draft=$(mktemp -d)
+  trap 'rm -rf "$draft"' EXIT
+  cd "$draft" && mkdir -p lists/partial || exit
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+    "${mirror:-http://deb.debian.org/debian} $1 main" >sources.list
+  printf '%s "%s";\n' Dir::Etc::SourceList "$PWD/sources.list" Dir::Etc::SourceParts /dev/null \
+    Dir::State::Lists "$PWD/lists" Dir::State::Status /dev/null Dir::Cache "$PWD" \
+    APT::Sandbox::User "$(id -un)" >apt.conf
+  export APT_CONFIG=$PWD/apt.conf
+  apt-get update -qq >&2 && unpack_packages "${@:3}" || die "apt could not download from $1: ${*:3}"
+  mv root "$2"
+)
+
 # need_conda_tool NAME SPEC...: puts conda-forge packages in $FAUXBAND_CACHE/NAME, unless done.
 need_conda_tool() {
   local place=$FAUXBAND_CACHE/$1
@@ -85,9 +118,11 @@ need_conda_tool() {
 }
 
 need_build_packages() {
-  need_packages g++ lld pkg-config libabsl-dev libgtest-dev libgmock-dev libcli11-dev \
-    libtomlplusplus-dev nlohmann-json3-dev libdapl-dev libibverbs-dev librdmacm-dev zlib1g-dev \
-    libdw-dev libxxhash-dev valgrind
+  # A release that is too old also lacks some of the later packages, and apt would not say why.
+  need_packages g++ pkg-config libabsl-dev libibverbs-dev
+  "$FAUXBAND_ROOT/bazel/check_toolchain.sh" || exit
+  need_packages lld libgtest-dev libgmock-dev libcli11-dev libtomlplusplus-dev nlohmann-json3-dev \
+    librdmacm-dev zlib1g-dev libdw-dev libxxhash-dev valgrind
 }
 
 major_version() { "$1" --version 2>/dev/null | sed -n 's/^bazel \([0-9]*\).*/\1/p'; }
@@ -97,7 +132,7 @@ major_version() { "$1" --version 2>/dev/null | sed -n 's/^bazel \([0-9]*\).*/\1/
 # shellcheck disable=SC2034 # For the caller.
 need_bazel() {
   local wanted=7.7.1 conda=$FAUXBAND_CACHE/bazel install_base
-  # Bazelisk, as on GitHub's runners, would take the newest, which has no WORKSPACE.
+  # Outside the checkout Bazelisk would take the newest, which has no WORKSPACE.
   if command -v bazelisk >/dev/null; then export USE_BAZEL_VERSION=${USE_BAZEL_VERSION:-$wanted}; fi
   if [[ -n ${BAZEL:-} ]]; then
     command -v "$BAZEL" >/dev/null || die "BAZEL names no program: $BAZEL"

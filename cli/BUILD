@@ -39,6 +39,7 @@ faux_library(
         "//conformance/runner:command",
         "//emu/profile:format",
         "//emu/profile:import",
+        "//include/dat2",
         "//registry:dat_conf",
     ],
 )

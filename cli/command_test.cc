@@ -20,7 +20,7 @@ class CommandTest : public InstalledTest {
 };
 
 TEST_F(CommandTest, PrintsVersionAndHelp) {
-  EXPECT_EQ(OutputOf(Fauxband({"--version"})), "fauxband 0.1.0\n");
+  EXPECT_EQ(OutputOf(Fauxband({"--version"})), "fauxband 0.2.0\n");
   EXPECT_THAT(OutputOf(Fauxband({"--help"})), HasSubstr("conform"));
   EXPECT_THAT(OutputOf(Fauxband({"run", "--help"})), HasSubstr("FAUXBAND_DEVICE_NAME"));
   EXPECT_THAT(OutputOf(Fauxband({"help", "profile"})), HasSubstr("--port N"));

@@ -8,7 +8,7 @@
 
 namespace fauxband::cli {
 
-inline constexpr const char* kVersion = "0.1.0";
+inline constexpr const char* kVersion = "0.2.0";
 
 Command RunCommand();
 Command OnCommand();

@@ -16,6 +16,7 @@
 #include "base/os.h"
 #include "base/private_folder.h"
 #include "base/report/escape.h"
+#include "base/system_names.h"
 #include "cli/descendants.h"
 #include "cli/deterministic/run.h"
 #include "cli/emulator_options.h"

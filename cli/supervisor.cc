@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/os.h"
+#include "base/system_names.h"
 
 namespace fauxband::cli {
 namespace {
@@ -38,12 +39,6 @@ bool IsStopped(pid_t child) {
 int ShellStatusOf(int wait_status) {
   return WIFSIGNALED(wait_status) ? kKilledBySignal + WTERMSIG(wait_status)
                                   : WEXITSTATUS(wait_status);
-}
-
-std::string SignalName(int signal) {
-  // Real-time signals have no names.
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? absl::StrCat("SIG", name) : absl::StrCat("signal ", signal);
 }
 
 int ExecCommand(const std::vector<std::string>& command, const Environment& environment) {

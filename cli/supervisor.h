@@ -21,9 +21,6 @@ inline constexpr int kCannotRun = 126;
 inline constexpr int kNotFound = 127;
 
 int ShellStatusOf(int wait_status);
-// As "SIGSEGV".
-std::string SignalName(int signal);
-
 // Returns only if that fails, with the status that a shell would give, and says why on stderr.
 int ExecCommand(const std::vector<std::string>& command, const Environment& environment);
 

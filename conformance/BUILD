@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary", "faux_test")
 load("//bazel:prefix.bzl", "installed_files")
 
@@ -78,8 +79,11 @@ faux_test(
 faux_test(
     name = "reference_registry_test",
     data = ["//:prefix"],
-    linkopts = ["-ldl"],
     # The reference registry leaks what it reads from dat.conf.
     tags = ["uninstrumented"],
-    deps = ["//include/fauxband"],
+    deps = [
+        "//base/testing",
+        "//include/dat2",
+        "//include/fauxband",
+    ],
 )

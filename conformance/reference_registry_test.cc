@@ -9,6 +9,7 @@
 #include <fstream>
 #include <string>
 
+#include "base/testing/reference_dat.h"
 #include "fauxband/fauxband.h"
 #include "gtest/gtest.h"
 
@@ -18,6 +19,7 @@
 namespace {
 
 TEST(ReferenceRegistryTest, FaultReachesAProviderThatWasClosedAndOpenedAgain) {
+  SKIP_WITHOUT_REFERENCE_DAT();
   const std::string conf = testing::TempDir() + "dat.conf";
   std::ofstream(conf) << "faux0 u2.0 nonthreadsafe default "
                       << std::filesystem::absolute("prefix/lib/fauxband/libdaplfaux.so.2")

@@ -1,3 +1,5 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+
 # Tests run the commands in these pages, or compare their lists.
 exports_files([
     "deterministic.md",
@@ -11,8 +13,8 @@ sh_test(
     size = "small",
     srcs = ["excerpts_test.sh"],
     data = glob(["*.md"]) + [
-        "//emu/channel:example_test.cc",
         "//examples:bazel/link_test.cc",
+        "//examples:channels/example_test.cc",
     ],
     tags = ["uninstrumented"],
 )

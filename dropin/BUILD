@@ -23,6 +23,15 @@ faux_shared_library(
     ],
 )
 
+# For a test that is on the emulator without `fauxband run`. The fronts would not find this library
+# among Bazel's links.
+faux_library(
+    name = "linked",
+    srcs = [":libfauxband-verbs.so.0"],
+    visibility = ["//:__pkg__"],
+    deps = ["//emu"],
+)
+
 faux_library(
     name = "launch",
     srcs = ["launch.cc"],

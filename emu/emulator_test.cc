@@ -156,7 +156,7 @@ TEST(ProcessEmulatorTest, BadVariableIsNamedAndCanBePutRight) {
 
 // The style "threadsafe" runs it in a new process, where the guard is not installed yet.
 TEST(MemoryGuardTest, ProgramsOwnFaultReachesItsOwnHandler) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  testing::GTEST_FLAG(death_test_style) = "threadsafe";
   const auto fault = [] {
     std::signal(SIGSEGV, [](int /*signal*/) { _exit(7); });
     const auto simulation = Must(Simulation::Start());

@@ -1,7 +1,8 @@
-load("//bazel:cc.bzl", "faux_binary", "faux_library")
+load("//bazel:cc.bzl", "faux_binary", "faux_library", "faux_test")
 
 exports_files([
     "bazel/link_test.cc",
+    "channels/example_test.cc",
     "failover/failover_test.sh",
     "gather.c",
     "lost_wakeup.c",
@@ -84,7 +85,14 @@ faux_library(
         "bazel/link.cc",
         "bazel/link.h",
         "bazel/link_test.cc",
+        "bazel/ping.cc",
     ],
     includes = ["bazel"],
     deps = ["//include/fauxband:gtest"],
+)
+
+faux_test(
+    name = "channel_test",
+    srcs = ["channels/example_test.cc"],
+    deps = ["//:channels"],
 )

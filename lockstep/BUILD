@@ -21,6 +21,7 @@ faux_library(
     deps = [
         "//base:duration",
         "//base:os",
+        "//base:socket_address",
         "//base:status",
         "//base:time",
         "@com_google_absl//absl/strings",
@@ -33,6 +34,7 @@ faux_library(
         "address_space.h",
         "blocking.cc",
         "blocking.h",
+        "call_numbers.h",
         "calls.cc",
         "clocks.cc",
         "clocks.h",

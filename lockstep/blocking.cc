@@ -2,12 +2,12 @@
 
 #include <linux/futex.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <chrono>
 #include <climits>
 
+#include "lockstep/call_numbers.h"
 #include "lockstep/signals.h"
 
 namespace fauxband::lockstep {

@@ -2,12 +2,12 @@
 
 #include <sys/epoll.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include <chrono>
 #include <climits>
 
 #include "base/hints.h"
+#include "lockstep/call_numbers.h"
 #include "lockstep/filter.h"
 #include "lockstep/stepper.h"
 

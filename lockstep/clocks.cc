@@ -1,12 +1,13 @@
 #include "lockstep/clocks.h"
 
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/time.h>
 #include <sys/times.h>
 
 #include <chrono>
+
+#include "lockstep/call_numbers.h"
 
 namespace fauxband::lockstep {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <sched.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "lockstep/call_numbers.h"
 #include "lockstep/proc_file.h"
 
 namespace fauxband::lockstep {

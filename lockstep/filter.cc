@@ -4,13 +4,14 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <vector>
+
+#include "lockstep/call_numbers.h"
 
 namespace fauxband::lockstep {
 namespace {

@@ -1,7 +1,6 @@
 #include "lockstep/isolation.h"
 
 #include <fcntl.h>
-#include <ifaddrs.h>
 #include <linux/capability.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
@@ -22,6 +21,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
+#include "base/interfaces.h"
 #include "base/os.h"
 
 namespace fauxband::lockstep {
@@ -63,14 +63,12 @@ int ErrorInChild(bool (*body)()) {
 
 std::set<in_addr_t> AddressesOfMachine() {
   std::set<in_addr_t> addresses;
-  ifaddrs* list = nullptr;
-  if (getifaddrs(&list) != 0) return addresses;
-  for (const ifaddrs* each = list; each != nullptr; each = each->ifa_next) {
-    if (each->ifa_addr != nullptr && each->ifa_addr->sa_family == AF_INET &&
-        (each->ifa_flags & IFF_LOOPBACK) == 0)
-      addresses.insert(reinterpret_cast<const sockaddr_in*>(each->ifa_addr)->sin_addr.s_addr);
+  const auto all = ListInterfaceAddresses();
+  if (!all.ok()) return addresses;
+  for (const InterfaceAddress& own : *all) {
+    if (own.address.family() == AF_INET && !own.is_on_loopback)
+      addresses.insert(htonl(own.address.ipv4().value_or(0)));
   }
-  freeifaddrs(list);
   return addresses;
 }
 

@@ -5,12 +5,13 @@
 #include <elf.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <string>
+
+#include "lockstep/call_numbers.h"
 
 namespace fauxband::lockstep {
 namespace {

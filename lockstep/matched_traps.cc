@@ -3,12 +3,13 @@
 #include <asm/prctl.h>
 #include <cpuid.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
 #include <cerrno>
 #include <cstdint>
+
+#include "lockstep/call_numbers.h"
 
 namespace fauxband::lockstep {
 namespace {

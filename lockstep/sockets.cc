@@ -6,12 +6,12 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 
 #include <array>
 #include <cstring>
 
+#include "lockstep/call_numbers.h"
 #include "lockstep/clocks.h"
 
 namespace fauxband::lockstep {

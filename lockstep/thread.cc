@@ -1,9 +1,8 @@
 #include "lockstep/thread.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 
+#include "lockstep/call_numbers.h"
 #include "lockstep/proc_file.h"
 
 namespace fauxband::lockstep {

@@ -1,7 +1,6 @@
 // The timers of Clocks: alarm and setitimer, timer_create, and timerfd.
 
 #include <poll.h>
-#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
 
@@ -10,6 +9,7 @@
 #include <climits>
 
 #include "base/os.h"
+#include "lockstep/call_numbers.h"
 #include "lockstep/clocks.h"
 #include "lockstep/signals.h"
 

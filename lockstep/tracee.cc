@@ -1,7 +1,6 @@
 #include "lockstep/tracee.h"
 
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "lockstep/call_numbers.h"
 #include "lockstep/filter.h"
 #include "lockstep/proc_file.h"
 

@@ -219,7 +219,9 @@ void Tracer::WriteJournal(Thread& thread, Effect effect) {
   if (is_stopped && thread.tracee.call().number >= 0)
     absl::StrAppend(&journal_, ", at system call ", thread.tracee.call().number);
   journal_ += '\n';
-  if (journal_.size() > kJournalBuffer) WriteAll(options_.journal, std::exchange(journal_, {}));
+  if (journal_.size() <= kJournalBuffer) return;
+  WriteAll(options_.journal, journal_);
+  journal_.clear();
 }
 
 void Tracer::DoWhatIsDue() {

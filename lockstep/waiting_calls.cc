@@ -4,10 +4,11 @@
 #include <sys/file.h>
 #include <sys/select.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include <climits>
 #include <cstring>
+
+#include "lockstep/call_numbers.h"
 
 namespace fauxband::lockstep {
 namespace {

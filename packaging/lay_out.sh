@@ -28,12 +28,15 @@ put lib/cmake/Fauxband/FauxbandConfig.cmake <"$here/cmake/FauxbandConfig.cmake"
 with_version "$here/cmake/FauxbandConfigVersion.cmake.in" |
   put lib/cmake/Fauxband/FauxbandConfigVersion.cmake
 put share/fauxband/bazel/repository.bzl <"$here/bazel/repository.bzl"
+put share/fauxband/bazel/defs.bzl <"$here/../defs.bzl"
+with_version "$here/bazel/MODULE.bazel.in" | put share/fauxband/bazel/MODULE.bazel
 put share/fauxband/bazel/BUILD <<<'exports_files(["repository.bzl"])'
 put share/fauxband/bazel/WORKSPACE <<<'workspace(name = "fauxband_package")'
 
 # By kind, so that nothing comes along that was built in an example's folder.
 (cd "$here/.." && find LICENSE README.md docs examples -name build -prune -o -type f \
-  -regextype egrep -regex '.*\.(md|c|cc|h|sh|supp|faults|yaml)|examples/.*/(Dockerfile|BUILD|WORKSPACE|\.bazelrc|Makefile|CMakeLists.txt)|LICENSE' \
+  -regextype egrep -regex '.*\.(md|c|cc|h|sh|supp|faults|yaml)|examples/.*/(Dockerfile|BUILD|WORKSPACE|MODULE\.bazel|\.bazelrc|Makefile|CMakeLists.txt)|LICENSE' \
   -print0) | while read -r -d '' file; do
   put "share/doc/fauxband/$file" <"$here/../$file"
+  [[ ! -x $here/../$file ]] || chmod 755 "$prefix/share/doc/fauxband/$file"
 done

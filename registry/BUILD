@@ -3,11 +3,12 @@ load("//bazel:prefix.bzl", "installed_files")
 
 package(default_visibility = ["//registry:__subpackages__"])
 
-# Depend on this to call DAT 2.0. The headers are the system's.
+# Depend on this to call DAT 2.0.
 faux_library(
     name = "libdat2",
     srcs = [":libdat2.so.2"],
     visibility = ["//visibility:public"],
+    deps = ["//include/dat2"],
 )
 
 installed_files(
@@ -32,7 +33,6 @@ faux_shared_library(
     ],
     copts = UNCHECKED_ENUMS,
     linkopts = [
-        "-ldl",
         # Providers hold pointers into the registry.
         "-Wl,-z,nodelete",
         # So that dat.conf may name our providers without a folder.
@@ -58,6 +58,7 @@ faux_library(
         "//provider/core:__pkg__",
         "//registry:__subpackages__",
     ],
+    deps = ["//include/dat2"],
 )
 
 faux_library(
@@ -79,6 +80,7 @@ faux_library(
     deps = [
         "//base:os",
         "//base:status",
+        "//include/dat2",
         "@com_google_absl//absl/strings",
     ],
 )

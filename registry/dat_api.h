@@ -1,12 +1,9 @@
-// The system's DAT 2.0 headers, and what they leave out.
+// DAT 2.0 as a registry and its providers see it.
 
 #pragma once
 
-// dat_registry.h must follow udat.h.
-// clang-format off
-#include <dat2/udat.h>
 #include <dat2/dat_registry.h>
-// clang-format on
+#include <dat2/udat.h>
 
 // Maps a consumer's IA handle to the provider's, or the provider's to the consumer's.
 extern "C" DAT_RETURN dats_get_ia_handle(DAT_IA_HANDLE handle, DAT_IA_HANDLE* other);

@@ -8,6 +8,7 @@
 #include <string>
 #include <thread>
 
+#include "base/testing/reference_dat.h"
 #include "base/testing/stderr.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -128,11 +129,13 @@ TEST_F(LoadingTest, FailedOpenSaysWhy) {
 
 // With no adapter it cannot open, but an answer of its own shows that it was loaded and called.
 TEST_F(LoadingTest, LoadsTheReferenceProvider) {
+  SKIP_WITHOUT_REFERENCE_DAT();
   DAT_IA_HANDLE ia = nullptr;
   EXPECT_THAT(StderrOf([&] { Open("reference", &ia); }), HasSubstr("its provider answered"));
 }
 
 TEST_F(LoadingTest, SurvivesTheReferenceProviderRefusingItsInstanceData) {
+  SKIP_WITHOUT_REFERENCE_DAT();
   EXPECT_THAT(WhyNot("portless"), HasSubstr("did not register the name"));
 }
 
@@ -182,7 +185,7 @@ TEST_F(LoadingTest, ThreadsMayOpenAndCloseAtOnce) {
 // The registry reads its file once, so these need a process of their own.
 class FirstCallDeathTest : public testing::Test {
  protected:
-  FirstCallDeathTest() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+  FirstCallDeathTest() { testing::GTEST_FLAG(death_test_style) = "threadsafe"; }
 
   static void ExitWithWhetherListingGives(DAT_RETURN expected) {
     DAT_COUNT count = 0;

@@ -13,6 +13,7 @@ faux_library(
     name = "testing",
     testonly = True,
     hdrs = [
+        "reference_dat.h",
         "status_matchers.h",
         "stderr.h",
     ],

@@ -12,6 +12,7 @@
 #include "base/hints.h"
 #include "base/os.h"
 #include "base/report/escape.h"
+#include "base/system_names.h"
 #include "cli/host_keeper.h"
 #include "cli/report/render.h"
 #include "lockstep/isolation.h"

@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "base/os.h"
 #include "base/report/escape.h"
+#include "base/system_names.h"
 #include "cli/output.h"
 #include "cli/report_options.h"
 #include "cli/supervisor.h"

@@ -4,7 +4,6 @@ faux_library(
     name = "cases",
     srcs = glob(["*.cc"]),
     copts = UNOPTIMISED,
-    linkopts = ["-ldl"],
     visibility = ["//conformance:__subpackages__"],
     deps = [
         "//base:time",

@@ -14,7 +14,6 @@ faux_shared_library(
     name = "libdaplmutant.so.2",
     srcs = ["provider.cc"],
     copts = UNOPTIMISED,
-    linkopts = ["-ldl"],
     version_script = "provider.lds",
     deps = [":mutations"],
 )

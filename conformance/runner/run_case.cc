@@ -67,11 +67,11 @@ void IgnoreGoogleTestEnvironment() {
                            "TEST_PREMATURE_EXIT_FILE"}) {
     unsetenv(name);  // NOLINT(concurrency-mt-unsafe): there is one thread.
   }
-  GTEST_FLAG_SET(filter, "*");
-  GTEST_FLAG_SET(output, "");
-  GTEST_FLAG_SET(repeat, 1);
-  GTEST_FLAG_SET(break_on_failure, false);
-  GTEST_FLAG_SET(throw_on_failure, false);
+  testing::GTEST_FLAG(filter) = "*";
+  testing::GTEST_FLAG(output) = "";
+  testing::GTEST_FLAG(repeat) = 1;
+  testing::GTEST_FLAG(break_on_failure) = false;
+  testing::GTEST_FLAG(throw_on_failure) = false;
 }
 
 void RunUnderGoogleTest(const Case& tested, int fd) {
@@ -120,8 +120,7 @@ std::optional<std::string> DescribeAbnormalEnd(const ChildResult& child, Time li
                            std::chrono::duration<double>(limit).count());
   }
   if (child.signal != 0) {
-    const char* name = sigdescr_np(child.signal);
-    return absl::StrFormat("killed by signal %d (%s)", child.signal, name ? name : "unnamed");
+    return absl::StrFormat("killed by signal %d (%s)", child.signal, strsignal(child.signal));
   }
   if (child.exit_status != 0) return absl::StrFormat("exit status %d", child.exit_status);
   return std::nullopt;

@@ -11,8 +11,6 @@
 namespace fauxband::verbs_test {
 namespace {
 
-using ::testing::Each;
-
 uint64_t WordAt(const End& end, size_t offset = 0) {
   uint64_t word = 0;
   std::memcpy(&word, &end.bytes[offset], sizeof word);
@@ -70,7 +68,7 @@ TEST_F(Rc, RC1_AFencedWriteCarriesWhatTheReadBrought) {
                      Remote(b_, 4096),
                      IBV_SEND_SIGNALED | IBV_SEND_FENCE}),
             IBV_WC_SUCCESS);
-  EXPECT_THAT(b_.bytes.subspan(4096, 4096), Each(5));
+  EXPECT_EQ(std::ranges::count(b_.bytes.subspan(4096, 4096), 5), 4096);
 }
 
 TEST_F(Rc, RC1_AtomicsGiveTheOldValue) {
@@ -116,7 +114,7 @@ TEST_F(Rc, RC5_AWritePastTheEndChangesNothingAndFailsBothQps) {
   MakePair();
   Fill(a_);
   EXPECT_EQ(WriteTo(Remote(b_, kBufferSize - 2048), 2049), IBV_WC_REM_ACCESS_ERR);
-  EXPECT_THAT(b_.bytes, Each(0));
+  EXPECT_EQ(std::ranges::count(b_.bytes, 0), b_.bytes.size());
   EXPECT_EQ(StateOf(a_), IBV_QPS_ERR);
   EXPECT_EQ(StateOf(b_), IBV_QPS_ERR);
 }
@@ -364,7 +362,7 @@ TEST_F(Mr, MR2_ADeregisteredKeyStaysDead) {
   ASSERT_EQ(ibv_dereg_mr(b_.mr), 0);
   ASSERT_NE(ibv_reg_mr(pd_, b_.bytes.data(), kBufferSize, kAllAccess), nullptr);
   EXPECT_EQ(WriteTo(remote), IBV_WC_REM_ACCESS_ERR);
-  EXPECT_THAT(b_.bytes, Each(0));
+  EXPECT_EQ(std::ranges::count(b_.bytes, 0), b_.bytes.size());
 }
 
 class Mw : public Rc {

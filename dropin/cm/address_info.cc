@@ -1,12 +1,12 @@
 // rdma_getaddrinfo.
 
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <netdb.h>
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 
+#include "base/interfaces.h"
 #include "dropin/cm/addresses.h"
 #include "dropin/common/entry.h"
 
@@ -43,15 +43,10 @@ void ChooseService(const rdma_addrinfo& hints, rdma_addrinfo& info) {
 }
 
 bool HasAddressBesidesLoopback() {
-  ifaddrs* list = nullptr;
-  if (getifaddrs(&list) != 0) return false;
-  bool found = false;
-  for (const ifaddrs* each = list; each != nullptr; each = each->ifa_next) {
-    found |= each->ifa_addr != nullptr && SocketAddress::From(each->ifa_addr) &&
-             (each->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP;
-  }
-  freeifaddrs(list);
-  return found;
+  const auto all = ListInterfaceAddresses();
+  return all.ok() && std::ranges::any_of(*all, [](const InterfaceAddress& own) {
+           return own.is_up && !own.is_on_loopback;
+         });
 }
 
 // Such a program goes on to find each device's address among those of the interfaces. Where there

@@ -21,7 +21,7 @@ def front(name, version_script, srcs = []):
         name = name,
         srcs = [forwarders, "forward.c", "forward.h"] + srcs,
         copts = UNINSTRUMENTED + ["-D_GNU_SOURCE"],
-        linkopts = UNINSTRUMENTED + ["-ldl"],
+        linkopts = UNINSTRUMENTED,
         version_script = version_script,
         visibility = ["//dropin:__subpackages__"],
     )

@@ -9,7 +9,11 @@ faux_shared_library(
         "*.c",
         "*.h",
     ]),
-    copts = UNINSTRUMENTED + ["-D_GNU_SOURCE"],
-    linkopts = UNINSTRUMENTED + ["-ldl"],
+    # It declares functions of libc in its own way.
+    copts = UNINSTRUMENTED + [
+        "-D_GNU_SOURCE",
+        "-fno-builtin-fopen",
+    ],
+    linkopts = UNINSTRUMENTED,
     version_script = "//dropin:unversioned.lds",
 )

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "dropin/sysfs/internal.h"
@@ -43,7 +44,7 @@ static void AddUp(int tree, uint64_t port, uint64_t* sums) {
 static void WriteCounter(int folder, const char* name, uint64_t value) {
   char draft[32];
   char line[32];
-  (void)snprintf(draft, sizeof draft, ".draft.%d", gettid());
+  (void)snprintf(draft, sizeof draft, ".draft.%ld", syscall(SYS_gettid));
   const int length = snprintf(line, sizeof line, "%" PRIu64 "\n", value);
   const int file = openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
   if (file < 0) return;

@@ -11,6 +11,10 @@
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
 
+// Newer than some of the headers that we build with.
+struct ibv_buf;
+struct ibv_mr_init_attr;
+
 namespace fauxband::dropin {
 namespace {
 
@@ -241,7 +245,8 @@ ibv_mr* ibv_reg_mr(ibv_pd* pd, void* addr, size_t length, int access) {
   return ibv_reg_mr_iova2(pd, addr, length, reinterpret_cast<uintptr_t>(addr), access);
 }
 
-ibv_mr* ibv_reg_mr_ex(ibv_pd* pd, const RegionRequest* request) {
+ibv_mr* ibv_reg_mr_ex(ibv_pd* pd, ibv_mr_init_attr* attr) {
+  const auto* request = reinterpret_cast<const RegionRequest*>(attr);
   return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_mr*> {
     FAUX_RETURN_IF_ERROR(CheckGiven(request, "mr_init_attr"));
     const uint64_t mask = request->comp_mask & ~RegionRequest::kHasBuffer;
@@ -274,7 +279,7 @@ int ibv_dereg_mr(ibv_mr* mr) {
   return ReturnErrno(__func__, [&] { return Destroy<Region>(mr); });
 }
 
-void* ibv_alloc_buf(ibv_pd* pd, size_t size, void** buf) {
+void* ibv_alloc_buf(ibv_pd* pd, size_t size, ibv_buf** buf) {
   return ReturnPointer(__func__, [&]() -> absl::StatusOr<void*> {
     FAUX_RETURN_IF_ERROR(Find<Pd>(pd).status());
     FAUX_RETURN_IF_ERROR(CheckGiven(buf, "buf"));
@@ -282,17 +287,17 @@ void* ibv_alloc_buf(ibv_pd* pd, size_t size, void** buf) {
     const int error = posix_memalign(&memory, getpagesize(), size);
     if (error != 0) return ErrnoError(error, "cannot allocate %d bytes", size);
     Buffer buffer = {pd, size, {memory, std::free}};
-    *buf = new Buffer(std::move(buffer));
+    *buf = reinterpret_cast<ibv_buf*>(new Buffer(std::move(buffer)));
     return memory;
   });
 }
 
-void ibv_free_buf(void* buf) { delete static_cast<Buffer*>(buf); }
+void ibv_free_buf(ibv_buf* buf) { delete reinterpret_cast<Buffer*>(buf); }
 
-ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, void* buf, void* addr, size_t length, int access) {
+ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, ibv_buf* buf, void* addr, size_t length, int access) {
   return ReturnPointer(__func__, [&]() -> absl::StatusOr<ibv_mr*> {
     const emu::RegionSpec spec = AtOwnAddress(addr, length, access);
-    FAUX_RETURN_IF_ERROR(CheckWithin(static_cast<Buffer*>(buf), pd, spec));
+    FAUX_RETURN_IF_ERROR(CheckWithin(reinterpret_cast<Buffer*>(buf), pd, spec));
     return Register(pd, spec);
   });
 }

@@ -21,6 +21,10 @@ const char* Name(const std::array<const char*, kSize>& names, int value, int fir
   return index < kSize && names[index] != nullptr ? names[index] : "unknown";
 }
 
+// Newer than some of the headers that we build with.
+constexpr auto kRate800Gbps = static_cast<ibv_rate>(23);
+constexpr auto kRate1200Gbps = static_cast<ibv_rate>(24);
+
 struct Rate {
   ibv_rate code;
   int megabits;
@@ -29,18 +33,18 @@ struct Rate {
 };
 
 constexpr auto kRates = std::to_array<Rate>({
-    {IBV_RATE_2_5_GBPS, 2500, 1},       {IBV_RATE_5_GBPS, 5000, 2},
-    {IBV_RATE_10_GBPS, 10000, 4},       {IBV_RATE_14_GBPS, 14062, -1},
-    {IBV_RATE_20_GBPS, 20000, 8},       {IBV_RATE_25_GBPS, 25781, -1},
-    {IBV_RATE_28_GBPS, 28125, 11},      {IBV_RATE_30_GBPS, 30000, 12},
-    {IBV_RATE_40_GBPS, 40000, 16},      {IBV_RATE_50_GBPS, 53125, 20},
-    {IBV_RATE_56_GBPS, 56250, -1},      {IBV_RATE_60_GBPS, 60000, 24},
-    {IBV_RATE_80_GBPS, 80000, 32},      {IBV_RATE_100_GBPS, 103125, -1},
-    {IBV_RATE_112_GBPS, 112500, -1},    {IBV_RATE_120_GBPS, 120000, 48},
-    {IBV_RATE_168_GBPS, 168750, -1},    {IBV_RATE_200_GBPS, 206250, -1},
-    {IBV_RATE_300_GBPS, 309375, -1},    {IBV_RATE_400_GBPS, 425000, 160},
-    {IBV_RATE_600_GBPS, 637500, 240},   {IBV_RATE_800_GBPS, 850000, 320},
-    {IBV_RATE_1200_GBPS, 1275000, 480},
+    {IBV_RATE_2_5_GBPS, 2500, 1},     {IBV_RATE_5_GBPS, 5000, 2},
+    {IBV_RATE_10_GBPS, 10000, 4},     {IBV_RATE_14_GBPS, 14062, -1},
+    {IBV_RATE_20_GBPS, 20000, 8},     {IBV_RATE_25_GBPS, 25781, -1},
+    {IBV_RATE_28_GBPS, 28125, 11},    {IBV_RATE_30_GBPS, 30000, 12},
+    {IBV_RATE_40_GBPS, 40000, 16},    {IBV_RATE_50_GBPS, 53125, 20},
+    {IBV_RATE_56_GBPS, 56250, -1},    {IBV_RATE_60_GBPS, 60000, 24},
+    {IBV_RATE_80_GBPS, 80000, 32},    {IBV_RATE_100_GBPS, 103125, -1},
+    {IBV_RATE_112_GBPS, 112500, -1},  {IBV_RATE_120_GBPS, 120000, 48},
+    {IBV_RATE_168_GBPS, 168750, -1},  {IBV_RATE_200_GBPS, 206250, -1},
+    {IBV_RATE_300_GBPS, 309375, -1},  {IBV_RATE_400_GBPS, 425000, 160},
+    {IBV_RATE_600_GBPS, 637500, 240}, {kRate800Gbps, 850000, 320},
+    {kRate1200Gbps, 1275000, 480},
 });
 
 // `to` of the rate whose `from` is `value`.

@@ -50,7 +50,7 @@ void MakeIdle(void (*&call)(Arguments...)) {
 }
 
 // The extended calls go through pointers in the object itself. A batch fails when it is completed.
-void RefuseBatches(WithFlush<ibv_qp_ex>& qp) {
+void RefuseBatches(NewestQpEx& qp) {
   const auto make_idle = [](auto&... calls) { (MakeIdle(calls), ...); };
   make_idle(qp.wr_start, qp.wr_abort, qp.wr_send, qp.wr_send_imm, qp.wr_send_inv, qp.wr_send_tso,
             qp.wr_rdma_read, qp.wr_rdma_write, qp.wr_rdma_write_imm, qp.wr_atomic_cmp_swp,
@@ -72,7 +72,7 @@ void Quarantine(void* memory, const void* abi, Kind kind) {
   void* const remains = const_cast<void*>(abi);
   if (kind == Kind::kQp || kind == Kind::kCq || kind == Kind::kSrq)
     *static_cast<ibv_context**>(remains) = ContextOfTheDestroyed();
-  if (kind == Kind::kQp) RefuseBatches(*static_cast<WithFlush<ibv_qp_ex>*>(remains));
+  if (kind == Kind::kQp) RefuseBatches(*static_cast<NewestQpEx*>(remains));
   if (kind == Kind::kCq) RefusePolls(*static_cast<ibv_cq_ex*>(remains));
   Quarantine(memory, abi, NameOf(kind));
 }

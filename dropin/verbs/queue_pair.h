@@ -8,20 +8,28 @@
 
 namespace fauxband::dropin {
 
-using FlushCall = void (*)(ibv_qp_ex* qp, uint32_t rkey, uint64_t address, size_t length,
-                           uint8_t type, uint8_t level);
+// Newer headers end an ibv_qp_ex with these two calls, which ours may lack.
+template <typename Base>
+struct WithAtomicWrite : Base {
+  void (*wr_atomic_write)(ibv_qp_ex* qp, uint32_t rkey, uint64_t address, const void* word);
+};
+template <typename Base>
+  requires requires(Base qp) { qp.wr_atomic_write; }
+struct WithAtomicWrite<Base> : Base {};
 
-// An ibv_qp_ex of newer headers, which have wr_flush where ours may end.
 template <typename Base>
 struct WithFlush : Base {
-  FlushCall wr_flush;
+  void (*wr_flush)(ibv_qp_ex* qp, uint32_t rkey, uint64_t address, size_t length, uint8_t type,
+                   uint8_t level);
 };
 template <typename Base>
   requires requires(Base qp) { qp.wr_flush; }
 struct WithFlush<Base> : Base {};
 
+using NewestQpEx = WithFlush<WithAtomicWrite<ibv_qp_ex>>;
+
 // Every QP has room to be an extended one, whose first member is the ibv_qp.
-class Qp final : public Object, public WithFlush<ibv_qp_ex> {
+class Qp final : public Object, public NewestQpEx {
  public:
   static constexpr Kind kKind = Kind::kQp;
 

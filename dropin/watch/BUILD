@@ -5,7 +5,7 @@ faux_shared_library(
     name = "libfauxband-watch.so",
     srcs = ["watch.c"],
     copts = UNINSTRUMENTED + ["-D_GNU_SOURCE"],
-    linkopts = UNINSTRUMENTED + ["-ldl"],
+    linkopts = UNINSTRUMENTED,
     version_script = "//dropin:unversioned.lds",
     visibility = ["//dropin:__pkg__"],
 )
@@ -18,7 +18,7 @@ faux_shared_library(
         "-D_GNU_SOURCE",
         "-U_FORTIFY_SOURCE",
     ],
-    linkopts = UNINSTRUMENTED + ["-ldl"],
+    linkopts = UNINSTRUMENTED,
     version_script = "//dropin:unversioned.lds",
     visibility = ["//dropin:__pkg__"],
     deps = ["//base:libc_hooks"],

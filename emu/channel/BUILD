@@ -1,8 +1,5 @@
 load("//bazel:cc.bzl", "faux_library", "faux_test")
 
-# docs/channels.md quotes it.
-exports_files(["example_test.cc"])
-
 faux_library(
     name = "channel",
     srcs = glob(

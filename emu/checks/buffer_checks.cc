@@ -1,7 +1,7 @@
 #include "emu/checks/buffer_checks.h"
 
 #include <xxhash.h>
-#ifdef __x86_64__
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
 // Turns the calls into ones that use the widest vectors of this CPU.
 #include <xxh_x86dispatch.h>
 #endif

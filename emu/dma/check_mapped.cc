@@ -16,6 +16,10 @@
 namespace fauxband::emu {
 namespace {
 
+// MADV_POPULATE_READ and MADV_POPULATE_WRITE, of Linux 5.14.
+constexpr int kPopulateRead = 22;
+constexpr int kPopulateWrite = 23;
+
 // Up to here, faulting the pages in is cheaper than asking for their mappings.
 constexpr uint64_t kSmallRange = 64 * 1024;
 // And up to here it is cheaper than parsing a long list of mappings, on a kernel that cannot be
@@ -57,7 +61,7 @@ absl::Status GuardedDma::CheckMapped(const void* address, uint64_t length, bool 
   const uintptr_t lead = start % getpagesize();
   void* const page = reinterpret_cast<void*>(start - lead);
   const auto faults_in = [&] {
-    return madvise(page, lead + length, writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
+    return madvise(page, lead + length, writable ? kPopulateWrite : kPopulateRead) == 0;
   };
   if (length <= kSmallRange && faults_in()) return absl::OkStatus();
   std::optional<std::vector<Mapping>> mappings = LookUpMappings(start, start + length);

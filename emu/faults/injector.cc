@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/system_names.h"
 #include "emu/hca/queue_pair.h"
 
 namespace fauxband::emu {
@@ -172,7 +173,7 @@ absl::Status Injector::OnCall(const char* call, PortId device, uint32_t qp) {
   const Entry* entry = Pick(FaultKind::kFailCall, context, call);
   if (entry == nullptr) return absl::OkStatus();
   return ErrnoError(entry->rule().error, "fault rule \"%s\" failed %s with %s", entry->rule().text,
-                    call, strerrorname_np(entry->rule().error));
+                    call, ErrnoName(entry->rule().error));
 }
 
 std::optional<ibv_wc_status> Injector::OnRequest(const QueuePair& qp, const SendWqe& request) {

@@ -17,6 +17,7 @@
 #include "base/duration.h"
 #include "base/os.h"
 #include "base/spelling.h"
+#include "base/system_names.h"
 #include "base/text.h"
 #include "base/verbs_names.h"
 
@@ -86,10 +87,8 @@ absl::StatusOr<Time> ParseSpan(const std::string& value) {
 }
 
 absl::StatusOr<uint32_t> ParseQp(const std::string& value) {
-  uint32_t number = 0;
-  const bool read = value.starts_with("0x") ? absl::SimpleHexAtoi(value, &number)
-                                            : absl::SimpleAtoi(value, &number);
-  if (read && number > 1 && number < 0xffffff) return number;
+  const uint64_t number = ParseDecimalOrHex(value).value_or(0);
+  if (number > 1 && number < 0xffffff) return static_cast<uint32_t>(number);
   return Expected("a QP number such as 0x008002", value);
 }
 
@@ -107,7 +106,7 @@ absl::StatusOr<int> ParseErrno(std::string& value) {
   Words names;
   std::vector<int> numbers;
   for (int error = 1; error <= EHWPOISON; ++error) {
-    if (const char* name = strerrorname_np(error)) {
+    if (const char* name = ErrnoName(error)) {
       names.emplace_back(name);
       numbers.push_back(error);
     }

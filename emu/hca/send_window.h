@@ -20,7 +20,7 @@ class SendWindow final : private Timer {
   static constexpr uint32_t kLargest = 128;
   // A smaller one would often end in a loss that only a timeout shows.
   static constexpr uint32_t kSmallest = 16;
-  // What is unanswered for this long no longer keeps other QPs waiting.
+  // Once a QP has waited this long with no answer for any, what is unanswered stops counting.
   static constexpr Time kLongestStall = std::chrono::milliseconds(20);
 
   // One QP's part.

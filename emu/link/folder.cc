@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -148,7 +149,8 @@ std::optional<off_t> FabricFolder::SizeOfClaims() const {
 void FabricFolder::RemoveFilesButClaims() const {
   alignas(dirent64) std::array<char, 1024> entries;
   lseek(folder_.get(), 0, SEEK_SET);
-  for (ssize_t size = 0; (size = getdents64(folder_.get(), entries.data(), entries.size())) > 0;) {
+  for (ssize_t size = 0;
+       (size = syscall(SYS_getdents64, folder_.get(), entries.data(), entries.size())) > 0;) {
     for (ssize_t offset = 0; offset < size;) {
       const auto* entry = reinterpret_cast<const dirent64*>(&entries[offset]);
       const std::string_view name = entry->d_name;

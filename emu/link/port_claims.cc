@@ -1,11 +1,12 @@
 #include "emu/link/port_claims.h"
 
-#include <ifaddrs.h>
 #include <linux/capability.h>
 
+#include <algorithm>
 #include <cassert>
 #include <memory>
 
+#include "base/interfaces.h"
 #include "base/os.h"
 
 namespace fauxband::emu {
@@ -103,19 +104,11 @@ std::optional<PortHolder> PortClaims::FindHolder(const PortClaim& claim) {
 }
 
 bool PortClaims::IsAddressOfThisMachine(const SocketAddress& address) {
-  const in6_addr host = address.host();
-  if (IN6_IS_ADDR_LOOPBACK(&host) ||
-      address.ipv4().value_or(0) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET) {
-    return true;
-  }
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) return false;
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
-  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    const std::optional<SocketAddress> own = SocketAddress::From(entry->ifa_addr);
-    if (own.has_value() && own->SameHost(address)) return true;
-  }
-  return false;
+  if (address.is_loopback()) return true;
+  const auto all = ListInterfaceAddresses();
+  return all.ok() && std::ranges::any_of(*all, [&](const InterfaceAddress& own) {
+           return own.address.SameHost(address);
+         });
 }
 
 }  // namespace fauxband::emu

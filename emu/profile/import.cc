@@ -15,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/newer_verbs.h"
+#include "base/text.h"
 #include "emu/profile/devinfo.h"
 #include "emu/profile/format.h"
 #include "emu/profile/keys.h"
@@ -288,11 +289,7 @@ class Importer {
 
   absl::StatusOr<uint64_t> Number(const std::string& name) const {
     FAUX_ASSIGN_OR_RETURN(const std::string word, Word(name));
-    uint64_t value = 0;
-    if (word.starts_with("0x") ? absl::SimpleHexAtoi(word, &value)
-                               : absl::SimpleAtoi(word, &value)) {
-      return value;
-    }
+    if (const std::optional<uint64_t> value = ParseDecimalOrHex(word)) return *value;
     // A driver's "no limit" is printed through a signed type.
     if (word == "-1") return UINT32_MAX;
     return Unexpected(name, "a number");

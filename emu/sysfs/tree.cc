@@ -117,7 +117,7 @@ std::string NameOfTree(HostIndex host, const HostState& state) {
 
 // Where this thread makes what it then renames, so that nobody sees it half done.
 fs::path Draft(const fs::path& root) {
-  return root / absl::StrFormat("draft.%d.%d", gettid(), MonotonicNow().count());
+  return root / absl::StrFormat("draft.%d.%d", ThreadId(), MonotonicNow().count());
 }
 
 absl::Status StatusOf(const fs::filesystem_error& error) {

@@ -1,13 +1,11 @@
 #include "emu/topology/wire_spec.h"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 
 #include <algorithm>
 #include <bit>
-#include <memory>
 #include <optional>
 #include <vector>
 
@@ -16,6 +14,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/interfaces.h"
 #include "base/mtu.h"
 #include "base/unique_fd.h"
 #include "emu/wire/numbers.h"
@@ -29,12 +28,6 @@ constexpr int kRoceHeaderRoom = 96;
 
 int BitsOf(const SocketAddress& address) { return address.family() == AF_INET ? 32 : 128; }
 
-bool IsLoopback(const SocketAddress& address) {
-  const in6_addr host = address.host();
-  return IN6_IS_ADDR_LOOPBACK(&host) ||
-         address.ipv4().value_or(0) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-}
-
 std::optional<SocketAddress> ParseIpAddress(const std::string& text) {
   in_addr ipv4 = {};
   if (inet_pton(AF_INET, text.c_str(), &ipv4) == 1) return SocketAddress::Ipv4(ntohl(ipv4.s_addr));
@@ -42,34 +35,6 @@ std::optional<SocketAddress> ParseIpAddress(const std::string& text) {
   if (inet_pton(AF_INET6, text.c_str(), &ipv6) == 1)
     return AddressOfGid(std::bit_cast<ibv_gid>(ipv6));
   return std::nullopt;
-}
-
-struct InterfaceAddress {
-  std::string interface;
-  bool is_up;
-  SocketAddress address;
-  int prefix;
-};
-
-absl::StatusOr<std::vector<InterfaceAddress>> ListInterfaceAddresses() {
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) return LastSystemError("cannot list this machine's addresses");
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, freeifaddrs);
-  std::vector<InterfaceAddress> addresses;
-  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    const std::optional<SocketAddress> address = SocketAddress::From(entry->ifa_addr);
-    const std::optional<SocketAddress> mask = SocketAddress::From(entry->ifa_netmask);
-    if (!address.has_value() || !mask.has_value()) continue;
-    int zeros = 0;
-    const in6_addr bits = mask->host();
-    for (int word = 4 - BitsOf(*address) / 32; word < 4; ++word)
-      zeros += std::popcount(~bits.s6_addr32[word]);
-    // An IPv4 address may have a label, as in eth0:1.
-    const std::string label = entry->ifa_name;
-    addresses.push_back({label.substr(0, label.find(':')), (entry->ifa_flags & IFF_UP) != 0,
-                         *address, BitsOf(*address) - zeros});
-  }
-  return addresses;
 }
 
 absl::StatusOr<InterfaceAddress> FindInterface(const SocketAddress& wanted) {
@@ -80,7 +45,7 @@ absl::StatusOr<InterfaceAddress> FindInterface(const SocketAddress& wanted) {
   std::vector<std::string> names;
   for (const InterfaceAddress& own : all) {
     // A machine has the whole of its loopback subnet.
-    if (IsLoopback(own.address) && Subnet(own.address, own.prefix).Contains(wanted)) return own;
+    if (own.address.is_loopback() && Subnet(own.address, own.prefix).Contains(wanted)) return own;
     names.push_back(absl::StrCat(own.address.ToString(), " on ", own.interface));
   }
   return ErrnoError(EADDRNOTAVAIL, "%s is not an address of this machine; give one that it has%s%s",
@@ -115,7 +80,7 @@ bool Subnet::Contains(const SocketAddress& other) const {
   const int common = high != 0 ? std::countl_zero(high) : 64 + std::countl_zero(low);
   return common >= 128 - BitsOf(address_) + prefix_ && IsIpv4Gid(ours) == IsIpv4Gid(theirs) &&
          !other.is_wildcard() && !IsMulticastGid(theirs) &&
-         IsLoopback(other) == IsLoopback(address_);
+         other.is_loopback() == address_.is_loopback();
 }
 
 std::string Subnet::ToString() const { return absl::StrCat(address_.ToString(), "/", prefix_); }

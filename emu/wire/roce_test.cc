@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/escaping.h"
 #include "emu/wire/cm_message.h"
 #include "emu/wire/mad.h"
 #include "gmock/gmock.h"
@@ -22,9 +21,10 @@ constexpr uint8_t kWhole = Header::kFirst | Header::kLast;
 
 Bytes FromHex(std::string hex) {
   std::erase(hex, ' ');
-  const std::string text = absl::HexStringToBytes(hex);
-  const auto bytes = std::as_bytes(std::span(text));
-  return {bytes.begin(), bytes.end()};
+  Bytes bytes;
+  for (size_t i = 0; i < hex.size(); i += 2)
+    bytes.push_back(static_cast<std::byte>(std::stoi(hex.substr(i, 2), nullptr, 16)));
+  return bytes;
 }
 
 class RoceTest : public ::testing::Test {
@@ -98,7 +98,7 @@ TEST_F(RoceTest, EveryPacketThatDecodesEncodesToTheSameFrame) {
       const Frame second = Decode(again).value_or(Frame());
       ASSERT_EQ(again.size(), packet.size()) << opcode;
       ASSERT_EQ(again[0], packet[0]);
-      ASSERT_THAT(second.payload, ElementsAreArray(payload));
+      ASSERT_THAT(payload, ElementsAreArray(second.payload.data(), second.payload.size()));
       const auto fields = [](const Header& h) {
         return std::tuple(h.opcode, h.flags, h.address, h.key, h.length, h.value, h.source_qp,
                           h.destination_qp, h.psn, h.pkey, h.mtu);
@@ -135,7 +135,7 @@ TEST_F(RoceTest, DatagramGetsARoutingHeaderFromItsAddresses) {
       DecodeHex("64 00 ffff 00008002 00000000 11111111 00000011 01020304").value_or(Frame());
   ASSERT_TRUE(frame.header.has(Header::kGlobalRoute));
   EXPECT_TRUE(SameGid(Load<ibv_grh>(frame.payload).sgid, GidOf(udp_.source)));
-  EXPECT_THAT(frame.data(), ElementsAreArray(FromHex("01020304")));
+  EXPECT_THAT(FromHex("01020304"), ElementsAreArray(frame.data().data(), frame.data().size()));
 }
 
 // Linux's rxe sent this ACK.

@@ -1,11 +1,11 @@
-# Ordinary DAT 2.0 programs, built on the system's libdapl-dev. Only `make check` needs Fauxband.
+# Ordinary DAT 2.0 programs, built with pkg-config. On libdapl-dev instead: make DAT=-ldat2
 CFLAGS = -O2 -Wall -Wextra
-LDLIBS = -ldat2
+DAT = $(shell pkg-config --cflags --libs fauxband-dat2)
 
 all: client server
 
 client server: %: %.c common.h
-	$(CC) $(CFLAGS) $(LDFLAGS) $< $(LDLIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $< $(DAT) -o $@
 
 # The client starts once the server has printed its port.
 TALK = bash -o pipefail -c './server faux0 | { read port; ./client faux1 127.0.0.1 $$port hello; } | grep HELLO'

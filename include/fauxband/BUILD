@@ -18,13 +18,21 @@ faux_library(
     ],
 )
 
+# For a module that has its own GoogleTest.
+faux_library(
+    name = "gtest_header",
+    hdrs = ["gtest.h"],
+    visibility = ["//:__pkg__"],
+    deps = [":header"],
+)
+
 faux_library(
     name = "gtest",
     testonly = True,
-    hdrs = ["gtest.h"],
     visibility = ["//visibility:public"],
     deps = [
         ":fauxband",
+        ":gtest_header",
         "@com_google_googletest//:gtest",
     ],
 )

@@ -326,6 +326,7 @@ static void computes(void) {
   const pthread_t other = start(answer_by_memory, NULL);
   static volatile uint64_t sum;
   for (volatile int step = 0; step < 100000000; ++step) sum += step;
+  (void)sum;
   for (int round = 0; round < 20; ++round) {
     while (turn != 2 * round) sched_yield();
     ++turn;

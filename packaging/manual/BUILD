@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary")
 load("//bazel:prefix.bzl", "installed_files")
 load(":generated_file.bzl", "generated_file")

@@ -34,6 +34,10 @@ DAT_RETURN Srq::Create(Ia& ia, DAT_PZ_HANDLE pz_handle, DAT_SRQ_ATTR* attributes
   return kOk;
 }
 
+bool Srq::can_resize() const {
+  return (ia().info().limits.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) != 0;
+}
+
 // DAT has no way to say that an SRQ cannot grow. If the adapter's cannot, the backlog makes up for
 // it, and a burst that outruns the backlog is retried. Where nothing is retried, the adapter's SRQ
 // is as large as it could ever be asked to be.

@@ -42,9 +42,7 @@ class Srq final : public Object, private Client {
  private:
   DAT_COUNT available() const { return cookies_.size() - free_slots_.size(); }
   DAT_COUNT outstanding() const { return available() + unreaped_.use_count() - 1; }
-  bool can_resize() const {
-    return (ia().info().limits.device_cap_flags & IBV_DEVICE_SRQ_RESIZE) != 0;
-  }
+  bool can_resize() const;
   DAT_COUNT FirstAdapterDepth(DAT_COUNT asked) const;
   void AddSlots(DAT_COUNT depth);
   absl::Status PostToAdapter(uint32_t slot, std::span<ibv_sge> list);

@@ -170,7 +170,7 @@ template <typename Open>
 class VerbsTest : public testing::Test {
  protected:
   // librdmacm's state does not survive a fork.
-  VerbsTest() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+  VerbsTest() { testing::GTEST_FLAG(death_test_style) = "threadsafe"; }
 
   const std::string device_ = Guest("DEVICE");
 };

@@ -1,6 +1,5 @@
 #include "provider/verbs/instance_data.h"
 
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
 
@@ -11,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/interfaces.h"
 
 namespace fauxband::verbs {
 namespace {
@@ -19,14 +19,11 @@ using Addresses = std::vector<SocketAddress>;
 
 // Those of every netdev if `netdev` is empty.
 absl::StatusOr<Addresses> AddressesOfNetdev(const std::string& netdev) {
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) return LastSystemError("cannot list this machine's addresses");
+  FAUX_ASSIGN_OR_RETURN(const std::vector<InterfaceAddress> all, ListInterfaceAddresses());
   Addresses addresses;
-  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    const auto address = SocketAddress::From(entry->ifa_addr);
-    if (address && (netdev.empty() || netdev == entry->ifa_name)) addresses.push_back(*address);
+  for (const InterfaceAddress& own : all) {
+    if (netdev.empty() || netdev == own.label) addresses.push_back(own.address);
   }
-  freeifaddrs(first);
   return addresses;
 }
 

@@ -35,7 +35,6 @@ faux_shared_library(
     ],
     copts = UNCHECKED_ENUMS,
     linkopts = [
-        "-ldl",
         "-Wl,--enable-new-dtags,-rpath,$$ORIGIN",
     ],
     version_script = "libdat.lds",
@@ -68,14 +67,19 @@ faux_library(
     ],
 )
 
+faux_library(
+    name = "header_test",
+    testonly = True,
+    srcs = ["header_test.c"],
+    deps = [":libdat"],
+    alwayslink = True,
+)
+
 faux_test(
     name = "translation_test",
-    srcs = [
-        "header_test.c",
-        "translation_test.cc",
-    ],
     deps = [
         ":conversions",
+        ":header_test",
         ":libdat",
     ],
 )

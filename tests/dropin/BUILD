@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//bazel:cc.bzl", "faux_binary", "faux_test")
 
 package(default_testonly = True)
@@ -73,7 +74,6 @@ faux_binary(
     name = "dlerror_probe",
     srcs = ["dlerror_probe.c"],
     copts = ["-D_GNU_SOURCE"],
-    linkopts = ["-ldl"],
     deps = ["@rdma_core//:ibverbs"],
 )
 
@@ -81,7 +81,6 @@ faux_binary(
     name = "dlopen_probe",
     srcs = ["dlopen_probe.c"],
     copts = ["-D_GNU_SOURCE"],
-    linkopts = ["-ldl"],
 )
 
 faux_test(

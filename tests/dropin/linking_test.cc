@@ -9,6 +9,7 @@
 #include <sstream>
 #include <string>
 
+#include "base/testing/reference_dat.h"
 #include "tests/e2e/fabric_fixture.h"
 
 namespace fauxband::e2e {
@@ -150,6 +151,7 @@ TEST_F(LinkingTest, NoCallWipesAPendingDlerrorAndClearenvChangesNothing) {
 }
 
 TEST_F(LinkingTest, AProviderThatIsMissingIsReportedWithItsReason) {
+  SKIP_WITHOUT_REFERENCE_DAT();
   const fs::path conf = scratch_ / "dat.conf";
   std::ofstream(conf) << "gone u2.0 nonthreadsafe default libgone.so.2 gone.2.0 \"\" \"\"\n";
   EXPECT_THAT(Run({"env", "DAT_OVERRIDE=" + conf.string(), "dapltest", "-T", "L", "-D", "gone",

@@ -9,11 +9,12 @@
 #include "conformance/verbs/fixture.h"
 #include "dropin/verbs/queue_pair.h"
 
-// These are newer than the headers that we build with.
+// These are newer than some of the headers that we build with.
 extern "C" {
-void* ibv_alloc_buf(ibv_pd* pd, size_t size, void** buf);
-void ibv_free_buf(void* buf);
-ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, void* buf, void* addr, size_t length, int access);
+struct ibv_buf;
+void* ibv_alloc_buf(ibv_pd* pd, size_t size, ibv_buf** buf);
+void ibv_free_buf(ibv_buf* buf);
+ibv_mr* ibv_reg_buf_mr(ibv_pd* pd, ibv_buf* buf, void* addr, size_t length, int access);
 }
 
 namespace fauxband::verbs_test {
@@ -99,7 +100,7 @@ class Persistence : public VerbsTest {
 
   ibv_wc WriteWord(uint64_t word, uint32_t offset) {
     ibv_wr_start(qp_);
-    ibv_wr_atomic_write(qp_, b_.mr->rkey, b_.Part(0, offset).addr, &word);
+    dropin::Qp::From(qp_).wr_atomic_write(qp_, b_.mr->rkey, b_.Part(0, offset).addr, &word);
     EXPECT_EQ(ibv_wr_complete(qp_), 0);
     return Next(a_);
   }
@@ -142,7 +143,7 @@ TEST_F(Persistence, RC10_AFlushStaysWithinItsRegion) {
 using Buffers = VerbsTest;
 
 TEST_F(Buffers, ARegionMustLieInItsBufferAndShareItsPd) {
-  void* buffer = nullptr;
+  ibv_buf* buffer = nullptr;
   char* const memory = static_cast<char*>(ibv_alloc_buf(pd_, 100, &buffer));
   EXPECT_EQ(ibv_reg_buf_mr(pd_, buffer, memory + 1, 100, 0), nullptr);
   EXPECT_EQ(ibv_reg_buf_mr(ibv_alloc_pd(context_), buffer, memory, 100, 0), nullptr);

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "base/testing/reference_dat.h"
 #include "tests/e2e/fabric_fixture.h"
 
 namespace fauxband::e2e {
@@ -223,6 +224,7 @@ TEST_P(ProfileTest, PyverbsSuitePasses) {
 
 // The reference DAT provider, from Debian's libdapl2.
 TEST_P(ProfileTest, ReferenceDatProviderPassesDtest) {
+  SKIP_WITHOUT_REFERENCE_DAT();
   AwaitTurnAtDtestPort();
   const std::string conf = scratch_ / "dat.conf";
   std::ofstream(conf)
@@ -241,6 +243,10 @@ TEST_P(ProfileTest, ReferenceDatProviderPassesDtest) {
 // tgtd listens on both wildcards under AFONLY, and keeps a connection until TIMEWAIT_EXIT. While
 // it has one, it refuses to give up its target.
 TEST_P(ProfileTest, AnIserTargetServesAnInquiryAndShutsDown) {
+  if (cli::Process(
+          {"sh", "-c", "PATH=$PATH:$FAUXBAND_CACHE/tgt/usr/sbin:/usr/sbin; command -v tgtd"})
+          .Wait() != 0)
+    GTEST_SKIP() << "tgt is neither installed, nor unpacked in $FAUXBAND_CACHE";
   const Program& script = Start({"env", "-C", scratch_, "sh", "-ec", R"(
       export TGT_IPC_SOCKET=control PATH=$PATH:$FAUXBAND_CACHE/tgt/usr/sbin:/usr/sbin
       target=iqn.2026-01.test:disk initiator=iqn.2026-01.test:host

@@ -3,6 +3,7 @@
 // They exit with 0 after most failures, so what counts is what they print.
 
 #include "absl/strings/str_split.h"
+#include "base/testing/reference_dat.h"
 #include "tests/e2e/fabric_fixture.h"
 
 namespace fauxband::e2e {
@@ -21,6 +22,8 @@ class DatProgramsTest : public FabricTest, public testing::WithParamInterface<Re
   DatProgramsTest() {
     if (GetParam() == Registry::kDebians) environment_ = {"-u", "LD_LIBRARY_PATH"};
   }
+
+  void SetUp() override { SKIP_WITHOUT_REFERENCE_DAT(); }
 
   // Gives the program's output, having checked that it ran on the intended libraries.
   std::string Finish(const Program& program) const {

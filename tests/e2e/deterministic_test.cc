@@ -10,6 +10,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "base/testing/reference_dat.h"
 #include "tests/e2e/fabric_fixture.h"
 
 namespace fauxband::e2e {
@@ -212,6 +213,9 @@ class StockProgram : public DeterministicTest, public testing::WithParamInterfac
 
 TEST_P(StockProgram, RepeatsByteForByteAndDiffersBetweenSeeds) {
   if (!HasNamespaces()) GTEST_SKIP() << "this machine forbids namespaces";
+  if (const std::string name = GetParam().name; name == "dapltest" || name == "dtest") {
+    SKIP_WITHOUT_REFERENCE_DAT();
+  }
   std::string output;
   const std::string first = CaptureOf({"--verify", "--trace", scratch_ / "trace"}, 1, output);
   EXPECT_THAT(output, AllOf(HasSubstr(GetParam().success), EndsWith(kRepeats),
@@ -252,6 +256,7 @@ INSTANTIATE_TEST_SUITE_P(
     [](const auto& info) { return std::string(info.param.name); });
 
 TEST_F(DeterministicTest, TheExampleRulesSpareAStockProgramWhatItCountsOn) {
+  SKIP_WITHOUT_REFERENCE_DAT();
   const Words pair = Pair("dtestx -P faux0 -u -s", "dtestx -P faux0 -u -c -h 127.0.0.1");
   Run(Words{"--fault=jitter"} + pair, 1);
   EXPECT_THAT(

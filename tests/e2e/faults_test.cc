@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "base/testing/reference_dat.h"
 #include "tests/e2e/fabric_fixture.h"
 
 namespace fauxband::e2e {
@@ -64,6 +65,7 @@ TEST_F(FaultsTest, RpingKeepsItsDataOnLossyLinks) {
 }
 
 TEST_F(FaultsTest, DapltestKeepsItsDataOnLossyLinks) {
+  SKIP_WITHOUT_REFERENCE_DAT();
   UseLossyLinks();
   const Program& server = StartStock(Split("dapltest -T S -D faux0"));
   ASSERT_TRUE(server.WaitForOutput("Service Point Ready"));
@@ -114,6 +116,7 @@ TEST_F(FaultsTest, StatusShowsRunningProgramsAndALiveRuleReachesThem) {
 }
 
 TEST_F(FaultsTest, StatusSaysWhichProcessIsStopped) {
+  SKIP_WITHOUT_REFERENCE_DAT();
   const Program& server = StartStock(Split("dapltest -T S -D faux0"));
   ASSERT_TRUE(server.WaitForOutput("Service Point Ready"));
 

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "base/testing/reference_dat.h"
 #include "tests/e2e/fabric_fixture.h"
 
 namespace fauxband::e2e {
@@ -67,6 +68,7 @@ TEST_F(HostsTest, RpingCrossesHostsExceptWhereAPartitionCutsIt) {
 }
 
 TEST_F(HostsTest, DapltestCrossesHostsExceptWhereAPartitionCutsIt) {
+  SKIP_WITHOUT_REFERENCE_DAT();
   run_options_ = run_options_ + Words{"--fault", "partition from=host2 to=host1"};
   const Program& server = StartOn("host1", "dapltest -T S -D faux0");
   ASSERT_TRUE(server.WaitForOutput("Service Point Ready"));
@@ -250,6 +252,7 @@ TEST_F(HostsTest, VerbsAndDatUseTheSecondPortWhileTheFirstIsDown) {
   ASSERT_TRUE(StartOn("b", "rping -s -a 10.0.1.2 -C 2 -d").WaitForOutput("rdma_listen"));
   EXPECT_THAT(StartOn("a", "rping -c -a 10.0.1.2 -C 2 -v").Finish(), HasSubstr("rdma-ping-1"));
 
+  SKIP_WITHOUT_REFERENCE_DAT();
   const Program& server = StartOn("b", "dapltest -T S -D faux0-2");
   ASSERT_TRUE(server.WaitForOutput("Service Point Ready"));
   EXPECT_EQ(StartOn("a", "dapltest -T Q -s 10.0.1.2 -D faux0-2").Wait(), 0);

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/os.h"
+#include "base/testing/reference_dat.h"
 #include "tests/e2e/fabric_fixture.h"
 
 namespace fauxband::e2e {
@@ -210,6 +211,7 @@ TEST_F(WireTest, JobThatTheTerminalHasStoppedCostsNoConnection) {
 }
 
 TEST_F(WireTest, DatProgramsExchangeDatagrams) {
+  SKIP_WITHOUT_REFERENCE_DAT();
   AwaitTurnAtDtestPort();
   const Program& server = StartServer("dtestx -u -P faux0 -s");
   ASSERT_TRUE(server.WaitFor([] { return IsListening(kDtestPort); }));

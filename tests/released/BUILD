@@ -1,5 +1,6 @@
 # What a user of release 0.1.0 could rely on. The files in 0.1.0/ never change.
 
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//bazel:cc.bzl", "faux_test")
 
 package(default_testonly = True)

@@ -1,5 +1,7 @@
 // Profiles, files of fault rules and dat.conf, as users of release 0.1.0 stored them.
 
+#include <algorithm>
+
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -60,9 +62,11 @@ INSTANTIATE_TEST_SUITE_P(, RuleFileTest,
                          NameOfSample);
 
 TEST_P(RuleFileTest, LoadsWhole) {
-  EXPECT_THAT(
-      LinesOf(Command({"run", "--seed", "1", "--faults", file_, "--", "true"})),
-      testing::Contains(testing::HasSubstr("never fired")).Times(static_cast<int>(Rules().size())));
+  const std::string output = Command({"run", "--seed", "1", "--faults", file_, "--", "true"});
+  EXPECT_EQ(
+      std::ranges::count_if(LinesOf(output), testing::Matches(testing::HasSubstr("never fired"))),
+      Rules().size())
+      << output;
 }
 
 TEST_P(RuleFileTest, EachRuleKeepsItsEffect) {

@@ -1,3 +1,4 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
 load("//bazel:cc.bzl", "UNOPTIMISED", "faux_binary")
 
 package(default_testonly = True)

@@ -1,3 +1,5 @@
+load("@rules_shell//shell:sh_test.bzl", "sh_test")
+
 [
     sh_test(
         name = network + "_test",
@@ -11,6 +13,7 @@
             "namespaces.sh",
             "pairs.sh",
             "//:prefix",
+            "//tests:report.sh",
         ],
         tags = ["uninstrumented"],
     )

@@ -2,12 +2,12 @@
 # Sourced by what needs two machines and has no root: makes the network namespaces `a` and `b`, joined
 # by a veth pair, within a user namespace. The caller runs again inside that, and all ends with it.
 : "${prefix:?}"
+# shellcheck source=tests/report.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../report.sh"
 
 if [[ ! -v IN_WIRE_NAMESPACES ]]; then
-  if ! unshare --user --map-root-user --net --mount true; then
-    echo "skipped: this machine lets no ordinary user make namespaces"
-    exit
-  fi
+  unshare --user --map-root-user --net --mount true ||
+    skip "this machine lets no ordinary user make namespaces"
   IN_WIRE_NAMESPACES=1 exec unshare --user --map-root-user --net --mount --pid --fork --kill-child \
     --mount-proc "$0" "$@"
 fi

@@ -11,6 +11,8 @@
 : "${logs:?}" "${patience:?}"
 declare -A address device ia
 passed=0 failed=0
+# shellcheck source=tests/report.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../report.sh"
 
 # check TITLE COMMAND...: counts the outcome, and shows what both ends printed if it fails.
 check() {
@@ -19,12 +21,20 @@ check() {
   : >"$logs/client"
   if "${@:2}" >"$logs/check" 2>&1; then
     echo "ok      $1 ($((SECONDS - started)) s)"
+    report_case "$1"
     passed=$((passed + 1))
   else
     echo "FAILED  $1"
     tail -n 40 "$logs"/{check,server,client} | sed 's/^/    /'
+    report_case "$1" failure "see the log"
     failed=$((failed + 1))
   fi
+}
+
+# skip_check TITLE REASON
+skip_check() {
+  echo "skipped $1: $2"
+  report_case "$1" skipped "$2"
 }
 
 conclude() {

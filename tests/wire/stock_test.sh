@@ -44,7 +44,11 @@ reliable_programs() {
     done
     check "ib_atomic_bw $mode" pair_perftest a b ib_atomic_bw 8 200 $mode
   done
-  check "dapltest -V" pair_dapltest a b 20
+  if command -v dapltest >/dev/null; then
+    check "dapltest -V" pair_dapltest a b 20
+  else
+    skip_check "dapltest -V" "dapl2-utils is not installed"
+  fi
   check "four MPI ranks" four_ranks
 }
 
@@ -69,8 +73,7 @@ END
 
 # UC has no window, so it fills its socket, and must then wait for the link and lose nothing there.
 slow_link() {
-  in_network b tc qdisc add dev eth0 root tbf rate 200mbit burst 100k limit 100m &&
-    pair_perftest a b ib_write_bw 1000000 16 -c UC && ! grep 'refused send [1-9]' "$logs/client" &&
+  pair_perftest a b ib_write_bw 1000000 16 -c UC && ! grep 'refused send [1-9]' "$logs/client" &&
     in_network b tc -s qdisc show dev eth0 | grep 'dropped 0, overlimits [1-9]' &&
     in_network b tc qdisc delete dev eth0 root
 }
@@ -81,11 +84,17 @@ case $2 in
   clean)
     reliable_programs
     unreliable_programs
-    check "UC on a slow link" slow_link
+    if in_network b tc qdisc add dev eth0 root tbf rate 200mbit burst 100k limit 100m; then
+      check "UC on a slow link" slow_link
+    else
+      skip_check "UC on a slow link" "this kernel has no tbf"
+    fi
     if [[ ${address6[a]} ]]; then
       address=([a]=${address6[a]} [b]=${address6[b]})
       check "rping over IPv6" pair_rping a b 10
       check "udaddy over IPv6" pair_udaddy b a
+    else
+      skip_check "over IPv6" "this kernel has no IPv6"
     fi
     ;;
   lossy)

@@ -1,6 +1,5 @@
 #include "emu/link/udp/batches.h"
 
-#include <netinet/udp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -8,6 +7,7 @@
 #include <cstring>
 
 #include "absl/cleanup/cleanup.h"
+#include "emu/link/udp/offloads.h"
 
 namespace fauxband::emu {
 namespace {

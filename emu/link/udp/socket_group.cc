@@ -2,7 +2,6 @@
 
 #include <linux/filter.h>
 #include <linux/sock_diag.h>
-#include <netinet/udp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include <bit>
 
 #include "emu/link/member.h"
+#include "emu/link/udp/offloads.h"
 #include "emu/wire/mad.h"
 #include "emu/wire/udp.h"
 

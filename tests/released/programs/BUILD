@@ -52,6 +52,6 @@ faux_binary(
     name = "libother_subtype.so",
     srcs = ["other_subtype.c"],
     copts = ["-D_GNU_SOURCE"],
-    linkopts = ["-ldl"],
     linkshared = True,
+    deps = ["//include/dat2"],
 )
