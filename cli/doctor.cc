@@ -16,6 +16,7 @@
 #include "cli/installation.h"
 #include "cli/output.h"
 #include "emu/settings.h"
+#include "emu/sysfs/tree.h"
 #include "registry/dat_conf.h"
 
 namespace fauxband::cli {
@@ -45,9 +46,13 @@ std::string AttributeOf(const fs::path& file) {
   return std::string(absl::StripAsciiWhitespace(parts.back()));
 }
 
+// `fauxband run` then shows its own devices in /sys, in place of the kernel's.
+bool IsInRun() { return std::getenv(emu::kSysfsVariable) != nullptr; }
+
 // Asks the kernel, because libibverbs hides the devices that it cannot use.
 std::vector<Port> FindPorts() {
   std::vector<Port> ports;
+  if (IsInRun()) return ports;
   for (const fs::path& device : SortedEntriesOf("/sys/class/infiniband")) {
     for (const fs::path& port : SortedEntriesOf(device / "ports")) {
       std::string transport = AttributeOf(port / "link_layer");
@@ -105,7 +110,7 @@ class Doctor {
 
   void ExamineRealDevices() {
     Say("RDMA devices");
-    if (ports_.empty()) return Say("  none");
+    if (ports_.empty()) return Say(IsInRun() ? "  hidden by `fauxband run`" : "  none");
     for (const Port& port : ports_) {
       Check(absl::StrFormat("%s port %s (%s)", port.device, port.number, port.description),
             EntryFor(port, false));

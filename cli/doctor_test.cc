@@ -35,6 +35,14 @@ TEST_F(DoctorTest, OpensEachEmulatedDevice) {
                                     HasSubstr("  faux1: opens, with address 127.0.0.2\n")));
 }
 
+TEST_F(DoctorTest, InsideARunTakesNoEmulatedDeviceForARealOne) {
+  unsetenv("DAT_OVERRIDE");
+  EXPECT_THAT(OutputOf(Fauxband({"run", "--", "fauxband", "doctor"})),
+              AllOf(HasSubstr("RDMA devices\n  hidden by"),
+                    HasSubstr("  faux1: opens, with address 127.0.0.2\n"),
+                    Not(HasSubstr("does not open")), Not(HasSubstr("libdaplverbs"))));
+}
+
 TEST_F(DoctorTest, ItsLinesMakeADatConfThatOpens) {
   if (std::filesystem::exists("/sys/class/infiniband")) GTEST_SKIP() << "this kernel has RDMA";
   const std::string lines = OutputOf(Fauxband({"doctor", "lines"}));
