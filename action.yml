@@ -5,7 +5,9 @@ description: >-
 
 inputs:
   tarball:
-    description: A tarball from ci/package. Without one, this revision is built once and cached.
+    description: >-
+      A tarball from ci/package. Without one, that of the tag's release is downloaded, or else this
+      revision is built once and cached.
     default: ""
 
 outputs:
@@ -16,17 +18,20 @@ outputs:
 runs:
   using: composite
   steps:
-    - id: key
+    - id: find
       if: inputs.tarball == ''
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/packaging/github_action.sh" key'
-    - if: inputs.tarball == ''
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
+      run: '"$GITHUB_ACTION_PATH/packaging/github_action.sh" find'
+    - if: steps.find.outputs.key != ''
       uses: actions/cache@v4
       with:
         path: ${{ runner.temp }}/fauxband-tarball
-        key: ${{ steps.key.outputs.key }}
+        key: ${{ steps.find.outputs.key }}
     - id: install
       shell: bash
       env:
-        TARBALL: ${{ inputs.tarball }}
+        TARBALL: ${{ inputs.tarball || steps.find.outputs.tarball }}
       run: '"$GITHUB_ACTION_PATH/packaging/github_action.sh" install'

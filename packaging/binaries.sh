@@ -25,9 +25,12 @@ finish_binaries() {
   local file
   binaries_in "$1" | while read -r file; do
     strip --strip-unneeded --remove-section=.comment "$file"
-    # These need only libc.
-    [[ $file != "$1"/lib/fauxband/verbs/* ]] || continue
-    set_search_path "$file" "$1/lib/fauxband" "${@:2}"
+    if [[ $file == "$1"/lib/fauxband/verbs/* ]]; then
+      # These need only libc.
+      patchelf --remove-rpath "$file"
+    else
+      set_search_path "$file" "$1/lib/fauxband" "${@:2}"
+    fi
   done
 }
 
@@ -38,5 +41,18 @@ add_notices() {
   for package in "${@:2}"; do
     install -m 644 "/usr/share/doc/$package/copyright" "$notices/$package.txt" ||
       die "$package is installed without its copyright file, which must go with its code"
+  done
+}
+
+# add_conda_notices PREFIX ENVIRONMENT PACKAGE...: the same for packages of conda-forge.
+add_conda_notices() {
+  local notices=$1/share/doc/fauxband/notices package unpacked
+  mkdir -p "$notices"
+  for package in "${@:3}"; do
+    unpacked=$(jq -r --arg name "$package" 'select(.name == $name).extracted_package_dir' \
+      "$2"/conda-meta/"$package"-*.json)
+    [[ -d $unpacked/info/licenses ]] ||
+      die "micromamba's cache lacks the licence of $package, which must go with its code; remove ${2%/*}"
+    find "$unpacked/info/licenses" -type f -print0 | sort -z | xargs -0 cat >"$notices/$package.txt"
   done
 }

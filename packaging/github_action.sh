@@ -4,6 +4,18 @@ set -euo pipefail
 # shellcheck source=ci/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../ci/setup.sh"
 
+# A tag has a release, whose tarball runs on any runner. A branch or a commit has none.
+download_release() {
+  local tarball url
+  tarball=$RUNNER_TEMP/fauxband-$(source_version)-linux-$(uname -m).tar.gz
+  [[ ${ACTION_REPOSITORY:-} && ${ACTION_REF:-} ]] || return
+  url=$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download/$ACTION_REF/${tarball##*/}
+  curl --fail --silent --show-error --location --retry 3 --max-time 300 --output "$tarball" "$url" &&
+    echo "tarball=$tarball" >>"$GITHUB_OUTPUT" && return
+  say "nothing came from $url, so this revision is built"
+  return 1
+}
+
 # A build serves one revision on one system. An action's checkout has no history to name it by.
 cache_key() {
   local digest
@@ -19,7 +31,8 @@ set_up() {
   [[ -f $tarball ]] || die "no such tarball: $tarball"
   # A build installs these, and a job must be the same when the cache spares it the build.
   need_packages libibverbs-dev librdmacm-dev pkg-config
-  if apt_offers libdapl-dev; then need_packages libdapl-dev; fi
+  # For jobs that build on the system's DAT.
+  need_offered_packages libdapl-dev
   mkdir -p "$prefix"
   tar -C "$prefix" --strip-components=1 -xzf - <"$tarball"
   "$prefix/bin/fauxband" --version
@@ -30,7 +43,7 @@ set_up() {
 }
 
 case ${1:-} in
-  key) cache_key ;;
+  find) download_release || cache_key ;;
   install) set_up ;;
-  *) die "usage: github_action.sh key|install" ;;
+  *) die "usage: github_action.sh find|install" ;;
 esac

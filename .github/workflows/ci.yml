@@ -4,6 +4,7 @@ name: CI
 on:
   push:
     branches: [main]
+    tags: ["v*"]
   pull_request:
 
 permissions:
@@ -27,6 +28,8 @@ jobs:
           - {name: linters, script: ci/lint}
           - {name: guest, script: ci/test-guest --rxe --siw}
           - {name: differential, script: ci/test-differential}
+          - {name: toolchains, script: ci/test-toolchains}
+          - {name: module, script: ci/test-module}
     runs-on: ubuntu-24.04
     container:
       image: debian:12
@@ -75,6 +78,37 @@ jobs:
         with:
           name: packages
           path: dist/
+
+  # Not in a container, which could make no namespaces.
+  recipes:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: sudo ci/test-fresh-machine --run 'ci/test-recipes --quick'
+
+  # The action downloads this release's tarball.
+  release:
+    if: github.ref_type == 'tag'
+    needs: [check, package]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: packages
+      - env:
+          GH_REPO: ${{ github.repository }}
+          GH_TOKEN: ${{ github.token }}
+        # The file is missing if the tag is not that of this version.
+        run: |
+          gh release create "$GITHUB_REF_NAME" --verify-tag --notes "See docs/upgrading.md." \
+            "fauxband-${GITHUB_REF_NAME#v}-linux-x86_64.tar.gz"
 
   action:
     runs-on: ubuntu-24.04

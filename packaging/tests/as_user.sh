@@ -36,8 +36,9 @@ check_command() {
 
 check_notices() {
   expect 'Apache License' cat "$manual/LICENSE"
-  expect Abseil cat "$manual"/notices/libabsl[0-9]*
-  expect 'toml\+\+' cat "$manual"/notices/libtomlplusplus[0-9]*
+  expect 'Apache License' cat "$manual"/notices/libabs*
+  expect 'Mark Gillard' cat "$manual"/notices/*tomlplusplus*
+  expect 'GENERAL PUBLIC LICENSE|GPL' cat "$manual"/notices/*elf*
 }
 
 check_manual() {
@@ -89,19 +90,25 @@ check_libraries() {
 }
 
 check_bazel_example() {
-  local bazel bazel_version stub options=()
+  local bazel bazel_version stub module_options options=()
+  local test=(test --experimental_repository_disable_download --test_output=errors //...)
   # shellcheck source=/dev/null
   source "$stage/bazel.sh"
   # The same folder each time, so that one server does for all installations.
   mkdir -p ~/bazel && cd ~/bazel
   cp -r "$manual/examples/bazel/." "$stage/tests/consumer" .
   mv consumer/BUILD.in consumer/BUILD
-  sed -i "s|\"/usr\"|\"$prefix\"|" WORKSPACE
+  sed -i "s|\"/usr\"|\"$prefix\"|" WORKSPACE MODULE.bazel
   # Bazel would download these.
   for stub in "$stage"/stubs/*; do options+=("--override_repository=${stub##*/}=$stub"); done
   ((bazel_version < 6)) || options+=(--noenable_bzlmod)
-  expect 'Executed 5 out of 5 tests: 5 tests pass' "${bazel[@]}" test "${options[@]}" \
-    --experimental_repository_disable_download --test_output=errors //...
+  expect '7 tests pass' "${bazel[@]}" "${test[@]}" "${options[@]}"
+  ((bazel_version >= 7)) || return 0
+  # shellcheck source=packaging/tests/local_registry.sh
+  source "$stage/tests/local_registry.sh"
+  make_registry "$HOME/registry" "$stage/stubs" \
+    "$("${bazel[@]}" info --noenable_bzlmod install_base)" MODULE.bazel
+  expect '7 tests pass' "${bazel[@]}" "${test[@]}" "${module_options[@]}"
 }
 
 check_examples() {

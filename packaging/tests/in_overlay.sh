@@ -45,6 +45,7 @@ dpkg --no-triggers --purge fauxband >/dev/null
 
 # What follows must bring these along.
 rm /usr/lib/*/libabsl_* /usr/lib/*/libtomlplusplus*
+rm -rf /usr/include/dat2
 ldconfig
 mkdir unpacked
 tar -C unpacked -xf ./*.tar.gz
@@ -53,6 +54,14 @@ prefix="$stage/moved to here"
 [[ ! -e $prefix/lib/fauxband/bundled/libz.so.1 ]] || die "the tarball shadows the system's zlib"
 as_user "$prefix" "command notices libraries examples" PATH="$prefix/bin:/usr/bin" \
   PKG_CONFIG_PATH="$prefix/lib/pkgconfig"
+
+# That root has nothing but glibc 2.28, libgcc_s and zlib.
+if [[ -d oldest ]]; then
+  mkdir oldest/{dev,proc,fauxband} && install -d -m 1777 oldest/tmp
+  mount --rbind /dev oldest/dev && mount -t proc proc oldest/proc && mount --bind "$prefix" oldest/fauxband
+  chroot --userspec=65534:65534 oldest /fauxband/bin/fauxband conform >conform.log ||
+    die "on glibc 2.28: $(tail conform.log)"
+fi
 
 mapfile -t job <job.env
 as_user "$(sed -n 's/^prefix=//p' job.output)" "libraries" PATH="$(<job.path):/usr/bin" "${job[@]}"

@@ -14,3 +14,9 @@ foreach(library fauxband verbs dat2 dat)
   target_link_libraries(${library} Fauxband::${library})
   add_test(NAME ${library} COMMAND ${library})
 endforeach()
+
+fauxband_add_test(NAME words_stay_whole OPTIONS --device-name mine --fault "drop nth=1"
+  COMMAND sh -c "ibv_devices | grep mine0 && test \"$0\" = 'a;b c'" "a;b c")
+fauxband_add_test(NAME strict_fails_a_test_without_rdma OPTIONS --strict COMMAND verbs)
+set_tests_properties(strict_fails_a_test_without_rdma PROPERTIES
+  PASS_REGULAR_EXPRESSION "strict: no RDMA request completed")
