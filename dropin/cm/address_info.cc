@@ -9,6 +9,7 @@
 #include "base/interfaces.h"
 #include "dropin/cm/addresses.h"
 #include "dropin/common/entry.h"
+#include "emu/emulator.h"
 
 namespace fauxband::dropin {
 namespace {
@@ -49,23 +50,34 @@ bool HasAddressBesidesLoopback() {
          });
 }
 
-// Such a program goes on to find each device's address among those of the interfaces. Where there
-// is only loopback it would find none, and is better served by device 0.
-bool AsksForAnyDevice(const char* node, const char* service, const rdma_addrinfo& hints) {
+// This is how libfabric asks for an address of its own.
+bool AsksForOwnAddress(const char* node, const char* service, const rdma_addrinfo& hints) {
   return (hints.ai_flags & RAI_PASSIVE) != 0 && service == nullptr &&
          absl::string_view(node) == "localhost" &&
-         (hints.ai_family == AF_UNSPEC || hints.ai_family == AF_INET) &&
-         HasAddressBesidesLoopback();
+         (hints.ai_family == AF_UNSPEC || hints.ai_family == AF_INET);
+}
+
+// Given no device, the program goes on to find each one's address among those of the interfaces.
+// That does not work where there is only loopback, or where several hosts share the interfaces.
+sockaddr_in OwnAddress() {
+  SocketAddress first = SocketAddress::Ipv4(INADDR_LOOPBACK);
+  const absl::StatusOr<emu::Emulator*> emulator = emu::Emulator::Current();
+  if (emulator.ok() && (*emulator)->topology().has_many_hosts()) {
+    first = (*emulator)->topology().hosts()[(*emulator)->host()].devices[0].addresses[0];
+  } else if (HasAddressBesidesLoopback()) {
+    return LocalhostOfNoDevice();
+  }
+  return {.sin_family = AF_INET, .sin_addr = {htonl(first.ipv4().value_or(INADDR_LOOPBACK))}};
 }
 
 // Gives getaddrinfo's result.
 int LookUp(const char* node, const char* service, const rdma_addrinfo& hints, rdma_addrinfo& info) {
   const bool passive = (hints.ai_flags & RAI_PASSIVE) != 0;
-  if (AsksForAnyDevice(node, service, hints)) {
-    const sockaddr_in any = LocalhostOfNoDevice();
+  if (AsksForOwnAddress(node, service, hints)) {
+    const sockaddr_in own = OwnAddress();
     info.ai_family = AF_INET;
-    SetIfEmpty(info.ai_src_addr, info.ai_src_len, reinterpret_cast<const sockaddr*>(&any),
-               sizeof any);
+    SetIfEmpty(info.ai_src_addr, info.ai_src_len, reinterpret_cast<const sockaddr*>(&own),
+               sizeof own);
     return 0;
   }
   constexpr int kMeansGid = RAI_FAMILY | RAI_NUMERICHOST;

@@ -67,6 +67,12 @@ TEST_F(HostsTest, RpingCrossesHostsExceptWhereAPartitionCutsIt) {
   EXPECT_EQ(spared.Wait(), 0);
 }
 
+TEST_F(HostsTest, LibfabricFindsTheAddressOfItsOwnHost) {
+  EXPECT_THAT(
+      StartOn("host2", "fi_info -p verbs -t FI_EP_MSG -v").Finish(),
+      AllOf(HasSubstr("src_addr: fi_sockaddr_in://127.0.2.1:"), Not(HasSubstr("://127.0.0.1"))));
+}
+
 TEST_F(HostsTest, DapltestCrossesHostsExceptWhereAPartitionCutsIt) {
   SKIP_WITHOUT_REFERENCE_DAT();
   run_options_ = run_options_ + Words{"--fault", "partition from=host2 to=host1"};
