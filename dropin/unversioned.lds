@@ -1,4 +1,4 @@
 /* Without a version, so that each symbol stands in for every version of libc's. */
 {
-  local: _edata; _end; __bss_start;
+  global: *;
 };

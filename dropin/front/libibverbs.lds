@@ -12,7 +12,7 @@ IBVERBS_1.0 {
     ibv_rate_to_mult;
     ibv_read_sysfs_file;
     mult_to_ibv_rate;
-  local: Fauxband*; _edata; _end; __bss_start;
+  local: Fauxband*;
 };
 
 IBVERBS_1.1 {
