@@ -11,6 +11,7 @@ exports_files(
 
 exports_files([
     "MODULE.bazel",
+    "README.md",
     "defs.bzl",
 ])
 

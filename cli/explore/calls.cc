@@ -145,8 +145,9 @@ absl::StatusOr<int> CallSweep::Run() {
     for (uint64_t call = 1;; ++call) {
       Arguments arguments = base_;
       arguments.Add("fault", absl::StrCat("fail-call process=", process, " nth=", call));
-      exploration_.ShowProgress(absl::StrFormat("process %d of %d, call %d; %d findings", process,
-                                                unharmed_.processes, call, exploration_.found()));
+      exploration_.ShowProgress(absl::StrFormat("process %d of %d, call %d; findings so far: %d",
+                                                process, unharmed_.processes, call,
+                                                exploration_.found()));
       FAUX_ASSIGN_OR_RETURN(const Trial trial, exploration_.Try(arguments));
       if (trial.outcome.firings == 0) break;
       ++failed_calls_;

@@ -187,7 +187,7 @@ absl::Status Searcher::FinishJob() {
   Job job = std::move(jobs_.front());
   jobs_.pop_front();
   exploration_.ShowProgress(absl::StrFormat(
-      "run %d; %d findings", job.scenario.seed - first_seed_ + 1, exploration_.found()));
+      "run %d; findings so far: %d", job.scenario.seed - first_seed_ + 1, exploration_.found()));
   FAUX_ASSIGN_OR_RETURN(const Trial trial,
                         job.result.has_value() ? *job.result : job.running.Await());
   exploration_.Count(trial);

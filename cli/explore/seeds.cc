@@ -40,8 +40,8 @@ absl::StatusOr<int> TrySeeds(Exploration& exploration, uint64_t count) {
     Arguments arguments = base;
     const std::string seed = absl::StrCat(setting.emulator.seed.value_or(1) + done);
     arguments.Add("seed", seed);
-    exploration.ShowProgress(absl::StrFormat("seed %s, %d of %d; %d findings", seed, done + 1,
-                                             count, exploration.found()));
+    exploration.ShowProgress(absl::StrFormat("seed %s, %d of %d; findings so far: %d", seed,
+                                             done + 1, count, exploration.found()));
     FAUX_ASSIGN_OR_RETURN(const Trial trial, exploration.Try(arguments));
     if (done == 0) FAUX_RETURN_IF_ERROR(CheckThatFaultsMatter(exploration, trial));
     if (exploration.HasFailed(trial))

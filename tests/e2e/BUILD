@@ -57,6 +57,7 @@ faux_test(
     name = "faults_test",
     size = "medium",
     data = [
+        "//:README.md",
         "//:prefix",
         "//docs:deterministic.md",
         "//docs:faults.md",

@@ -216,7 +216,7 @@ TEST_F(FaultsTest, TheManualsCommandsDoWhatItSays) {
   const std::string setting =
       absl::StrFormat("cd '%s'; PATH='%s/bin':$PATH; ", scratch_.string(), prefix_.string());
   std::stringstream manual;
-  for (const char* page : {"docs/faults.md", "docs/hosts.md", "docs/deterministic.md"})
+  for (const char* page : {"README.md", "docs/faults.md", "docs/hosts.md", "docs/deterministic.md"})
     manual << std::ifstream(page).rdbuf();
   bool in_block = false;
   int commands = 0;
@@ -237,7 +237,7 @@ TEST_F(FaultsTest, TheManualsCommandsDoWhatItSays) {
       }
     }
   }
-  EXPECT_EQ(commands, 21);
+  EXPECT_EQ(commands, 23);
 }
 
 }  // namespace
