@@ -17,9 +17,13 @@
 
 static char text[64];
 
-static void expect_event(struct rpma_conn* connection, enum rpma_conn_event expected) {
+static enum rpma_conn_event next_event(struct rpma_conn* connection) {
   enum rpma_conn_event event = RPMA_CONN_UNDEFINED;
   TRY(rpma_conn_next_event(connection, &event));
+  return event;
+}
+
+static void expect(enum rpma_conn_event event, enum rpma_conn_event expected) {
   if (event == expected) return;
   fprintf(stderr, "%s\n", rpma_utils_conn_event_2str(event));
   exit(1);
@@ -41,8 +45,9 @@ static void serve(struct rpma_peer* peer, struct rpma_mr_local* region, const ch
   TRY(rpma_ep_next_conn_req(listener, NULL, &request));
   const struct rpma_conn_private_data data = {descriptor, size};
   TRY(rpma_conn_req_connect(&request, &data, &connection));
-  expect_event(connection, RPMA_CONN_ESTABLISHED);
-  expect_event(connection, RPMA_CONN_CLOSED);
+  /* If the client's last word of the handshake is late, its disconnect is the first event. */
+  const enum rpma_conn_event first = next_event(connection);
+  expect(first == RPMA_CONN_ESTABLISHED ? next_event(connection) : first, RPMA_CONN_CLOSED);
   TRY(rpma_conn_disconnect(connection));
   TRY(rpma_conn_delete(&connection));
   TRY(rpma_ep_shutdown(&listener));
@@ -57,7 +62,7 @@ static void read_from(struct rpma_peer* peer, struct rpma_mr_local* region, cons
   struct ibv_wc completion;
   TRY(rpma_conn_req_new(peer, server, PORT, NULL, &request));
   TRY(rpma_conn_req_connect(&request, NULL, &connection));
-  expect_event(connection, RPMA_CONN_ESTABLISHED);
+  expect(next_event(connection), RPMA_CONN_ESTABLISHED);
   TRY(rpma_conn_get_private_data(connection, &data));
   TRY(rpma_mr_remote_from_descriptor(data.ptr, data.len, &remote));
   TRY(rpma_read(connection, region, 0, remote, 0, sizeof text, RPMA_F_COMPLETION_ALWAYS, NULL));
@@ -68,7 +73,7 @@ static void read_from(struct rpma_peer* peer, struct rpma_mr_local* region, cons
   printf("read %s\n", text);
   TRY(rpma_mr_remote_delete(&remote));
   TRY(rpma_conn_disconnect(connection));
-  expect_event(connection, RPMA_CONN_CLOSED);
+  expect(next_event(connection), RPMA_CONN_CLOSED);
   TRY(rpma_conn_delete(&connection));
 }
 
