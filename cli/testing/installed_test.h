@@ -23,6 +23,8 @@ class InstalledTest : public testing::Test {
       std::filesystem::create_directories(folder);
     }
     setenv("TMPDIR", temporary_.c_str(), 1);
+    // Bazel 4 sets none, and Open MPI 5 does not start without one.
+    setenv("HOME", testing::TempDir().c_str(), 0);
   }
 
   void TearDown() override { EXPECT_TRUE(std::filesystem::is_empty(temporary_)); }

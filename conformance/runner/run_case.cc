@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/child_process.h"
@@ -96,7 +97,8 @@ bool ReadRecords(const std::string& records, CaseResult& result) {
       result.findings.back().where = fields[i + 1];
     } else if (kind == kSkip) {
       result.verdict = Verdict::kSkipped;
-      result.skip_reason = fields[i + 2];
+      // Newer versions of GoogleTest end it with a line break.
+      result.skip_reason = std::string(absl::StripTrailingAsciiWhitespace(fields[i + 2]));
     } else if (kind == kProperty) {
       result.properties.emplace_back(fields[i + 1], fields[i + 2]);
     }

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/os.h"
 #include "emu/testing/cm_side.h"
@@ -47,8 +48,10 @@ class CaptureTest : public SimulationTest {
     FILE* output = popen(command.c_str(), "r");
     Lines packets;
     for (std::array<char, 4096> line; fgets(line.data(), line.size(), output) != nullptr;) {
-      packets.push_back(absl::StrJoin(
-          absl::StrSplit(line.data(), absl::ByAnyChar("\t\n"), absl::SkipEmpty()), " "));
+      // From version 4.2, tshark writes a flag as a word.
+      const std::string text = absl::StrReplaceAll(line.data(), {{"True", "1"}, {"False", "0"}});
+      packets.push_back(
+          absl::StrJoin(absl::StrSplit(text, absl::ByAnyChar("\t\n"), absl::SkipEmpty()), " "));
     }
     EXPECT_EQ(pclose(output), 0) << command;
     return packets;

@@ -9,7 +9,7 @@ def _generated_file(ctx):
         outputs = [output],
         mnemonic = "Manual",
     )
-    return [DefaultInfo(files = depset([output]))]
+    return [DefaultInfo(files = depset([output]), runfiles = ctx.runfiles([output]))]
 
 generated_file = rule(
     doc = "NAME.txt: `templates` joined, with their placeholders filled in.",

@@ -202,9 +202,9 @@ TEST_P(ProfileTest, PyverbsSuitePasses) {
   const std::string runner =
       "import runpy, sys; sys.stderr = open('report', 'w', 1); sys.path.insert(0, 'tests'); "
       "runpy.run_path('tests/run_tests.py', run_name='__main__')";
-  const int status =
-      Start({"env", "-C", scratch_, "/usr/bin/python3", "-c", runner, "--dev", "faux0", "-v"})
-          .Wait();
+  const int status = Start({"env", "-C", scratch_, "/usr/bin/python3", "-Wignore", "-c", runner,
+                            "--dev", "faux0", "-v"})
+                         .Wait();
   const std::string report = OutputOf({"cat", scratch_ / "report"});
   ASSERT_EQ(status, 0) << report;
 

@@ -33,7 +33,8 @@ TEST_F(SysfsTest, ACardShowsItsFirmwareTypeRateAndInterface) {
 
 TEST_F(SysfsTest, RdmaListsTheDevicesAndTheirLinks) {
   EXPECT_THAT(Run({}, "rdma link show"), ContainsRegex("faux0/1 .*state ACTIVE.*faux1/1 .*ACTIVE"));
-  EXPECT_THAT(Run({}, "rdma dev"), ContainsRegex("0: faux0: node_type ca fw 1.0.0 .*1: faux1: "));
+  EXPECT_THAT(Run({}, "rdma dev"),
+              ContainsRegex("0: faux0: node_type ca (protocol ib )?fw 1.0.0 .*1: faux1: "));
   EXPECT_EQ(Run({"--profile", "iwarp", "--devices", "3"},
                 "rdma -j dev | jq -r '.[2].node_type'; "
                 "rdma -j link show faux1/1 | jq -r '.[] | .ifname, .netdev'"),

@@ -128,11 +128,13 @@ TEST_F(WireTest, CaptureHasBothDirectionsAndAStrictCheckedRunPasses) {
 
   const std::string packets =
       OutputOf(Words{"tshark", "-r", pcap} +
-               Split("-T fields -E separator=/s -e ip.src -e ip.dst -e _ws.col.Info"));
+               Split("-T fields -E separator=| -e ip.src -e ip.dst -e _ws.col.Info"));
   for (const char* inbound : {"ConnectRequest", "ReadyToUse", "Send Only", "Read Response Only"})
-    EXPECT_THAT(packets, ContainsRegex(absl::StrCat(client_, " ", server_, " [^\n]*", inbound)));
+    EXPECT_THAT(packets,
+                ContainsRegex(absl::StrCat(client_, "[|]", server_, "[|][^\n]*", inbound)));
   for (const char* outbound : {"ConnectReply", "Read Request", "Write Only", "Acknowledge"})
-    EXPECT_THAT(packets, ContainsRegex(absl::StrCat(server_, " ", client_, " [^\n]*", outbound)));
+    EXPECT_THAT(packets,
+                ContainsRegex(absl::StrCat(server_, "[|]", client_, "[|][^\n]*", outbound)));
   EXPECT_THAT(packets, Not(HasSubstr("Malformed")));
 }
 

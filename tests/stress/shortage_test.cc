@@ -18,20 +18,26 @@ namespace {
 
 // All that a member of a fabric calls, from joining it to its last transfer, and that can fail.
 constexpr std::array kCalls = {
-    CALL(accept4, EMFILE),       CALL(accept4, ENOBUFS),     CALL(bind, ENOMEM),
-    CALL(connect, EAGAIN),       CALL(connect, ENOMEM),      CALL(epoll_create1, EMFILE),
+    CALL(accept4, EMFILE),    CALL(accept4, ENOBUFS),     CALL(bind, ENOMEM),
+    CALL(connect, EAGAIN),    CALL(connect, ENOMEM),      CALL(epoll_create1, EMFILE),
     CALL(epoll_ctl, ENOSPC),
 #ifdef SYS_epoll_wait
     CALL(epoll_wait, EINTR),
 #else
     CALL(epoll_pwait, EINTR),
 #endif
-    CALL(fcntl, ENOLCK),         CALL(ftruncate, ENOMEM),    CALL(getsockopt, ENOBUFS),
-    CALL(listen, ENOMEM),        CALL(memfd_create, ENFILE), CALL(mknodat, ENOSPC),
-    CALL(mmap, ENOMEM),          CALL(newfstatat, ENOMEM),   CALL(openat, ENFILE),
-    CALL(ppoll, ENOMEM),         CALL(recvfrom, ENOMEM),     CALL(recvmsg, ENOMEM),
-    CALL(sendmsg, ETOOMANYREFS), CALL(sendmsg, ENOBUFS),     CALL(sendto, ENOBUFS),
-    CALL(socket, EMFILE),        CALL(socketpair, EMFILE)};
+// How glibc implements fstat.
+#if __GLIBC_PREREQ(2, 33) && !__GLIBC_PREREQ(2, 39)
+    CALL(newfstatat, ENOMEM),
+#else
+    CALL(fstat, ENOMEM),
+#endif
+    CALL(fcntl, ENOLCK),      CALL(ftruncate, ENOMEM),    CALL(getsockopt, ENOBUFS),
+    CALL(listen, ENOMEM),     CALL(memfd_create, ENFILE), CALL(mknodat, ENOSPC),
+    CALL(mmap, ENOMEM),       CALL(openat, ENFILE),       CALL(ppoll, ENOMEM),
+    CALL(recvfrom, ENOMEM),   CALL(recvmsg, ENOMEM),      CALL(sendmsg, ETOOMANYREFS),
+    CALL(sendmsg, ENOBUFS),   CALL(sendto, ENOBUFS),      CALL(socket, EMFILE),
+    CALL(socketpair, EMFILE)};
 
 #undef CALL
 
