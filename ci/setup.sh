@@ -104,7 +104,8 @@ unpack_from_release() (
     Dir::State::Lists "$PWD/lists" Dir::State::Status /dev/null Dir::Cache "$PWD" \
     APT::Sandbox::User "$(id -un)" >apt.conf
   export APT_CONFIG=$PWD/apt.conf
-  apt-get update -qq >&2 && unpack_packages "${@:3}" || die "apt could not download from $1: ${*:3}"
+  { apt-get update -qq >&2 && unpack_packages "${@:3}"; } ||
+    die "apt could not download from $1: ${*:3}"
   mv root "$2"
 )
 

@@ -1,5 +1,6 @@
 #!/bin/bash
 # Migrates a guest with no disk and no network card from host0 to host1, through QEMU's monitors.
+# shellcheck disable=SC2094 # Each monitor is asked until its log has the answer.
 set -euo pipefail
 guest=(qemu-system-x86_64 -m 16 -nodefaults -nic none -display none -monitor stdio -S)
 cd "$(mktemp -d)"
@@ -17,7 +18,7 @@ ask_until() {
 } | fauxband on host1 -- "${guest[@]}" -incoming defer >target.log &
 
 {
-  # The target answers this question only after it has begun to listen.
+  # The target answers its first question only after it has begun to listen.
   ask_until target.log '' 'globals:'
   echo migrate -d rdma:127.0.1.1:4444
   ask_until source.log 'info migrate' 'Migration status: (completed|failed)'

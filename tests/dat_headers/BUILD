@@ -5,7 +5,7 @@ sh_test(
     size = "medium",
     srcs = ["reference_test.sh"],
     data = [
-        "compare.py",
+        "compare_headers.py",
         "//include/dat2:headers",
         "//tests:report.sh",
     ],

@@ -6,7 +6,7 @@ source tests/report.sh
 
 [[ -e /usr/include/dat2/udat.h ]] || skip "libdapl-dev is not installed"
 
-compare() { python3 tests/dat_headers/compare.py /usr/include "$1"; }
+compare() { python3 tests/dat_headers/compare_headers.py /usr/include "$1"; }
 
 # notices FILE SED_SCRIPT NAME: the comparison must fail on this change, and name what has changed.
 notices() {

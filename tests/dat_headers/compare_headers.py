@@ -1,4 +1,4 @@
-"""Compares two sets of DAT 2.0 headers: compare.py REFERENCE OURS
+"""Compares two sets of DAT 2.0 headers: compare_headers.py REFERENCE OURS
 
 Each argument is a folder that holds dat2/. The names come from the reference, so one that we lack
 is a difference too. A program that is compiled with each set prints what every name means.
