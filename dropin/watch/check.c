@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/select.h>
@@ -25,6 +26,9 @@ struct fauxband_libc_hooks fauxband_hooks;
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name,readability-redundant-declaration)
 
 extern void* __curbrk;
+void* __libc_malloc(size_t size);
+void* __libc_realloc(void* block, size_t size);
+void __libc_free(void* block);
 // What a program that is built with _FORTIFY_SOURCE may call.
 ssize_t __read_chk(int fd, void* buffer, size_t size, size_t room);
 ssize_t __recv_chk(int fd, void* buffer, size_t size, size_t room, int flags);
@@ -117,7 +121,15 @@ static size_t WatchedSizeOf(void* block) {
   return block && usable_size && fauxband_hooks.on_free ? usable_size(block) : 0;
 }
 
+// Before our constructor, the caller may be dlerror, and a dlsym would free the text that it is
+// working on. The allocator's own names will do in place of a search, where it has them.
+static bool IsEarly(void) { return !next.realloc_ && malloc == __libc_malloc; }
+
 void free(void* block) {
+  if (IsEarly()) {
+    __libc_free(block);
+    return;
+  }
   // Only while dlsym itself frees something.
   if (!NEXT(free)) return;
   const size_t size = WatchedSizeOf(block);
@@ -128,6 +140,7 @@ void free(void* block) {
 }
 
 void* realloc(void* block, size_t new_size) {
+  if (IsEarly()) return __libc_realloc(block, new_size);
   const size_t size = WatchedSizeOf(block);
   const struct Heap before = HeapNow();
   const uintptr_t old = (uintptr_t)block;

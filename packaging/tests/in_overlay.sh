@@ -59,8 +59,12 @@ as_user "$prefix" "command notices libraries examples" PATH="$prefix/bin:/usr/bi
 if [[ -d oldest ]]; then
   mkdir oldest/{dev,proc,fauxband} && install -d -m 1777 oldest/tmp
   mount --rbind /dev oldest/dev && mount -t proc proc oldest/proc && mount --bind "$prefix" oldest/fauxband
-  chroot --userspec=65534:65534 oldest /fauxband/bin/fauxband conform >conform.log ||
-    die "on glibc 2.28: $(tail conform.log)"
+  # The second has every library preloaded.
+  for command in conform "run --check -- fauxband doctor"; do
+    # shellcheck disable=SC2086 # They are words.
+    chroot --userspec=65534:65534 oldest /fauxband/bin/fauxband $command >oldest.log ||
+      die "on glibc 2.28, fauxband $command: $(tail oldest.log)"
+  done
 fi
 
 mapfile -t job <job.env
