@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -32,6 +33,9 @@ struct Pair {
 };
 
 constexpr const char* kAddress = " 127.0.0.1";
+// Where it is built with MPI, it leaves a folder behind.
+constexpr const char* kUcxPerftest =
+    "env TMPDIR={scratch} UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=faux0:1 ucx_perftest{no_mpi}";
 
 std::vector<Pair> AllPairs() {
   std::vector<Pair> pairs = {
@@ -49,10 +53,8 @@ std::vector<Pair> AllPairs() {
       {"fi_pingpong -p verbs -e msg -I 10 -S 64", "", 47592, "\n64 +10 +=10 "},
       {"env FI_UNIVERSE_SIZE=16 fi_pingpong -p verbs;ofi_rxm -e rdm -I 10 -S 64", "", 47592,
        "\n64 +10 +=10 "},
-      {"env UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=faux0:1 ucx_perftest",
-       "env UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=faux0:1 ucx_perftest 127.0.0.1 -t tag_lat "
-       "-n 100 -w 10",
-       13337, "Final:", true},
+      {kUcxPerftest, absl::StrCat(kUcxPerftest, " 127.0.0.1 -t tag_lat -n 100 -w 10"), 13337,
+       "Final:", true},
   };
   for (const std::string kind : {"rc", "uc", "ud", "srq"}) {
     for (const std::string events : {"", " -e"}) {
@@ -89,7 +91,15 @@ class StockProgramsTest : public FabricTest {
 
   const Program& StartLine(const std::string& line) {
     return StartStock(Split(absl::StrReplaceAll(
-        line, {{"{gid}", on_roce_ ? "-g 1" : ""}, {"{x}", on_roce_ ? "-x 1" : ""}})));
+        line, {{"{gid}", on_roce_ ? "-g 1" : ""},
+               {"{x}", on_roce_ ? "-x 1" : ""},
+               {"{scratch}", scratch_.string()},
+               {"{no_mpi}", absl::StrContains(line, "{no_mpi}") && UcxHasMpi() ? " -P 0" : ""}})));
+  }
+
+  // If so, ucx_perftest takes itself for a rank unless it gets an option that it otherwise lacks.
+  static bool UcxHasMpi() {
+    return cli::Process({"sh", "-c", "ldd $(command -v ucx_perftest) | grep libmpi"}).Wait() == 0;
   }
 
   static void ExpectSuccess(const Program& program, const std::string& text) {
@@ -130,7 +140,7 @@ INSTANTIATE_TEST_SUITE_P(, PairTest,
 TEST_F(StockProgramsTest, UcxHasOnlyTheFindingsThatTheExampleAccepts) {
   run_options_ = {"--check", "--strict", "--suppress",
                   std::filesystem::absolute("examples/stock-programs.supp")};
-  const std::string command = "env UCX_TLS=rc_verbs,ud_verbs UCX_NET_DEVICES=faux0:1 ucx_perftest";
+  const std::string command = kUcxPerftest;
   const Program& server = StartLine(command);
   ASSERT_TRUE(server.WaitFor([] { return IsListening(13337); }));
   ExpectSuccess(StartLine(command + " 127.0.0.1 -t tag_lat -s 1048576 -n 20 -w 1"), "Final:");
@@ -198,13 +208,16 @@ TEST_P(ProfileTest, PyverbsSuitePasses) {
   const std::string tests = scratch_ / "tests";
   OutputOf({"cp", "-r", "/usr/share/doc/rdma-core/tests", tests});
   OutputOf({"gunzip", "-r", tests});
-  // Its report must not be mixed up with the reasons for refused calls, which go to descriptor 2.
+  // Its report must not be mixed up with the reasons for refused calls, or with what Python says
+  // when it collects garbage.
   const std::string runner =
-      "import runpy, sys; sys.stderr = open('report', 'w', 1); sys.path.insert(0, 'tests'); "
+      "import functools, runpy, sys, unittest; sys.path.insert(0, 'tests'); "
+      "runner = unittest.TextTestRunner; "
+      "runner.__init__ = functools.partialmethod(runner.__init__, stream=open('report', 'w', 1)); "
       "runpy.run_path('tests/run_tests.py', run_name='__main__')";
-  const int status = Start({"env", "-C", scratch_, "/usr/bin/python3", "-Wignore", "-c", runner,
-                            "--dev", "faux0", "-v"})
-                         .Wait();
+  const int status =
+      Start({"env", "-C", scratch_, "/usr/bin/python3", "-c", runner, "--dev", "faux0", "-v"})
+          .Wait();
   const std::string report = OutputOf({"cat", scratch_ / "report"});
   ASSERT_EQ(status, 0) << report;
 
