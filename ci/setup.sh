@@ -119,11 +119,12 @@ need_conda_tool() {
 }
 
 need_build_packages() {
-  # A release that is too old also lacks some of the later packages, and apt would not say why.
-  need_packages g++ pkg-config libabsl-dev libibverbs-dev
+  need_packages g++ pkg-config
+  # Already now: a release that is too old lacks some of the libraries, and apt would not say why.
   "$FAUXBAND_ROOT/bazel/check_toolchain.sh" || exit
-  need_packages lld libgtest-dev libgmock-dev libcli11-dev libtomlplusplus-dev nlohmann-json3-dev \
-    librdmacm-dev zlib1g-dev libdw-dev libxxhash-dev valgrind
+  need_packages lld libabsl-dev libgtest-dev libgmock-dev libcli11-dev libtomlplusplus-dev \
+    nlohmann-json3-dev libibverbs-dev librdmacm-dev zlib1g-dev libdw-dev libxxhash-dev valgrind
+  "$FAUXBAND_ROOT/bazel/check_toolchain.sh" || exit
 }
 
 major_version() { "$1" --version 2>/dev/null | sed -n 's/^bazel \([0-9]*\).*/\1/p'; }
