@@ -110,7 +110,8 @@ class Injector final : private Interceptor, private Placement::Rules, private Ti
   Fate Judge(const Frame& packet);
   void JudgeBy(Entry& entry, const MatchContext& context, Fate& fate);
   bool CanRecover(const Header& packet, FaultKind kind) const;
-  bool IsFirstTry(const Header& request);
+  QueuePair* FindDestination(const Header& packet) const;
+  bool IsFirstTry(const Header& request) const;
   void StrikeReadyQps(Entry& entry);
   bool CanStrike(const Entry& entry, const QueuePair* qp) const;
   void Strike(Entry& entry, QueuePair& qp, const MatchContext& context);
@@ -169,8 +170,6 @@ class Injector final : private Interceptor, private Placement::Rules, private Ti
   // When the last request that `jitter` has held for each QP is due.
   absl::flat_hash_map<std::pair<PortId, uint32_t>, Time> last_arrivals_;
   uint64_t jittered_requests_ = 0;
-  // By QP number, the PSN after the highest that has come from the wire.
-  absl::flat_hash_map<uint32_t, uint32_t> next_psns_from_wire_;
   // While there is a rule that needs it.
   std::optional<Placement> placement_;
   // When each host last got its power back, by rules that have been removed since.

@@ -24,12 +24,18 @@ Fate Injector::Judge(const Frame& packet) {
   return fate;
 }
 
+QueuePair* Injector::FindDestination(const Header& packet) const {
+  Adapter* const adapter = node_.FindAdapter(packet.destination_port);
+  return adapter != nullptr ? adapter->qps().Find(packet.destination_qp) : nullptr;
+}
+
 // A request from the wire does not say how many retries it has left. One that has not been here
 // before is taken to have some.
-bool Injector::IsFirstTry(const Header& request) {
-  uint32_t& next =
-      next_psns_from_wire_.try_emplace(request.destination_qp, request.psn).first->second;
-  if (Widen(request.psn, next) < next) return false;
+bool Injector::IsFirstTry(const Header& request) const {
+  QueuePair* const qp = FindDestination(request);
+  if (qp == nullptr) return false;
+  std::optional<uint32_t>& next = qp->next_psn_from_wire();
+  if (next.has_value() && Widen(request.psn, *next) < *next) return false;
   next = PsnOf(Sequence{request.psn} + 1);
   return true;
 }
@@ -43,9 +49,8 @@ bool Injector::CanRecover(const Header& packet, FaultKind kind) const {
   if (IsRequest(packet.opcode)) return packet.has_spare_retries;
   if (loses && TrafficOf(packet.opcode) == Traffic::kAck) return false;
   // The requester, or for one on the wire our own QP, whose settings are as a rule the same.
-  const Header own = IsRemote(packet.destination_port) ? ReplyTo(packet, packet.opcode) : packet;
-  Adapter* const adapter = node_.FindAdapter(own.destination_port);
-  const QueuePair* qp = adapter != nullptr ? adapter->qps().Find(own.destination_qp) : nullptr;
+  const QueuePair* const qp =
+      FindDestination(IsRemote(packet.destination_port) ? ReplyTo(packet, packet.opcode) : packet);
   return qp != nullptr && qp->has_spare_retries();
 }
 

@@ -264,6 +264,7 @@ void QueuePair::Reset() {
   attributes_ = {.cap = attributes_.cap};
   peer_port_ = kNoPort;
   holds_receive_ = heard_from_peer_ = cq_overran_ = false;
+  next_psn_from_wire_.reset();
   failure_.clear();
 }
 

@@ -111,6 +111,8 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
   bool DeferProbe(const Header& probe);
   // What keeps this QP from answering the one that sent `probe`. Empty if nothing does.
   std::string WhyUnanswered(const Header& probe) const;
+  // For fault rules: the PSN after the highest that has come from the wire since the last reset.
+  std::optional<uint32_t>& next_psn_from_wire() { return next_psn_from_wire_; }
   // For the link.
   void OnRoom() override { Schedule(); }
 
@@ -203,6 +205,7 @@ class QueuePair final : public Link::Sender, public ListNode<QueuePair> {
   bool heard_from_peer_ = false;
   // Set where a completion is lost, and acted on once the protocol has finished its step.
   bool cq_overran_ = false;
+  std::optional<uint32_t> next_psn_from_wire_;
   std::string failure_;
   Counters counters_;
 };

@@ -155,11 +155,19 @@ TEST_F(StrangerTest, FaultRuleActsOnWhatItSends) {
   EXPECT_EQ(stranger_.Next().header.opcode, Opcode::kSequenceNak);
 }
 
-TEST_F(StrangerTest, RecoverableLossSparesARepeatedRequest) {
+TEST_F(StrangerTest, RecoverableLossSparesOnlyARepeatedRequestOfTheSameConnection) {
   Connect({}, "drop recoverable=yes");
-  stranger_.Send(Write(0, 0));
-  stranger_.Send(Write(0, 0));
-  EXPECT_EQ(stranger_.Next().header.opcode, Opcode::kAck);
+  for (int connection = 0; connection < 2; ++connection) {
+    stranger_.Send(Write(0, 1024), full_);
+    ExpectFirstRequestToWork();
+    ASSERT_OK(channel().Close());
+    ASSERT_EQ(stranger_.Next().header.opcode, Opcode::kAck);
+    ASSERT_OK(channel().ModifyQp({.qp_state = IBV_QPS_RESET}, IBV_QP_STATE));
+    ASSERT_OK(channel().ModifyQp(
+        {.qp_state = IBV_QPS_INIT, .qp_access_flags = IBV_ACCESS_REMOTE_WRITE, .port_num = 1},
+        IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PORT | IBV_QP_PKEY_INDEX));
+    ASSERT_OK(channel().ConnectTo(RemoteQp(*party_, stranger_.address(), kStrangersQp)));
+  }
 }
 
 TEST_F(StrangerTest, ForcedRemoteErrorFailsTheRequestHere) {
