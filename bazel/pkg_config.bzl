@@ -18,9 +18,10 @@ def _flags(ctx, option, modules):
     return [flag for flag in result.stdout.strip().split(" ") if flag]
 
 def _pkg_config_repository(ctx):
-    toolchain = ctx.execute([ctx.path(Label("//bazel:check_toolchain.sh"))])
-    if toolchain.return_code != 0:
-        fail(toolchain.stderr)
+    if ctx.attr.check:
+        result = ctx.execute([ctx.path(ctx.attr.check)])
+        if result.return_code != 0:
+            fail(result.stderr)
     packages = {"": _HEAD}
     for label, modules in ctx.attr.targets.items():
         package, name = label.split(":")
@@ -35,7 +36,10 @@ def _pkg_config_repository(ctx):
 
 pkg_config_repository = repository_rule(
     implementation = _pkg_config_repository,
-    attrs = {"targets": attr.string_list_dict(doc = "PACKAGE:NAME to its pkg-config modules.")},
+    attrs = {
+        "check": attr.label(doc = "A script that must succeed first."),
+        "targets": attr.string_list_dict(doc = "PACKAGE:NAME to its pkg-config modules."),
+    },
     environ = ["CC", "PKG_CONFIG_LIBDIR", "PKG_CONFIG_PATH"],
     local = True,
 )

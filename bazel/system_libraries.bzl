@@ -30,6 +30,8 @@ def system_libraries():
     """Declares one repository for each library."""
     pkg_config_repository(
         name = "com_google_absl",
+        # Here, because every build needs Abseil.
+        check = Label("//bazel:check_toolchain.sh"),
         targets = {"absl/" + label: [_abseil_module(label)] for label in _ABSEIL},
     )
     pkg_config_repository(
