@@ -6,6 +6,7 @@ exports_files([
     "failover/failover_test.sh",
     "gather.c",
     "lost_wakeup.c",
+    "recipes/iser.sh",
     "stock-programs.faults",
     "stock-programs.supp",
 ])

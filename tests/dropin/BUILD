@@ -18,6 +18,7 @@ faux_test(
     tags = ["threaded"],
     deps = [
         "//base:newer_verbs",
+        "//base:os",
         "//base:thread_state",
         "//base/testing",
         "//conformance/verbs:fixture",
@@ -34,6 +35,7 @@ faux_test(
     data = [
         "pyverbs-must-pass.txt",
         "//:prefix",
+        "//examples:recipes/iser.sh",
         "//examples:stock-programs.supp",
     ],
     tags = [

@@ -256,25 +256,13 @@ TEST_P(ProfileTest, ReferenceDatProviderPassesDtest) {
 // tgtd listens on both wildcards under AFONLY, and keeps a connection until TIMEWAIT_EXIT. While
 // it has one, it refuses to give up its target.
 TEST_P(ProfileTest, AnIserTargetServesAnInquiryAndShutsDown) {
-  if (cli::Process(
-          {"sh", "-c", "PATH=$PATH:$FAUXBAND_CACHE/tgt/usr/sbin:/usr/sbin; command -v tgtd"})
-          .Wait() != 0)
+  const auto with_tgt = [](const std::string& command) {
+    return Words{"sh", "-c", "PATH=$PATH:$FAUXBAND_CACHE/tgt/usr/sbin:/usr/sbin; " + command};
+  };
+  if (cli::Process(with_tgt("command -v tgtd")).Wait() != 0)
     GTEST_SKIP() << "tgt is neither installed, nor unpacked in $FAUXBAND_CACHE";
-  const Program& script = Start({"env", "-C", scratch_, "sh", "-ec", R"(
-      export TGT_IPC_SOCKET=control PATH=$PATH:$FAUXBAND_CACHE/tgt/usr/sbin:/usr/sbin
-      target=iqn.2026-01.test:disk initiator=iqn.2026-01.test:host
-      admin() { tgtadm --lld iser --tid 1 "$@"; }
-      truncate -s 8M disk
-      tgtd -f --iser pool_sz_mb=128 --iscsi portal=127.0.0.1:3261 &
-      until admin --mode target --op new -T $target 2>/dev/null; do kill -0 $!; done
-      admin --mode logicalunit --op new --lun 1 -b disk
-      admin --mode target --op bind -I ALL
-      admin --mode target --op bind -Q $initiator
-      iscsi-inq -i $initiator iser://127.0.0.1:3260/$target/1
-      until admin --mode target --op delete 2>/dev/null; do kill -0 $!; done
-      tgtadm --mode system --op delete
-      wait $!)"});
-  ExpectSuccess(script, "Product:VIRTUAL-DISK");
+  ExpectSuccess(StartRun(run_options_ + Words{"--hosts=2"}, with_tgt("examples/recipes/iser.sh")),
+                "Product:VIRTUAL-DISK");
 }
 
 INSTANTIATE_TEST_SUITE_P(, ProfileTest, testing::Values("default", "roce"),

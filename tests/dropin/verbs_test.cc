@@ -9,6 +9,7 @@
 #include <functional>
 #include <thread>
 
+#include "base/os.h"
 #include "base/testing/eventually.h"
 #include "base/testing/stderr.h"
 #include "base/thread_state.h"
@@ -215,7 +216,7 @@ class Waits : public VerbsTest {
   static std::jthread StartSleeper(std::function<void()> wait) {
     std::atomic<pid_t> id = 0;
     std::jthread sleeper([&id, wait = std::move(wait)] {
-      id = gettid();
+      id = ThreadId();
       wait();
     });
     EXPECT_TRUE(Eventually([&] { return id != 0 && (HasFailure() || IsAsleep(id)); }));
