@@ -57,8 +57,8 @@ make_newest_gcc() {
 
 make_newest_clang() {
   install_conda_packages clangxx sysroot_linux-64 libabseil gmock cli11 nlohmann_json rdma-core
-  write_compiler clang --start-no-unused-arguments
-  sed -i 's/"\$@"/--end-no-unused-arguments &/' "$toolchain/bin/cc"
+  # It would warn of the linker's options whenever it only compiles.
+  write_compiler clang -Qunused-arguments
 }
 
 # Our libraries pass hash tables to each other, and each copy of Abseil hashes in its own way. So

@@ -8,7 +8,8 @@
 #include "gtest/gtest.h"
 
 // Its package brings the reference registry and providers along.
-#define SKIP_WITHOUT_REFERENCE_DAT()                 \
-  if (!std::filesystem::exists("/usr/bin/dapltest")) \
-  GTEST_SKIP() << "dapl2-utils is not "              \
-                  "installed"
+#define SKIP_WITHOUT_REFERENCE_DAT()                   \
+  do {                                                 \
+    if (!std::filesystem::exists("/usr/bin/dapltest")) \
+      GTEST_SKIP() << "dapl2-utils is not installed";  \
+  } while (false)

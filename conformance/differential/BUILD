@@ -12,6 +12,7 @@ faux_binary(
     ]),
     copts = UNCHECKED_ENUMS + ["-O1"],
     deps = [
+        "//base:os",
         "//base:verbs_names",
         "//conformance/verbs:require",
         "@com_google_absl//absl/strings",

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <utility>
 
+#include "base/system_names.h"
 #include "conformance/verbs/require.h"
 
 namespace fauxband::differential {
@@ -135,7 +136,7 @@ ibv_ah* World::AddressHandle() {
 
 std::string Outcome(int error) {
   error = error == -1 ? errno : std::abs(error);
-  const char* const name = strerrorname_np(error);
+  const char* const name = ErrnoName(error);
   if (error == 0) return "ok";
   return name != nullptr ? name : std::to_string(error);
 }

@@ -1,14 +1,19 @@
 # shellcheck shell=bash
 # Sourced by the tests of MODULE.bazel, which have no network.
 
-# add_module NAME VERSION SOURCES [LINE OF MODULE.bazel...]
-add_module() {
-  local entry=$registry/modules/$1/$2 sources=$registry/sources/$1-$2
-  mkdir -p "$entry" "$sources"
+# register_module REGISTRY NAME VERSION FOLDER
+register_module() {
+  install -D -m 644 -t "$1/modules/$2/$3" "$4/MODULE.bazel"
+  echo "{\"type\": \"local_path\", \"path\": \"$4\"}" >"$1/modules/$2/$3/source.json"
+}
+
+# add_stub NAME VERSION SOURCES [LINE OF MODULE.bazel...]
+add_stub() {
+  local sources=$registry/sources/$1-$2
+  mkdir -p "$sources"
   [[ ! -d $3 ]] || cp -r "$3/." "$sources"
-  printf '%s\n' "module(name = '$1', version = '$2')" "${@:4}" |
-    tee "$sources/MODULE.bazel" >"$entry/MODULE.bazel"
-  echo "{\"type\": \"local_path\", \"path\": \"$sources\"}" >"$entry/source.json"
+  printf '%s\n' "module(name = '$1', version = '$2')" "${@:4}" >"$sources/MODULE.bazel"
+  register_module "$registry" "$1" "$2" "$sources"
 }
 
 # make_registry FOLDER STUBS INSTALL_BASE MODULE_FILE: makes a registry with a stub of each module that
@@ -23,10 +28,10 @@ make_registry() {
   } | while read -r name version; do
     case $name in
       platforms)
-        add_module "$name" "$version" "$3/platforms" \
+        add_stub "$name" "$version" "$3/platforms" \
           "use_repo(use_extension('//host:extension.bzl', 'host_platform'), 'host_platform')"
         ;;
-      *) add_module "$name" "$version" "$2/$name" ;;
+      *) add_stub "$name" "$version" "$2/$name" ;;
     esac
   done
   echo '{}' >"$registry/bazel_registry.json"

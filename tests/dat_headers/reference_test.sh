@@ -8,21 +8,24 @@ source tests/report.sh
 
 compare() { python3 tests/dat_headers/compare_headers.py /usr/include "$1"; }
 
-# notices FILE SED_SCRIPT NAME: the comparison must fail on this change, and name what has changed.
+# notices NAME...: the comparison must fail on the changed copy, and name each of these.
 notices() {
-  local copy output
-  copy=$(mktemp -d -p "$TEST_TMPDIR")
-  cp -rL include/dat2 "$copy"
-  sed -i "$2" "$copy/dat2/$1"
-  if output=$(compare "$copy" 2>&1) || ! grep -q "^+.*$3\|error.*$3" <<<"$output"; then
-    echo "$output"$'\n'"unnoticed in $1: $2"
-    exit 1
-  fi
+  local output name
+  output=$(! compare "$copy" 2>&1)
+  for name; do
+    grep -q "^+.*$name\|error.*$name" <<<"$output" || { echo "$output"$'\n'"unnoticed: $name" && exit 1; }
+  done
 }
 
 compare include
-notices dat_error.h '/DAT_INVALID_HANDLE_CSP/d' DAT_INVALID_HANDLE_CSP
-notices dat_macros.h 's/\(DAT_EP_FIELD_COMM .*\)2)/\13)/' DAT_EP_FIELD_COMM
-notices dat_types.h 's/DAT_FD fd;/DAT_UINT32 fd;/' proxy.fd
-notices dat.h 's/\(dat_srq_resize(.*\)DAT_COUNT/\1DAT_VLEN/' dat_srq_resize
-notices dat_ib_extensions.h 's/(DAT_UINT64)(addend)/(addend)/' dat_ib_post_fetch_and_add
+
+copy=$(mktemp -d -p "$TEST_TMPDIR")
+cp -rL include/dat2 "$copy"
+sed -i 's/\(DAT_EP_FIELD_COMM .*\)2)/\13)/' "$copy/dat2/dat_macros.h"
+sed -i 's/DAT_FD fd;/DAT_UINT32 fd;/' "$copy/dat2/dat_types.h"
+sed -i 's/\(dat_srq_resize(.*\)DAT_COUNT/\1DAT_VLEN/' "$copy/dat2/dat.h"
+sed -i 's/(DAT_UINT64)(addend)/(addend)/' "$copy/dat2/dat_ib_extensions.h"
+notices DAT_EP_FIELD_COMM proxy.fd dat_srq_resize dat_ib_post_fetch_and_add
+# Apart from those, since nothing compiles without it.
+sed -i '/DAT_INVALID_HANDLE_CSP/d' "$copy/dat2/dat_error.h"
+notices DAT_INVALID_HANDLE_CSP
