@@ -10,8 +10,8 @@ filegroup(
 faux_library(
     name = "dat",
     hdrs = [":headers"],
-    includes = [".."],
     visibility = ["//registry/dat1:__pkg__"],
+    deps = ["//include:search_path"],
 )
 
 installed_files(

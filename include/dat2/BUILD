@@ -11,8 +11,8 @@ filegroup(
 faux_library(
     name = "dat2",
     hdrs = [":headers"],
-    includes = [".."],
     visibility = ["//:__subpackages__"],
+    deps = ["//include:search_path"],
 )
 
 # Not in include/ itself, where they would shadow or overwrite those of libdapl-dev.

@@ -5,8 +5,8 @@ load("//bazel:prefix.bzl", "installed_files")
 faux_library(
     name = "header",
     hdrs = ["fauxband.h"],
-    includes = [".."],
     visibility = ["//visibility:public"],
+    deps = ["//include:search_path"],
 )
 
 faux_library(
