@@ -157,6 +157,18 @@ TEST(UseTest, CountsCopiesButNotMoves) {
   EXPECT_FALSE(target.in_use());
 }
 
+TEST(SocketAddressTest, OnlyAHostInNumbersParses) {
+  const auto parsed = [](const std::string& text) {
+    const std::optional<SocketAddress> address = SocketAddress::Parse(text);
+    return address.has_value() ? address->WithPort(1).ToString() : "nothing";
+  };
+  EXPECT_EQ(parsed("10.0.0.1"), "10.0.0.1:1");
+  EXPECT_EQ(parsed("FE80::1"), "[fe80::1]:1");
+  for (const std::string text : {"", "localhost", "10.1", "10.0.0.1:80", "[::1]", " ::1"})
+    EXPECT_EQ(parsed(text), "nothing") << text;
+  EXPECT_EQ(parsed(std::string("::1") + '\0'), "nothing");
+}
+
 TEST(SocketAddressTest, MappedAndPlainIpv4AreOneHost) {
   sockaddr_in6 raw = {.sin6_family = AF_INET6, .sin6_port = htons(80)};
   ASSERT_EQ(inet_pton(AF_INET6, "::ffff:127.0.0.2", &raw.sin6_addr), 1);

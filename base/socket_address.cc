@@ -18,6 +18,13 @@ std::optional<SocketAddress> SocketAddress::From(const sockaddr* address) {
   return result;
 }
 
+std::optional<SocketAddress> SocketAddress::Parse(const std::string& text) {
+  if (text.find('\0') != std::string::npos) return std::nullopt;
+  if (in_addr ipv4; inet_pton(AF_INET, text.c_str(), &ipv4) == 1) return Ipv4(ntohl(ipv4.s_addr));
+  if (in6_addr ipv6; inet_pton(AF_INET6, text.c_str(), &ipv6) == 1) return Ipv6(ipv6);
+  return std::nullopt;
+}
+
 SocketAddress SocketAddress::Ipv4(uint32_t host, uint16_t port) {
   const sockaddr_in address = {
       .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(host)}};

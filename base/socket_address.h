@@ -16,6 +16,8 @@ class SocketAddress {
 
   // Nothing if `address` is null or of another family. Reads only as much as its family has.
   static std::optional<SocketAddress> From(const sockaddr* address);
+  // A host in numbers, of either family, with no port.
+  static std::optional<SocketAddress> Parse(const std::string& text);
   // `host` is in host byte order.
   static SocketAddress Ipv4(uint32_t host, uint16_t port = 0);
   // `scope` is the index of the interface that a link-local host is on.

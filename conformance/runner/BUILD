@@ -42,6 +42,7 @@ faux_library(
         ":command",
         "//base:child_process",
         "//base:os",
+        "//base:socket_address",
         "//base:status",
         "//base:time",
         "//base/command_line:command",

@@ -1,11 +1,10 @@
 #include "conformance/runner/options.h"
 
-#include <arpa/inet.h>
-
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/command_line/help.h"
 #include "base/command_line/parser.h"
+#include "base/socket_address.h"
 #include "conformance/runner/command.h"
 
 namespace fauxband::conformance {
@@ -13,12 +12,6 @@ namespace {
 
 constexpr double kMinTimeout = 0.1;
 constexpr double kMaxTimeout = 3600;
-
-bool IsAddress(const std::string& text) {
-  in6_addr address = {};
-  return inet_pton(AF_INET, text.c_str(), &address) == 1 ||
-         inet_pton(AF_INET6, text.c_str(), &address) == 1;
-}
 
 absl::StatusOr<double> ParseSeconds(const std::string& text) {
   double seconds = 0;
@@ -56,7 +49,7 @@ absl::StatusOr<Options> ParseOptions(const std::vector<std::string>& words) {
   if (given.Has("filter") && options.filter.empty()) {
     return ErrnoError(EINVAL, "--filter needs a pattern");
   }
-  if (given.Has("unreachable") && !IsAddress(options.unreachable_address)) {
+  if (given.Has("unreachable") && !SocketAddress::Parse(options.unreachable_address)) {
     return ErrnoError(EINVAL, "--unreachable: \"%s\" is not an IPv4 or IPv6 address",
                       options.unreachable_address);
   }

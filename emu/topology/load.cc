@@ -1,6 +1,6 @@
 #include "emu/topology/load.h"
 
-#include <arpa/inet.h>
+#include <netinet/in.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -198,15 +198,13 @@ class TopologyParser {
     for (const toml::node& element : *list) {
       const Field item = {field.path, element.source().begin.line, &element};
       FAUX_ASSIGN_OR_RETURN(const std::string text, ReadText(item));
-      in_addr parsed = {};
-      const bool is_ipv4 =
-          text.find('\0') == std::string::npos && inet_pton(AF_INET, text.c_str(), &parsed) == 1;
-      const uint32_t address = ntohl(parsed.s_addr);
-      if (!is_ipv4 || address >> 24 == 0 || IN_MULTICAST(address) || IN_BADCLASS(address)) {
+      const SocketAddress parsed = SocketAddress::Parse(text).value_or(SocketAddress());
+      const uint32_t address = parsed.family() == AF_INET ? parsed.ipv4().value_or(0) : 0;
+      if (address >> 24 == 0 || IN_MULTICAST(address) || IN_BADCLASS(address)) {
         return Fail(item, absl::StrCat("expected a unicast IPv4 address such as 10.0.0.1, not \"",
                                        absl::CHexEscape(text.substr(0, 80)), "\""));
       }
-      addresses.push_back(SocketAddress::Ipv4(address));
+      addresses.push_back(parsed);
     }
     return addresses;
   }

@@ -1,6 +1,5 @@
 #include "emu/topology/wire_spec.h"
 
-#include <arpa/inet.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 
@@ -28,13 +27,10 @@ constexpr int kRoceHeaderRoom = 96;
 
 int BitsOf(const SocketAddress& address) { return address.family() == AF_INET ? 32 : 128; }
 
+// One that is mapped becomes IPv4.
 std::optional<SocketAddress> ParseIpAddress(const std::string& text) {
-  in_addr ipv4 = {};
-  if (inet_pton(AF_INET, text.c_str(), &ipv4) == 1) return SocketAddress::Ipv4(ntohl(ipv4.s_addr));
-  in6_addr ipv6 = {};
-  if (inet_pton(AF_INET6, text.c_str(), &ipv6) == 1)
-    return AddressOfGid(std::bit_cast<ibv_gid>(ipv6));
-  return std::nullopt;
+  const std::optional<SocketAddress> address = SocketAddress::Parse(text);
+  return address.has_value() ? std::optional(AddressOfGid(GidOf(*address))) : std::nullopt;
 }
 
 absl::StatusOr<InterfaceAddress> FindInterface(const SocketAddress& wanted) {

@@ -1,18 +1,12 @@
 #include "emu/topology/wire_spec.h"
 
-#include <arpa/inet.h>
-
 #include "base/testing/status_matchers.h"
 #include "emu/topology/topology.h"
 
 namespace fauxband::emu {
 namespace {
 
-SocketAddress Ip(const char* text) {
-  in6_addr ipv6 = {};
-  if (inet_pton(AF_INET6, text, &ipv6) == 1) return SocketAddress::Ipv6(ipv6);
-  return SocketAddress::Ipv4(ntohl(inet_addr(text)));
-}
+SocketAddress Ip(const char* text) { return SocketAddress::Parse(text).value(); }
 
 Topology Devices(int count, LinkLayer link_layer = LinkLayer::kEthernet) {
   return Topology::Uniform(
