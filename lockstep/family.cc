@@ -226,21 +226,20 @@ bool Family::Sweep() {
 // Signals
 
 // Each thread that waits tries its call again, and so meets the signal as it would in the kernel.
-void Family::Rouse(Process& process) {
+void Family::RetryWaitsOf(const Process& process) {
   for (const auto& [serial, thread] : process.threads) {
     thread->was_signalled = true;
     waits_.Wake(*thread);
   }
+}
+
+void Family::Rouse(Process& process) {
+  RetryWaitsOf(process);
   scheduler_.NoteProgress();
 }
 
 void Family::RetryAll() {
-  for (const Process* process : processes()) {
-    for (const auto& [serial, thread] : process->threads) {
-      thread->was_signalled = true;
-      waits_.Wake(*thread);
-    }
-  }
+  for (const Process* process : processes()) RetryWaitsOf(*process);
   scheduler_.WakeDormant();
 }
 

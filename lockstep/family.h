@@ -67,6 +67,7 @@ class Family {
               uint64_t series);
   std::shared_ptr<Process> AddProcess(pid_t pid);
   void Remove(Thread& thread);
+  void RetryWaitsOf(const Process& process);
   void Rouse(Process& process);
   void RouseParentOf(pid_t pid);
   void EndVfork(Process& process);

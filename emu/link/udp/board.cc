@@ -17,7 +17,7 @@ std::string BoardPath(const std::string& fabric) { return fabric + "/" + kWireBo
 absl::StatusOr<std::shared_ptr<WireBoard>> WireBoard::Create(const std::string& fabric,
                                                              const Subnet& subnet) {
   // That of a run which was killed.
-  unlink(BoardPath(fabric).c_str());
+  Remove(fabric);
   FAUX_ASSIGN_OR_RETURN(auto board, MapFile<WireBoard>(BoardPath(fabric), O_CREAT | O_EXCL));
   std::random_device random;
   board->subnet = subnet;
@@ -29,6 +29,8 @@ absl::StatusOr<std::shared_ptr<WireBoard>> WireBoard::Create(const std::string& 
 absl::StatusOr<std::shared_ptr<WireBoard>> WireBoard::Open(const std::string& fabric) {
   return MapFile<WireBoard>(BoardPath(fabric), 0);
 }
+
+void WireBoard::Remove(const std::string& fabric) { unlink(BoardPath(fabric).c_str()); }
 
 bool WireBoard::shows_trouble() const {
   return std::ranges::any_of(std::span(drops).first(static_cast<size_t>(Drop::kNoQp)),

@@ -31,6 +31,7 @@ struct WireBoard {
   static absl::StatusOr<std::shared_ptr<WireBoard>> Create(const std::string& fabric,
                                                            const Subnet& subnet);
   static absl::StatusOr<std::shared_ptr<WireBoard>> Open(const std::string& fabric);
+  static void Remove(const std::string& fabric);
 
   void Count(Drop why, uint64_t packets = 1) {
     drops[static_cast<size_t>(why)].fetch_add(packets, std::memory_order_relaxed);

@@ -65,7 +65,7 @@ void Gateway::Serve(int stop, Hooks hooks) {
   }
   for (bool goes_on = Watch(stop, EPOLLIN | EPOLLONESHOT); goes_on;) goes_on = WaitAndServe(stop);
   folder_.RemoveSocket(kGatewayNumber);
-  unlink((fabric_ + "/" + kWireBoardName).c_str());
+  WireBoard::Remove(fabric_);
   // Those that outlive the run lose the wire.
   while (!processes_.empty()) Lose(processes_.begin()->first);
   while (teardowns_.is_urgent()) WaitAndServe(stop);
