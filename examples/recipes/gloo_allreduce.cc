@@ -1,6 +1,8 @@
-// One rank of a ring allreduce on Gloo's verbs transport: gloo_allreduce RANK RANKS FOLDER
+// One rank of a ring allreduce on Gloo's verbs transport:
+// gloo_allreduce RANK RANKS FOLDER [destroy]
 //
-// The ranks find each other through files in FOLDER.
+// The ranks find each other through files in FOLDER. They leave Gloo's objects standing unless told
+// to destroy them, since those destructors race with Gloo's own thread.
 
 #include <gloo/allreduce_ring.h>
 #include <gloo/rendezvous/context.h>
@@ -8,13 +10,14 @@
 #include <gloo/transport/ibverbs/device.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <iostream>
 #include <memory>
 #include <string>
 #include <vector>
 
 int main(int argc, char** argv) {
-  if (argc != 4) return 2;
+  if (argc != 4 && argc != 5) return 2;
   const int rank = std::stoi(argv[1]);
   const int ranks = std::stoi(argv[2]);
   gloo::rendezvous::FileStore store(argv[3]);
@@ -30,7 +33,10 @@ int main(int argc, char** argv) {
   store.set("done" + std::to_string(rank), {'.'});
   for (int other = 0; other < ranks; ++other) store.wait({"done" + std::to_string(other)});
 
-  std::cout << "rank " << rank << " has the sum " << numbers[0] << '\n';
+  std::cout << "rank " << rank << " has the sum " << numbers[0] << '\n' << std::flush;
   const int sum = ranks * (ranks + 1) / 2;
-  return std::all_of(numbers.begin(), numbers.end(), [&](int each) { return each == sum; }) ? 0 : 1;
+  const bool right = std::all_of(numbers.begin(), numbers.end(), [&](int n) { return n == sum; });
+  const int status = right ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (argc == 4) std::quick_exit(status);
+  return status;
 }
