@@ -65,12 +65,19 @@ namespace internal {
 bool AddCase(std::string name, Level level, const char* rules,
              std::function<testing::Test*()> make);
 
-template <typename Test, typename T>
-bool AddVariants(const char* name, Level level, const char* rules,
+// A case is made through a pointer to this. A std::function of a lambda for each would take as long
+// to compile as the cases do.
+template <typename Test, typename... Param>
+testing::Test* Make(Param... param) {
+  return new Test(param...);
+}
+
+template <typename T>
+bool AddVariants(const char* name, Level level, const char* rules, testing::Test* (*make)(T),
                  const std::vector<Variant<T>>& variants) {
   for (const Variant<T>& variant : variants) {
     AddCase(std::string(name) + "/" + variant.name, variant.advisory ? Level::kAdvisory : level,
-            rules, [value = variant.value] { return new Test(value); });
+            rules, [make, value = variant.value] { return make(value); });
   }
   return true;
 }
@@ -79,27 +86,28 @@ bool AddVariants(const char* name, Level level, const char* rules,
 }  // namespace fauxband::conformance
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `fixture` is a type.
-#define FAUX_CASE(level, fixture, name, rules)                                         \
-  class fixture##_##name : public fixture {                                            \
-    void TestBody() override;                                                          \
-  };                                                                                   \
-  [[maybe_unused]] const bool k##fixture##name##Added = internal::AddCase(             \
-      #fixture "." #name, Level::level, rules, [] { return new fixture##_##name(); }); \
+#define FAUX_CASE(level, fixture, name, rules)                                    \
+  class fixture##_##name : public fixture {                                       \
+    void TestBody() override;                                                     \
+  };                                                                              \
+  [[maybe_unused]] const bool k##fixture##name##Added = internal::AddCase(        \
+      #fixture "." #name, Level::level, rules, internal::Make<fixture##_##name>); \
   void fixture##_##name::TestBody()
 
-#define FAUX_CASE_FOR_EACH(level, fixture, name, rules, ...)                                     \
-  class fixture##_##name : public fixture {                                                      \
-   public:                                                                                       \
-    using Param = decltype((__VA_ARGS__).front().value);                                         \
-    explicit fixture##_##name(Param value) : param_(value) {}                                    \
-                                                                                                 \
-   private:                                                                                      \
-    void TestBody() override { Run(param_); }                                                    \
-    void Run(Param param);                                                                       \
-    Param param_;                                                                                \
-  };                                                                                             \
-  [[maybe_unused]] const bool k##fixture##name##Added = internal::AddVariants<fixture##_##name>( \
-      #fixture "." #name, Level::level, rules, __VA_ARGS__);                                     \
+#define FAUX_CASE_FOR_EACH(level, fixture, name, rules, ...)                   \
+  class fixture##_##name : public fixture {                                    \
+   public:                                                                     \
+    using Param = decltype((__VA_ARGS__).front().value);                       \
+    explicit fixture##_##name(Param value) : param_(value) {}                  \
+                                                                               \
+   private:                                                                    \
+    void TestBody() override { Run(param_); }                                  \
+    void Run(Param param);                                                     \
+    Param param_;                                                              \
+  };                                                                           \
+  [[maybe_unused]] const bool k##fixture##name##Added = internal::AddVariants( \
+      #fixture "." #name, Level::level, rules,                                 \
+      internal::Make<fixture##_##name, fixture##_##name::Param>, __VA_ARGS__); \
   void fixture##_##name::Run(Param param)
 // NOLINTEND(bugprone-macro-parentheses)
 
