@@ -11,7 +11,7 @@ compare() { python3 tests/dat_headers/compare_headers.py /usr/include "$1"; }
 # notices NAME...: the comparison must fail on the changed copy, and name each of these.
 notices() {
   local output name
-  output=$(! compare "$copy" 2>&1)
+  output=$(! compare "$copy" 2>&1) || { echo "the changed copy passes" && exit 1; }
   for name; do
     grep -q "^+.*$name\|error.*$name" <<<"$output" || { echo "$output"$'\n'"unnoticed: $name" && exit 1; }
   done
