@@ -196,6 +196,7 @@ struct Stock {
   const char* name;
   Words command;
   const char* success;
+  bool needs_reference_dat = false;
 };
 
 Words Pair(const std::string& server, const std::string& client) {
@@ -213,7 +214,7 @@ class StockProgram : public DeterministicTest, public testing::WithParamInterfac
 
 TEST_P(StockProgram, RepeatsByteForByteAndDiffersBetweenSeeds) {
   if (!HasNamespaces()) GTEST_SKIP() << "this machine forbids namespaces";
-  if (const std::string name = GetParam().name; name == "dapltest" || name == "dtest") {
+  if (GetParam().needs_reference_dat) {
     SKIP_WITHOUT_REFERENCE_DAT();
   }
   std::string output;
@@ -238,11 +239,11 @@ INSTANTIATE_TEST_SUITE_P(
                   "dapltest -T T -s 127.0.0.1 -D faux0 -i 50 -V client SR 4096 2 server SR 4096 2; "
                   "sleep 1; "
                   "dapltest -T Q -s 127.0.0.1 -D faux0"),
-         "Total WQE"},
+         "Total WQE", /*needs_reference_dat=*/true},
         {"write_lat", Pair("ib_write_lat -F -n 100", "ib_write_lat -F -n 100 127.0.0.1"),
          "t_typical"},
         {"dtest", Pair("dtest -P faux0 -b 4096 -s", "dtest -P faux0 -b 4096 -h 127.0.0.1"),
-         "PASSED"},
+         "PASSED", /*needs_reference_dat=*/true},
         {"mpi",
          Split("mpirun --oversubscribe -n 4 --mca pml ucx --mca pml_ucx_tls any --mca "
                "pml_ucx_devices any "
