@@ -26,12 +26,17 @@ static void stop_traffic(void) {
   close_side(&d);
 }
 
-static void* map_page(void* place) {
-  void* page = mmap(place, kPage, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | (place != NULL ? MAP_FIXED_NOREPLACE : 0), -1, 0);
-  NEED(page != MAP_FAILED);
-  return page;
+static char* map(void* place, size_t size) {
+  char* start =
+      mmap(place, size, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | (place != NULL ? MAP_FIXED_NOREPLACE : 0), -1, 0);
+  NEED(start != MAP_FAILED);
+  return start;
 }
+
+// A thread that runs for the first time maps 128 MiB for its heap, in any gap that is large enough.
+// This page has neighbours, so its place stays free once it is unmapped.
+static void* new_page(void) { return map(NULL, (size_t)3 * kPage) + kPage; }
 
 static struct ibv_mr* register_memory(struct side* side, void* memory, size_t size) {
   struct ibv_mr* region =
@@ -266,7 +271,7 @@ static void free_source(bool buggy) {
 
 static void unmap_receive(bool buggy) {
   set_up(kCqSize);
-  void* page = map_page(NULL);
+  void* page = new_page();
   struct ibv_mr* region = register_memory(&b, page, kPage);
   receive_into(&b, start_of(region));
   if (!buggy)
@@ -295,10 +300,10 @@ static void write_through(struct ibv_mr* cached, bool buggy) {
 
 static void stale_mapping(bool buggy) {
   set_up(kCqSize);
-  struct ibv_mr* region = register_memory(&a, map_page(NULL), kPage);
+  struct ibv_mr* region = register_memory(&a, new_page(), kPage);
   // finds stale-region
   NEED(munmap(region->addr, kPage) == 0);
-  map_page(region->addr);
+  map(region->addr, kPage);
   write_through(region, buggy);
 }
 
@@ -307,17 +312,19 @@ static void stale_block(bool buggy) {
   enum { kLarge = 40 << 20 };
   set_up(kCqSize);
   char* block = malloc(kLarge);
+  // Its neighbour below, as in new_page.
+  map(NULL, kLarge);
   const uintptr_t page = (uintptr_t)block / kPage * kPage;
   struct ibv_mr* region = register_memory(&a, block, kWord);
   // finds stale-region
   free(block);
-  map_page((void*)page);
+  map((void*)page, kPage);
   write_through(region, buggy);
 }
 
 static void stale_pages(bool buggy) {
   set_up(kCqSize);
-  struct ibv_mr* region = register_memory(&a, map_page(NULL), kPage);
+  struct ibv_mr* region = register_memory(&a, new_page(), kPage);
   // finds stale-region
   NEED(madvise(region->addr, kPage, MADV_DONTNEED) == 0);
   write_through(region, buggy);
@@ -326,9 +333,9 @@ static void stale_pages(bool buggy) {
 static void stale_for_peer(bool buggy) {
   set_up(kCqSize);
   // finds stale-region
-  struct ibv_mr* region = register_memory(&b, map_page(NULL), kPage);
+  struct ibv_mr* region = register_memory(&b, new_page(), kPage);
   NEED(munmap(region->addr, kPage) == 0);
-  map_page(region->addr);
+  map(region->addr, kPage);
   if (!buggy) region = register_again(&b, region);
   post(&a, IBV_WR_RDMA_WRITE, word(&a, 0), region, IBV_SEND_SIGNALED);
   complete(&a);
