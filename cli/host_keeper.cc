@@ -7,6 +7,7 @@
 #include "base/os.h"
 #include "cli/sysfs_keeper.h"
 #include "emu/faults/power.h"
+#include "emu/link/folder.h"
 #include "emu/link/inquiry.h"
 
 namespace fauxband::cli {
@@ -105,6 +106,8 @@ void HostKeeper::Crash(const SharedRule& shared, const emu::Outage& outage, Time
   shared.state->swept.Replace(shared.state->swept.get(), outage.begin);
   if (processes.empty()) return;
   shared.outages().Count(now);
+  // The last to leave the fabric removes the record, and `fauxband fault` may be that one.
+  const auto presence = emu::FabricFolder::Open(settings_.fabric);
   // All stop before any dies, so that none reacts to the death of another.
   Signal(processes, SIGSTOP);
   const absl::Status recorded = emu::RecordCrash(settings_.fabric, host, std::min(now, outage.end));

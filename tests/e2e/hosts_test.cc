@@ -181,6 +181,17 @@ TEST_F(HostsTest, ACrashFindsProcessesThatHaveClearedTheirEnvironment) {
   EXPECT_TRUE(OrphansHaveEnded());
 }
 
+// As when the run has killed the same host, and ended, while `fauxband fault` was at it.
+TEST_F(HostsTest, ACrashLeavesNoRecordInAFabricThatAllHaveLeft) {
+  const cli::Process resident({"env", "FAUXBAND_FABRIC=" + fabric_.string(), "FAUXBAND_HOST=host1",
+                               "FAUXBAND_RUN_FOLDER=gone", "sh", "-c", "echo up; read -r line"});
+  ASSERT_TRUE(resident.WaitForOutput("up"));
+  Fault("--hosts 3 add crash host=host1");
+  EXPECT_EQ(resident.Wait(), kKilled);
+  Fault("clear");
+  EXPECT_TRUE(std::filesystem::is_empty(fabric_));
+}
+
 TEST_F(HostsTest, APeerThatSleptThroughACrashIsNotToldOfIt) {
   const auto [listener, writer] = StartWriting();
   Fault("add pause host=host0 for=1h");
