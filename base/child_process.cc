@@ -1,6 +1,7 @@
 #include "base/child_process.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -44,7 +45,10 @@ struct Capture {
   void Read() {
     if (!reader.valid()) return;
     const size_t kept = text.size();
-    text.resize(kept + std::max(fcntl(reader.get(), F_GETPIPE_SZ), 1 << 16));
+    // No more room than that: callers keep the text, and each later fork would copy it.
+    int waiting = 0;
+    ioctl(reader.get(), FIONREAD, &waiting);
+    text.resize(kept + std::max(waiting, 1));
     const ssize_t size = read(reader.get(), &text[kept], text.size() - kept);
     text.resize(kept + std::max<ssize_t>(size, 0));
     if (size == 0) reader = {};

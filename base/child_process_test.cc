@@ -33,6 +33,12 @@ TEST(RunInChildTest, KeepsTheReplyApartFromBothOutputs) {
   EXPECT_EQ(child.exit_status, 0);
 }
 
+// The suite keeps the result of each case, and forks for the next.
+TEST(RunInChildTest, AShortOutputTakesLittleMemory) {
+  const ChildResult child = Must(RunInChild([](int) { std::printf("out"); }));
+  EXPECT_LT(child.output.capacity() + child.reply.capacity(), 1000);
+}
+
 TEST(RunInChildTest, TellsAnExitFromASignal) {
   EXPECT_EQ(Must(RunInChild([](int) { _exit(3); })).exit_status, 3);
   EXPECT_EQ(Must(RunInChild([](int) { (void)std::raise(SIGKILL); })).signal, SIGKILL);
