@@ -26,7 +26,8 @@ DIRECT_CALLS = ["-fno-semantic-interposition", "-fno-plt"]
 # takes no locks without it.
 _LIBC = ["-Wl,--push-state,--no-as-needed,-lpthread,--pop-state", "-ldl", "-lrt"]
 
-# For code that takes enumerations from C, which may pass any number and must get an error for it.
+# For code that takes enumerations from C, which may pass any number and must get an error for it,
+# and for the tests that pass such numbers.
 UNCHECKED_ENUMS = ["-fno-sanitize=enum"]
 
 # `#line` makes messages and debuggers name the true place, and ci/lint reads it too. At `#undef`
@@ -64,7 +65,7 @@ def _compiled(name, srcs, copts, deps, testonly):
     """The attributes that say how a target is compiled. Its sources are all C, or all C++."""
     if [source for source in srcs if source.endswith(".cc")]:
         header = "test_libraries" if "-O0" in copts else "libraries"
-        copts = LANGUAGE + copts + _when_quick(["-include", "bazel/{}.h".format(header)])
+        copts = LANGUAGE + copts + _when_quick(["-include", "$(BINDIR)/bazel/{}.h".format(header)])
         deps = deps + _when_quick([str(Label("//bazel:" + header))])
     return {"copts": _WARNINGS + copts, "deps": deps, "srcs": _as_one_unit(name, srcs, testonly)}
 

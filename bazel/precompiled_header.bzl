@@ -1,4 +1,4 @@
-"""A header that GCC parses once for all the sources that start with it."""
+"""A header that the compiler parses once for all the sources that start with it."""
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
@@ -26,6 +26,8 @@ def _precompile(ctx, toolchain, header, libraries):
         arguments = cc_common.get_memory_inefficient_command_line(variables = variables, **action),
         inputs = depset([header], transitive = [libraries.headers, toolchain.all_files]),
         outputs = [output],
+        # clang records the header's path, and each action has a sandbox of its own.
+        env = {"PWD": "/proc/self/cwd"},
         mnemonic = "Precompile",
         use_default_shell_env = True,
     )
@@ -36,11 +38,13 @@ def _precompiled_header(ctx):
     merged = cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in ctx.attr.deps])
     libraries = merged.compilation_context
 
-    # GCC takes the compiled form from beside the header, and the header if that form does not suit.
+    # The compiler takes the compiled form from beside the header. If that form does not suit its
+    # options, GCC takes the header, but clang fails unless it is told not to look.
     header = ctx.actions.declare_file(ctx.label.name + ".h")
     ctx.actions.expand_template(template = ctx.file.src, output = header, substitutions = {})
     files = [header]
-    if "clang" not in toolchain.compiler + toolchain.compiler_executable:
+    is_clang = "clang" in toolchain.compiler + toolchain.compiler_executable
+    if not is_clang or "-fno-validate-pch" in ctx.fragments.cpp.copts:
         files.append(_precompile(ctx, toolchain, header, libraries))
     own = cc_common.create_compilation_context(headers = depset(files))
     return [
@@ -51,7 +55,7 @@ def _precompiled_header(ctx):
     ]
 
 precompiled_header = rule(
-    doc = "`src` as NAME.h, for sources compiled with `-include PACKAGE/NAME.h`.",
+    doc = "`src` as NAME.h, for sources compiled with `-include $(BINDIR)/PACKAGE/NAME.h`.",
     implementation = _precompiled_header,
     attrs = {
         "copts": attr.string_list(doc = "As those of the sources."),

@@ -127,6 +127,23 @@ need_build_packages() {
   "$FAUXBAND_ROOT/bazel/check_toolchain.sh" || exit
 }
 
+# Earlier versions cannot read the ranges of g++'s library, and may be a release's default.
+usable_clangs() { sed -n 's/^libclang-rt-\([0-9]*\)-dev\b.*/\1/p' | sort -n | awk '$1 >= 16'; }
+
+# Prints $CLANG, or else a clang++ with the sanitizers and libFuzzer, which it installs if need be.
+find_clang() {
+  [[ -z ${CLANG:-} ]] || { echo "$CLANG" && return; }
+  local version
+  version=$(installed_packages | usable_clangs | tail -n 1)
+  if [[ -z $version ]]; then
+    as_root apt-get update -qq >&2 || say "apt-get update failed; trying the lists at hand"
+    version=$(apt-cache search --names-only '^libclang-rt-' | usable_clangs | tail -n 1)
+  fi
+  [[ -n $version ]] || die "apt offers no clang 16 or later; set CLANG to one that has libFuzzer"
+  need_packages "clang-$version" "libclang-rt-$version-dev" "llvm-$version"
+  echo "clang++-$version"
+}
+
 major_version() { "$1" --version 2>/dev/null | sed -n 's/^bazel \([0-9]*\).*/\1/p'; }
 
 # Sets `bazel` to a command line, and `bazel_version` to its major version. Takes the first of:

@@ -159,6 +159,7 @@ faux_binary(
     testonly = True,
     srcs = ["doctor_test_provider.cc"],
     linkshared = True,
+    deps = ["//include/dat2"],
 )
 
 faux_test(
