@@ -86,7 +86,11 @@ faux_test(
     name = "link_test",
     srcs = glob(["*_test.cc"]),
     tags = ["threaded"],
-    deps = ["//emu/testing"],
+    deps = [
+        "//base/testing",
+        "//emu/testing",
+        "@com_google_absl//absl/cleanup",
+    ],
 )
 
 faux_test(

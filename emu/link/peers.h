@@ -160,6 +160,7 @@ class Peers final : private Timer {
   void AfterFrames(size_t index, FrameReader::Outcome outcome);
 
   // In peers_connect.cc.
+  bool IsUpToOthers(const absl::Status& failure) const;
   Peer* FindOrConnect(ProcessNumber number);
   absl::Status Connect(Peer& peer);
   bool ShouldRetry(const Peer& peer, const absl::Status& failure);

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/guest_scope.h"
@@ -35,6 +36,23 @@ bool Peers::Shortage::HasLasted(Time now, Time patience) {
   if (last_ == Time() || now - last_ > kShortagePatience) since_ = now;
   last_ = now;
   return now - since_ >= patience;
+}
+
+// Whether the shortage ends when other processes run, which may be stopped for any time.
+bool Peers::IsUpToOthers(const absl::Status& failure) const {
+  const int error = ErrnoOf(failure);
+  if (error != EMFILE) return error == ETOOMANYREFS || error == EAGAIN;
+  const auto has_spare_socket = [](const Peer* peer) {
+    return peer->has_two_links() && peer->made->socket().valid() &&
+           peer->accepted->socket().valid();
+  };
+  // Its hello may show that it is a spare one too.
+  const auto is_silent = [](const GuardedFd& socket) {
+    std::array<pollfd, 1> hello = {{{.fd = socket.number(), .events = POLLIN}}};
+    return socket.valid() && PollUntil(hello, Time()) == 0;
+  };
+  return std::ranges::any_of(linked_, has_spare_socket) ||
+         std::ranges::any_of(awaiting_hello_, is_silent);
 }
 
 Peers::Peer* Peers::FindOrConnect(ProcessNumber number) {
@@ -79,8 +97,7 @@ bool Peers::ShouldRetry(const Peer& peer, const absl::Status& failure) {
   }
   if (error == ENOENT || error == ECONNREFUSED) return false;
   if (MayPass(failure)) {
-    // These two end when other processes run, and those may be stopped for any time.
-    const bool is_up_to_others = error == ETOOMANYREFS || error == EAGAIN;
+    const bool is_up_to_others = IsUpToOthers(failure);
     const bool has_lasted = connect_shortage_.HasLasted(
         clock_.Now(), is_up_to_others ? kPatienceWithOthers : kShortagePatience);
     const bool lacks_descriptors =
@@ -192,10 +209,12 @@ absl::Status Peers::Accept(GuardedFd& socket, const Hello& hello) {
 void Peers::NoteStarvation(const absl::Status& failure) {
   must_accept_again_ = true;
   StartTicking();
-  if (ErrnoOf(failure) == EMFILE &&
-      accept_shortage_.HasLasted(clock_.Now(), kPatienceBeforeComplaint))
+  const bool is_up_to_others = IsUpToOthers(failure);
+  const Time patience = is_up_to_others ? kPatienceWithOthers : kPatienceBeforeComplaint;
+  if (ErrnoOf(failure) == EMFILE && accept_shortage_.HasLasted(clock_.Now(), patience))
     Complain("packets from another process must wait: " + WithAdvice(failure));
-  if (!accept_shortage_.HasLasted(clock_.Now()) || std::exchange(is_starved_, true)) return;
+  if (is_up_to_others || !accept_shortage_.HasLasted(clock_.Now())) return;
+  if (std::exchange(is_starved_, true)) return;
   membership_.SetStarved(true);
   Complain("requests from another process now time out: " + WithAdvice(failure));
 }
