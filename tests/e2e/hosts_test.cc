@@ -81,11 +81,8 @@ TEST_F(HostsTest, DapltestCrossesHostsExceptWhereAPartitionCutsIt) {
   const std::string client =
       "dapltest -T T -s 127.0.1.1 -D faux0 -i 50 -V client RW 9000 1 server RR 9000 1";
 
-  // It would try again for a long time.
-  const Program& cut_off = StartOn("host2", client);
-  EXPECT_TRUE(cut_off.WaitForOutput("UNREACHABLE"));
-  cut_off.Signal(SIGKILL);
-  EXPECT_THAT(cut_off.Finish(), Not(HasSubstr("Total WQE")));
+  EXPECT_THAT(StartOn("host2", client).Finish(),
+              AllOf(HasSubstr("UNREACHABLE"), Not(HasSubstr("Total WQE"))));
 
   EXPECT_THAT(StartOn("host0", client).Finish(),
               AllOf(HasSubstr("Total WQE"), Not(HasSubstr("Validation Error"))));
