@@ -37,6 +37,8 @@ Peers::Peers(Membership membership, const absl::flat_hash_set<QpBlock>& own_bloc
       listener_(GuardedFd::Hide(std::move(listener))),
       epoll_(GuardedFd::Hide(std::move(epoll))) {}
 
+Peers::~Peers() = default;
+
 void Peers::Serve() {
   std::array<epoll_event, 32> events;
   const int count =

@@ -49,6 +49,7 @@ class Peers final : private Timer {
   static absl::StatusOr<std::unique_ptr<Peers>> Join(const std::string& path, HostIndex host,
                                                      const absl::flat_hash_set<QpBlock>& own_blocks,
                                                      const Clock& clock, TimerQueue& timers);
+  ~Peers() override;
 
   // Before any other call.
   void set_receiver(Receiver& receiver) { receiver_ = &receiver; }
