@@ -27,9 +27,8 @@ def _precompile(ctx, toolchain, header, libraries):
         inputs = depset([header], transitive = [libraries.headers, toolchain.all_files]),
         outputs = [output],
         # clang records the header's path, and each action has a sandbox of its own.
-        env = {"PWD": "/proc/self/cwd"},
+        env = dict(ctx.configuration.default_shell_env, PWD = "/proc/self/cwd"),
         mnemonic = "Precompile",
-        use_default_shell_env = True,
     )
     return output
 
