@@ -100,6 +100,17 @@ make_portable() {
   describe_library gmock_main 1 '' -lgmock
 }
 
+# Prints "portable" if the tarball is built with that toolchain, or "native" if with the system's.
+tarball_kind() {
+  local kind=${FAUXBAND_TARBALL:-portable}
+  [[ $kind == @(portable|native) ]] || die "FAUXBAND_TARBALL must be portable or native, not: $kind"
+  if ! command -v micromamba >/dev/null || [[ $(uname -m) != x86_64 ]]; then
+    [[ ${FAUXBAND_TARBALL:-} != portable ]] || die "a portable tarball needs micromamba on x86-64"
+    kind=native
+  fi
+  echo "$kind"
+}
+
 # use_toolchain NAME: makes it unless that is done, and has ci/bazel build with it from now on.
 # Sets `toolchain` to its folder.
 use_toolchain() {

@@ -65,6 +65,8 @@ jobs:
   package:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
+    env:
+      FAUXBAND_TARBALL: portable
     steps:
       - uses: actions/checkout@v4
         with:
