@@ -89,7 +89,9 @@ Outcome Speaker::Finish() {
 }
 
 void InActor(const std::function<void()>& body) {
-  EXPECT_EQ(Actor([&](const Line& /*test*/) { body(); }).Wait(), 0);
+  // It outlives the failure, and so shows what it wrote to stderr.
+  Actor actor([&](const Line& /*test*/) { body(); });
+  EXPECT_EQ(actor.Wait(), 0);
 }
 
 }  // namespace fauxband::stress
