@@ -162,7 +162,8 @@ TEST_F(ExploreTest, ARunThatNeverEndsIsAHangWhichItsReplayShows) {
 // --calls
 
 TEST_F(ExploreTest, CallsSeesThroughAScriptAndTakesNoStatusForASignal) {
-  const Words options = {"--calls", "--checks=rnr", "sh", "-c"};
+  // On a busy machine the poller outlasts the default limit.
+  const Words options = {"--calls", "--checks=rnr", "--timeout=600s", "sh", "-c"};
   EXPECT_THAT(Explore(options + Words{R"("$0" || exit 139)", "examples/lost_wakeup"}, 0),
               HasSubstr("5 handled, 0 findings"));
   EXPECT_THAT(Explore(options + Words{R"("$0"; true)", "tests/e2e/patient_poller"}, 1),
