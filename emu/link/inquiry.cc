@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <thread>
 
 #include "base/file.h"
 #include "base/os.h"
@@ -17,6 +18,7 @@ namespace fauxband::emu {
 namespace {
 
 constexpr Time kPatience = std::chrono::seconds(2);
+constexpr Time kPatienceWithShortage = std::chrono::seconds(30);
 constexpr size_t kLongestAnswer = 256 << 20;
 // Each takes up to two descriptors.
 constexpr size_t kMaxOpenQuestions = 128;
@@ -94,6 +96,12 @@ absl::StatusOr<std::vector<Answer>> Inquire(const std::string& path, Greeting::P
     absl::StatusOr<Question> question = Ask(folder.get(), member, inquiry);
     while (MayPass(question.status()) && !questions.empty()) {
       await_oldest();
+      question = Ask(folder.get(), member, inquiry);
+    }
+    // The limit on descriptors in flight is the user's, whose other processes may have reached it.
+    for (const Time deadline = MonotonicNow() + kPatienceWithShortage;
+         ErrnoOf(question.status()) == ETOOMANYREFS && MonotonicNow() < deadline;) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
       question = Ask(folder.get(), member, inquiry);
     }
     const int error = ErrnoOf(question.status());

@@ -4,9 +4,15 @@
 
 #include <gmock/gmock.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <future>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/os.h"
+#include "base/testing/eventually.h"
 #include "base/testing/stderr.h"
+#include "emu/link/inquiry.h"
 #include "emu/testing/party.h"
 
 namespace fauxband::emu {
@@ -30,6 +36,14 @@ class IdleMember : private Peers::Receiver, private Clock {
       timers_.SetTime(now_);
       timers_.Expire(now_);
     }
+  }
+
+  // Whether there was anything to do.
+  bool Serve() {
+    std::array<pollfd, 1> work = {{{.fd = peers_->fd(), .events = POLLIN}}};
+    if (PollUntil(work, Time()) != 1) return false;
+    peers_->Serve();
+    return true;
   }
 
   // What it then says.
@@ -89,6 +103,34 @@ TEST_F(DescriptorShortageTest, FailsRequestsOnceThereIsNone) {
   caller_.LinkTo(older_);
   EXPECT_THAT(older_.RunWithNoFreeDescriptor(std::chrono::seconds(15)),
               testing::HasSubstr("now time out"));
+}
+
+using InquiryTest = SharedFabricTest;
+
+TEST_F(InquiryTest, OutwaitsTheUsersLimitOnDescriptorsInFlight) {
+  IdleMember member(settings_.fabric);
+  rlimit limit = {};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
+  const absl::Cleanup restore = [limit] { setrlimit(RLIMIT_NOFILE, &limit); };
+  limit.rlim_cur = 100;
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+  std::array<int, 2> ends = {};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()), 0);
+  const UniqueFd sender(ends[0]), receiver(ends[1]);
+  absl::Status sent;
+  while (sent.ok()) sent = SendHello(sender.get(), {Greeting::Purpose::kStatus}, STDERR_FILENO);
+  if (ErrnoOf(sent) != ETOOMANYREFS) GTEST_SKIP() << "a privileged process has no such limit";
+
+  auto answers = std::async(std::launch::async,
+                            [&] { return Inquire(settings_.fabric, Greeting::Purpose::kStatus); });
+  const auto has_ended = [&] { return answers.wait_for(Time()) == std::future_status::ready; };
+  // One attempt wakes the member at most three times.
+  int wakings = 0;
+  ASSERT_TRUE(Eventually([&] { return (member.Serve() && ++wakings > 3) || has_ended(); }));
+  limit.rlim_cur = limit.rlim_max;
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+  ASSERT_TRUE(Eventually([&] { return !member.Serve() && has_ended(); }));
+  EXPECT_EQ(Must(answers.get()).size(), 1);
 }
 
 }  // namespace
