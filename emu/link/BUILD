@@ -89,7 +89,6 @@ faux_test(
     deps = [
         "//base/testing",
         "//emu/testing",
-        "@com_google_absl//absl/cleanup",
     ],
 )
 

@@ -94,14 +94,16 @@ absl::StatusOr<std::vector<Answer>> Inquire(const std::string& path, Greeting::P
   for (const Member& member : ListMembers(ClaimsIn(folder))) {
     if (questions.size() == kMaxOpenQuestions) await_oldest();
     absl::StatusOr<Question> question = Ask(folder.get(), member, inquiry);
-    while (MayPass(question.status()) && !questions.empty()) {
-      await_oldest();
-      question = Ask(folder.get(), member, inquiry);
-    }
-    // The limit on descriptors in flight is the user's, whose other processes may have reached it.
-    for (const Time deadline = MonotonicNow() + kPatienceWithShortage;
-         ErrnoOf(question.status()) == ETOOMANYREFS && MonotonicNow() < deadline;) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    const Time deadline = MonotonicNow() + kPatienceWithShortage;
+    while (MayPass(question.status())) {
+      if (!questions.empty()) {
+        await_oldest();
+      } else if (ErrnoOf(question.status()) == ETOOMANYREFS && MonotonicNow() < deadline) {
+        // The limit on descriptors in flight is shared with the user's other processes.
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      } else {
+        break;
+      }
       question = Ask(folder.get(), member, inquiry);
     }
     const int error = ErrnoOf(question.status());

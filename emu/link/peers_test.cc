@@ -1,4 +1,4 @@
-// Links that lack a descriptor, by a clock that the test moves.
+// Links and inquiries that lack a descriptor, with members whose clock the test moves.
 
 #include "emu/link/peers.h"
 
@@ -6,9 +6,9 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <future>
 
-#include "absl/cleanup/cleanup.h"
 #include "base/os.h"
 #include "base/testing/eventually.h"
 #include "base/testing/stderr.h"
@@ -17,6 +17,22 @@
 
 namespace fauxband::emu {
 namespace {
+
+// Sets this process's limit on descriptors, within its hard limit, while it lives.
+class DescriptorLimit {
+ public:
+  explicit DescriptorLimit(rlim_t limit) {
+    EXPECT_EQ(getrlimit(RLIMIT_NOFILE, &before_), 0);
+    const rlimit now = {std::min(limit, before_.rlim_max), before_.rlim_max};
+    EXPECT_EQ(setrlimit(RLIMIT_NOFILE, &now), 0);
+  }
+  DescriptorLimit(const DescriptorLimit&) = delete;
+  DescriptorLimit& operator=(const DescriptorLimit&) = delete;
+  ~DescriptorLimit() { setrlimit(RLIMIT_NOFILE, &before_); }
+
+ private:
+  rlimit before_ = {};
+};
 
 // A member that runs only when it is told to.
 class IdleMember : private Peers::Receiver, private Clock {
@@ -49,11 +65,7 @@ class IdleMember : private Peers::Receiver, private Clock {
   // What it then says.
   std::string RunWithNoFreeDescriptor(Time time) {
     return StderrOf([&] {
-      rlimit limit = {};
-      ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
-      const absl::Cleanup restore = [limit] { setrlimit(RLIMIT_NOFILE, &limit); };
-      limit.rlim_cur = 1;
-      ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+      const DescriptorLimit limit(1);
       RunFor(time);
     });
   }
@@ -109,11 +121,7 @@ using InquiryTest = SharedFabricTest;
 
 TEST_F(InquiryTest, OutwaitsTheUsersLimitOnDescriptorsInFlight) {
   IdleMember member(settings_.fabric);
-  rlimit limit = {};
-  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
-  const absl::Cleanup restore = [limit] { setrlimit(RLIMIT_NOFILE, &limit); };
-  limit.rlim_cur = 100;
-  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+  const DescriptorLimit limit(100);
   std::array<int, 2> ends = {};
   ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()), 0);
   const UniqueFd sender(ends[0]), receiver(ends[1]);
@@ -127,8 +135,7 @@ TEST_F(InquiryTest, OutwaitsTheUsersLimitOnDescriptorsInFlight) {
   // One attempt wakes the member at most three times.
   int wakings = 0;
   ASSERT_TRUE(Eventually([&] { return (member.Serve() && ++wakings > 3) || has_ended(); }));
-  limit.rlim_cur = limit.rlim_max;
-  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &limit), 0);
+  const DescriptorLimit no_limit(RLIM_INFINITY);
   ASSERT_TRUE(Eventually([&] { return !member.Serve() && has_ended(); }));
   EXPECT_EQ(Must(answers.get()).size(), 1);
 }
