@@ -27,6 +27,11 @@ class ExploreTest : public FabricTest {
     return OutputOf(Fauxband({"explore"}) + rest, status);
   }
 
+  // For a program that never hangs. On a busy machine it can outlast the default limit.
+  std::string ExploreCalls(const Words& rest, int status) const {
+    return Explore(Words{"--calls", "--checks=rnr", "--timeout=600s"} + rest, status);
+  }
+
   // The first that `output` has.
   static std::string ReplayIn(const std::string& output) {
     std::smatch line;
@@ -162,18 +167,15 @@ TEST_F(ExploreTest, ARunThatNeverEndsIsAHangWhichItsReplayShows) {
 // --calls
 
 TEST_F(ExploreTest, CallsSeesThroughAScriptAndTakesNoStatusForASignal) {
-  // On a busy machine the poller outlasts the default limit.
-  const Words options = {"--calls", "--checks=rnr", "--timeout=600s", "sh", "-c"};
-  EXPECT_THAT(Explore(options + Words{R"("$0" || exit 139)", "examples/lost_wakeup"}, 0),
+  EXPECT_THAT(ExploreCalls({"sh", "-c", R"("$0" || exit 139)", "examples/lost_wakeup"}, 0),
               HasSubstr("5 handled, 0 findings"));
-  EXPECT_THAT(Explore(options + Words{R"("$0"; true)", "tests/e2e/patient_poller"}, 1),
+  EXPECT_THAT(ExploreCalls({"sh", "-c", R"("$0"; true)", "tests/e2e/patient_poller"}, 1),
               HasSubstr("call 1 of process 1, ibv_open_device: crash (SIGSEGV)"));
 }
 
 TEST_F(ExploreTest, CallsGroupsWhatAPeerDoesWhenTheOtherEndHasGone) {
   const std::string pair = "rping -s -a 127.0.0.1 -C 1 & sleep 1; rping -c -a 127.0.0.1 -C 1; wait";
-  const std::string output =
-      Explore({"--calls", "--deterministic", "--checks=rnr", "sh", "-c", pair}, 1);
+  const std::string output = ExploreCalls({"--deterministic", "sh", "-c", pair}, 1);
   EXPECT_THAT(output,
               AllOf(ContainsRegex("of process 2, [a-z_]+: deadlock of its peer, process 1 .rping."),
                     ContainsRegex("\nlike call 1 of process 2[^\n]* of ibv_reg_mr"),
