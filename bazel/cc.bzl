@@ -3,6 +3,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+load(":precompiled_header.bzl", "start_with_header")
 
 # Here and not in .bazelrc, which a module that depends on this one does not read.
 LANGUAGE = ["-std=c++20"]
@@ -64,9 +65,9 @@ def _as_one_unit(name, srcs, testonly):
 def _compiled(name, srcs, copts, deps, testonly):
     """The attributes that say how a target is compiled. Its sources are all C, or all C++."""
     if [source for source in srcs if source.endswith(".cc")]:
-        header = "test_libraries" if "-O0" in copts else "libraries"
-        copts = LANGUAGE + copts + _when_quick(["-include", "$(BINDIR)/bazel/{}.h".format(header)])
-        deps = deps + _when_quick([str(Label("//bazel:" + header))])
+        header = Label("//bazel:test_libraries" if "-O0" in copts else "//bazel:libraries")
+        copts = LANGUAGE + copts + _when_quick(start_with_header(header))
+        deps = deps + _when_quick([str(header)])
     return {"copts": _WARNINGS + copts, "deps": deps, "srcs": _as_one_unit(name, srcs, testonly)}
 
 def faux_library(name, srcs = [], copts = [], deps = [], testonly = False, **kwargs):

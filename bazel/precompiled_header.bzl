@@ -54,7 +54,7 @@ def _precompiled_header(ctx):
     ]
 
 precompiled_header = rule(
-    doc = "`src` as NAME.h, for sources compiled with `-include $(BINDIR)/PACKAGE/NAME.h`.",
+    doc = "`src` as NAME.h, for sources compiled with the options of `start_with_header`.",
     implementation = _precompiled_header,
     attrs = {
         "copts": attr.string_list(doc = "As those of the sources."),
@@ -65,3 +65,10 @@ precompiled_header = rule(
     fragments = ["cpp"],
     toolchains = ["@bazel_tools//tools/cpp:toolchain_type"],
 )
+
+def start_with_header(label):
+    """The options that have a source start with the precompiled_header of that Label."""
+
+    # The root is empty unless another module depends on this one.
+    parts = ["$(BINDIR)", label.workspace_root, label.package, label.name + ".h"]
+    return ["-include", "/".join([part for part in parts if part])]
